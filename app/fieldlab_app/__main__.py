@@ -1,0 +1,3 @@
+from fieldlab_app.cli import main
+
+main()

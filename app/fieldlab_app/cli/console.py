@@ -1,0 +1,100 @@
+"""Progress on stderr, results on stdout, and Ctrl-C that keeps the work."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import click
+
+from fieldlab.jobs import Job
+
+T = TypeVar("T")
+INTERRUPTED = 130
+SECONDS_BETWEEN_LOG_LINES = 5
+
+
+def watch(method: Callable[[], Iterable[T]]) -> tuple[T | None, bool]:
+    """The method's last snapshot, and whether Ctrl-C cut it short."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console, interrupted = Console(stderr=True), False
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    job, logged = Job(method), 0.0
+    try:
+        with Progress(
+            *columns,
+            console=console,
+            transient=True,
+            auto_refresh=False,
+            disable=not console.is_terminal,
+        ) as bar:
+            task = bar.add_task("Starting", total=None)
+            while not job.wait(0.1):
+                activity, done, total = job.status
+                bar.update(
+                    task,
+                    description=activity or "Working",
+                    completed=done,
+                    total=total or None,
+                    refresh=True,
+                )
+                if (
+                    not console.is_terminal
+                    and job.latest
+                    and activity
+                    and time.monotonic() > logged
+                ):
+                    click.echo(f"{activity} {done}/{total}", err=True)
+                    logged = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
+    except KeyboardInterrupt:
+        interrupted = True
+    while not job.ended:
+        with suppress(KeyboardInterrupt):  # an impatient second Ctrl-C must not lose the run
+            job.close()
+    if job.error:
+        raise job.error
+    return job.latest, interrupted
+
+
+def wait_for(work: Callable[[], T]) -> T:
+    """For work that has no partial result."""
+    result, interrupted = watch(lambda: [work()])
+    if interrupted:
+        click.echo("Stopped.", err=True)
+        sys.exit(INTERRUPTED)
+    return result  # type: ignore[return-value]
+
+
+def show(figures: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(figures, allow_nan=False))
+        return
+    for name, value in figures.items():
+        lines = (
+            value
+            if name in ("notes", "skipped", "scan")
+            else []
+            if value in (None, [])
+            else [value]
+        )
+        for line in lines:
+            click.echo(f"{name.replace('_', ' '):<22}{_plain(line)}")
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(
+            f"{name.replace('_', ' ')} {_plain(v)}" for name, v in value.items() if v is not None
+        )
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value))
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,197 @@
+"""The commands about files: data, import, export, reproduce and lessons."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fieldlab.data.source import ReadOptions
+from fieldlab.errors import FieldlabError
+from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.models import ImportSettings, TrainSettings
+from fieldlab_app.cli import flags
+from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
+from fieldlab_app.cli.flags import chosen, flags_of
+from fieldlab_app.cli.learning import open_with_data, read_data
+
+
+@click.command()
+@click.argument("location", metavar="DATA")
+@click.option(
+    "--from",
+    "own",
+    type=click.Path(path_type=Path),
+    help="Your own copy of a set that would be downloaded; its name works from then on.",
+)
+@flags_of(ReadOptions)
+@flags.as_json
+def data(location: str, own: Path | None, as_json: bool, **given: Any) -> None:
+    """Say what is read from DATA.
+
+    DATA is a file, a folder, or one of mnist, fashion, mfeat, patches (bundled), usps,
+    alphadigits, yale, norb (downloaded once).
+    """
+    from fieldlab.data.load import adopt, load_data
+    from fieldlab.summary import data_summary
+
+    options = chosen(ReadOptions(), given)
+    if own:
+        wait_for(lambda: adopt(location.lower(), own))
+    show(data_summary(wait_for(lambda: load_data(location, options))), as_json)
+
+
+@click.command("import")
+@click.argument("weights", type=click.Path(path_type=Path))
+@flags.output
+@click.option(
+    "--data",
+    "location",
+    metavar="DATA",
+    help="Data for the network: previews and the refit need it.",
+)
+@flags_of(ImportSettings)
+@flags_of(ReadOptions)
+@flags.as_json
+def import_(weights: Path, output: Path, location: str | None, as_json: bool, **given: Any) -> None:
+    """Make a run from safetensors, .npz or ONNX weights."""
+    from fieldlab.exchange.importing import import_weights
+    from fieldlab.runfile import save_run
+    from fieldlab.summary import run_summary
+
+    settings = chosen(ImportSettings(), given)
+    dataset = read_data(location, given) if location else None
+    run = wait_for(lambda: import_weights(weights, dataset, settings))
+    save_run(run, output)
+    activations = (
+        [layer.activation for layer in run.network.layers] if run.knows_activations else None
+    )
+    show(run_summary(run) | {"activations": activations}, as_json)
+
+
+@click.command()
+@flags.saved_run
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--layer",
+    type=click.IntRange(1),
+    default=1,
+    help="The layer that pictures show, counted from 1.",
+)
+@click.option(
+    "--training", is_flag=True, help="For a GIF: train again and film it, in place of a sweep of τ."
+)
+@flags.moved_data
+@flags.as_json
+def export(
+    run_file: Path, file: Path, layer: int, training: bool, moved: str | None, as_json: bool
+) -> None:
+    """Write a run as weights, numbers or pictures.
+
+    FILE's ending chooses: .npz, .safetensors or .onnx for the network; .csv for its curves; .png
+    or .svg for its filters; .gif for an animation; .txt for the commands that repeat it.
+    """
+    from fieldlab.archive import write_bytes
+    from fieldlab.exchange import export as exporting
+    from fieldlab.runfile import open_run
+    from fieldlab_app.cli.repeat import commands_for
+
+    if training:
+        run, dataset = open_with_data(run_file, moved)
+        if (
+            dataset is None
+            or not isinstance(run.settings, TrainSettings)
+            or file.suffix.lower() != ".gif"
+        ):
+            raise FieldlabError("--training makes a .gif of a run made by `fieldlab train`.")
+        from fieldlab import sparse
+
+        stages = sparse.from_scratch(dataset, run.settings_at(0))
+        wait_for(
+            lambda: exporting.export_training(
+                ((s.iterations, s.network) for s in stages), run.shape, file
+            )
+        )
+    elif file.suffix.lower() == ".txt":
+        write_bytes(file, (commands_for(open_run(run_file)) + "\n").encode())
+    else:
+        wait_for(lambda: exporting.export(open_run(run_file), file, layer - 1))
+    show({"file": str(file), "bytes": file.stat().st_size}, as_json)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "-o",
+    "--output",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where the report and finished trials go.",
+)
+@flags_of(ReproduceSettings)
+@click.option(
+    "--data",
+    "files",
+    metavar="NAME=PATH",
+    multiple=True,
+    help="Your own file for a data set, as in norb=subset.mat.",
+)
+@click.option(
+    "--cluster", metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers."
+)
+@flags.as_json
+def reproduce(
+    name: str | None,
+    output: Path | None,
+    files: tuple[str, ...],
+    cluster: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Repeat a table or figure of the papers; no NAME lists them.
+
+    NAME may also be `all`, a beginning such as `growth-table`, or several with commas. Run the
+    same line again to resume.
+    """
+    from fieldlab.experiments import reproduce as reproducing
+    from fieldlab.experiments.sweep import on_dask
+
+    if name is None:
+        titles = {key: experiment.title for key, experiment in reproducing.EXPERIMENTS.items()}
+        if as_json:
+            show(
+                {"experiments": [{"name": key, "title": title} for key, title in titles.items()]},
+                True,
+            )
+        else:
+            click.echo("\n".join(f"{key:<20}{title}" for key, title in titles.items()))
+        return
+    if output is None or not all("=" in pair for pair in files):
+        raise FieldlabError("Give a folder with -o, and each --data as NAME=PATH.")
+    how, places = chosen(ReproduceSettings(), given), dict(pair.split("=", 1) for pair in files)
+    executor = on_dask(cluster) if cluster else None
+    state, interrupted = watch(lambda: reproducing.reproduce(name, output, how, executor, places))
+    if interrupted or state is None:
+        click.echo("Stopped. Finished trials are kept: run the same line to go on.", err=True)
+        sys.exit(INTERRUPTED)
+    paths = {"report": str(output / "report.html"), "csv": str(output / "results.csv")}
+    show(
+        {**paths, "scale": how.scale, "trials": state.progress[1], "notes": list(state.notes)},
+        as_json,
+    )
+
+
+@click.command()
+@flags.as_json
+def lessons(as_json: bool) -> None:
+    """List the lessons. Open one with `fieldlab PATH`."""
+    from fieldlab_app.lessons.lesson import bundled_lessons
+
+    found = [{"title": lesson.title, "path": str(lesson.path)} for lesson in bundled_lessons()]
+    if as_json:
+        show({"lessons": found}, True)
+    else:
+        click.echo("\n".join(f"{lesson['title']:<36}{lesson['path']}" for lesson in found))
+
+
+COMMANDS = (data, import_, export, reproduce, lessons)

@@ -1,0 +1,237 @@
+"""The commands that train: train, merge, retrain, grow and classify."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fieldlab.clustering import Cut
+from fieldlab.data.source import ReadOptions
+from fieldlab.errors import FieldlabError
+from fieldlab.growth.settings import PRESETS, GrowSettings
+from fieldlab.merge_settings import MergeSettings
+from fieldlab.models import LIVE_SETTINGS, ClassifySettings, TrainSettings
+from fieldlab_app.cli import flags
+from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
+from fieldlab_app.cli.flags import chosen, flags_of
+
+if TYPE_CHECKING:
+    from fieldlab.data.dataset import Dataset
+    from fieldlab.run import AnyRun
+
+
+def read_data(location: str, given: dict[str, Any], for_growth: bool = False) -> "Dataset":
+    from fieldlab.data.load import load_data, load_for_growth
+
+    options = chosen(ReadOptions(), given)
+    data = wait_for(lambda: (load_for_growth if for_growth else load_data)(location, options))
+    skipped = (
+        [f"{len(data.skipped)} files were skipped; `fieldlab data` lists them."]
+        if data.skipped
+        else []
+    )
+    for note in (*data.notes, *skipped):
+        click.echo(note, err=True)
+    return data
+
+
+def open_with_data(path: Path, moved: str | None) -> tuple["AnyRun", "Dataset | None"]:
+    from fieldlab.data.catalog import MissingData
+    from fieldlab.run_data import with_data
+    from fieldlab.runfile import open_run
+
+    run = open_run(path)
+    try:
+        return wait_for(lambda: with_data(run, moved))
+    except MissingData as error:
+        raise FieldlabError(f"{error} Give its place with --data.") from error
+
+
+def carry_out(
+    method: Callable[[], Iterator["AnyRun"]], data: "Dataset | None", given: dict[str, Any]
+) -> None:
+    """Run a method with a progress bar, save what it reached, and say what that is."""
+    from fieldlab import algorithms, metrics
+    from fieldlab.runfile import save_run
+    from fieldlab.summary import run_summary
+
+    def until_told() -> Iterator["AnyRun"]:
+        for run in method():
+            yield run
+            if (
+                run.stages
+                and not run.stages[-1].scores
+                and run.stages[-1].iterations == given.get("stop_after")
+            ):
+                return
+
+    start = time.perf_counter()
+    run, interrupted = watch(until_told)
+    seconds = time.perf_counter() - start
+    if run is None:
+        click.echo("Stopped before there was anything to save.", err=True)
+        sys.exit(INTERRUPTED)
+    save_run(run, given["output"])
+    if data and (complete := algorithms.scored(run, data)) is not run:
+        save_run(run := complete, given["output"])
+    figures = run_summary(run) | {"seconds": seconds}
+    if data and data.test and run.stages and run.network.classifies:
+        figures["usage_seconds"] = metrics.usage_seconds(run.network, data.test)
+    show(figures | ({"interrupted": True} if interrupted else {}), given["as_json"])
+    click.echo(
+        f"{'Stopped; saved the run so far as' if interrupted else 'Saved'} {given['output']}",
+        err=True,
+    )
+    if interrupted:
+        sys.exit(INTERRUPTED)
+
+
+@click.command()
+@click.argument("data")
+@flags.output
+@flags_of(TrainSettings)
+@flags.stop_after
+@flags_of(ReadOptions)
+@flags.as_json
+def train(data: str, **given: Any) -> None:
+    """Train a sparse autoencoder on DATA, a built-in name or a path."""
+    settings = chosen(TrainSettings(), given)
+    dataset = read_data(data, given)
+    from fieldlab import sparse
+
+    carry_out(lambda: sparse.train(dataset, settings), dataset, given)
+
+
+def _numbers(kind: type, text: str | None, flag: str) -> list[Any]:
+    try:
+        return [kind(part) for part in text.split(",")] if text is not None else []
+    except ValueError:
+        raise FieldlabError(
+            f"{flag} takes numbers with commas between them, not {text!r}."
+        ) from None
+
+
+@click.command()
+@flags.saved_run
+@flags.output
+@click.option(
+    "--tau", metavar="T", help="Merge clusters whose similarity is above T (Algorithm 1)."
+)
+@click.option("--keep", metavar="N", help="Merge down to N filters.")
+@click.option("--auto", is_flag=True, help="Let Algorithm 2 choose τ.")
+@click.option("--join", metavar="A,B", help="Merge these filters, counted from 1, into one.")
+@click.option("--drop", metavar="A[,B]", help="Remove these filters.")
+@click.option(
+    "--layer",
+    metavar="L",
+    default="1",
+    help="The layer, counted from 1; or several, each with its own T or N.",
+)
+@click.option("--rival", is_flag=True, help="Then train a network of the new size from scratch.")
+@flags_of(MergeSettings)
+@flags.stop_after
+@flags.moved_data
+@flags.as_json
+def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: Any) -> None:
+    """Merge a run's duplicate filters, and retrain."""
+    settings = chosen(MergeSettings(), given)
+    layers, join, drop = (
+        [n - 1 for n in _numbers(int, given[x], f"--{x}")] for x in ("layer", "join", "drop")
+    )
+    cuts = [Cut(tau) for tau in _numbers(float, given["tau"], "--tau")]
+    cuts += [Cut(keep=keep) for keep in _numbers(int, given["keep"], "--keep")]
+    if sum(map(bool, (given["tau"], given["keep"], auto, join or drop))) != 1:
+        raise FieldlabError(
+            "Say how to merge, with one of --tau, --keep, --auto, or --join and --drop."
+        )
+    if max(len(cuts), 1) != len(set(layers)):
+        raise FieldlabError("Give one --layer for each value of --tau or --keep.")
+    run, data = open_with_data(run_file, moved)
+    if rival and not isinstance(run.settings, TrainSettings):
+        raise FieldlabError("--rival is for runs made by `fieldlab train`.")
+    if auto and data is None:
+        raise FieldlabError("--auto needs data. Import the network again with --data.")
+    from fieldlab import algorithms
+
+    def method() -> Iterator["AnyRun"]:
+        if auto and data:
+            snapshots = algorithms.auto_merge(run, data, settings, layers[0])
+        elif cuts:
+            snapshots = algorithms.merge(run, data, dict(zip(layers, cuts, strict=True)), settings)
+        else:
+            snapshots = algorithms.merge_by_hand(run, data, join, drop, settings, layers[0])
+        for merged in snapshots:
+            yield merged
+        if rival and data:
+            yield from algorithms.rival(merged, data)
+
+    carry_out(method, data, given)
+
+
+@click.command()
+@flags.saved_run
+@flags.output
+@flags_of(TrainSettings, only=(*LIVE_SETTINGS, "iterations"))
+@flags.stop_after
+@flags.moved_data
+@flags.as_json
+def retrain(run_file: Path, moved: str | None, **given: Any) -> None:
+    """Train a run further, with other penalties if you like."""
+    run, data = open_with_data(run_file, moved)
+    if data is None or not isinstance(run.settings, TrainSettings):
+        raise FieldlabError("retrain is for runs made by `fieldlab train`.")
+    chosen(run.settings, given)  # checks the ranges
+    changes = {name: given[name] for name in LIVE_SETTINGS if given[name] is not None}
+    from fieldlab import algorithms
+
+    carry_out(lambda: algorithms.carry_on(run, data, changes, given["iterations"]), data, given)
+
+
+@click.command()
+@click.argument("data")
+@flags.output
+@click.option(
+    "--preset",
+    type=click.Choice(list(PRESETS)),
+    default="paper",
+    show_default=True,
+    help="The settings that the other flags change.",
+)
+@flags_of(GrowSettings)
+@click.option("--rival", is_flag=True, help="Then train the standard network, 1000-500-250-30.")
+@flags_of(ReadOptions)
+@flags.as_json
+def grow(data: str, preset: str, rival: bool, **given: Any) -> None:
+    """Grow a deep autoencoder's layers to the size that DATA needs."""
+    settings = chosen(PRESETS[preset].settings, given)
+    dataset = read_data(data, given, for_growth=True)
+    from fieldlab.growth import grow as growing
+
+    def method() -> Iterator["AnyRun"]:
+        for run in growing.grow(dataset, settings):
+            yield run
+        if rival:
+            yield from growing.standard_rival(run, dataset)
+
+    carry_out(method, dataset, given)
+
+
+@click.command()
+@click.argument("data")
+@flags.output
+@flags_of(ClassifySettings)
+@flags_of(ReadOptions)
+@flags.as_json
+def classify(data: str, **given: Any) -> None:
+    """Stack autoencoders under a softmax, merging each layer, and fine-tune."""
+    settings = chosen(ClassifySettings(), given)
+    dataset = read_data(data, given)
+    from fieldlab import classifier
+
+    carry_out(lambda: classifier.classify(dataset, settings), dataset, given)
+
+
+COMMANDS = (train, merge, retrain, grow, classify)

@@ -1,0 +1,49 @@
+"""Fieldlab's engine: sparse autoencoders, merging, growth and classifiers. It never imports Qt.
+
+A method yields a `Run` after each step; `finish` gives the last one:
+
+    import fieldlab as fl
+    data = fl.load_data("mnist")
+    run = fl.finish(fl.train(data, fl.TrainSettings(hidden=200)))
+    run = fl.finish(fl.merge(run, data, fl.Cut(tau=0.7)))
+"""
+
+import importlib
+from typing import Any
+
+# Each name is imported when first used: start-up time is a feature.
+_MODULES = {
+    "algorithms": "auto_merge merge merge_by_hand offline_feature_extraction rival",
+    "classifier": "classify",
+    "clustering": "Cut",
+    "data.dataset": "Dataset",
+    "data.load": "from_arrays load_data load_for_growth",
+    "data.source": "ReadOptions",
+    "errors": "FieldlabError",
+    "estimators": "SparseAutoencoder StackedClassifier",
+    "exchange.export": "export",
+    "exchange.importing": "import_weights",
+    "experiments.settings": "ReproduceSettings",
+    "experiments.reproduce": "reproduce",
+    "growth.grow": "grow standard_rival",
+    "growth.settings": "GrowSettings",
+    "merge_settings": "MergeSettings",
+    "models": "ClassifySettings ImportSettings TrainSettings",
+    "network": "Layer Network",
+    "run": "Run finish",
+    "run_data": "with_data",
+    "runfile": "open_run save_run",
+    "sparse": "train",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fieldlab' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"fieldlab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,108 @@
+"""Files of named arrays: NumPy's, MATLAB's and HDF5. Nothing is ever unpickled."""
+
+import warnings
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from fieldlab.arrays import Array
+from fieldlab.control import report
+from fieldlab.data.raw import require_room
+from fieldlab.errors import FieldlabError, reading
+
+
+def read_npy_stream(stream: IO[bytes], size: int, name: str) -> Array:
+    """One array, after checking its header against the `size` bytes that are really there."""
+    npy = np.lib.format
+    first_version = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(
+        stream
+    )
+    if dtype.hasobject:
+        raise FieldlabError(
+            f"{name} holds pickled Python objects, which Fieldlab never loads. Save plain numbers "
+            "or strings: np.save(file, np.array(values.tolist()))."
+        )
+    require_room(name, shape, dtype.itemsize)
+    if int(np.prod(shape)) * dtype.itemsize > size - stream.tell():
+        raise FieldlabError(f"{name} is cut short: its header promises an array of shape {shape}.")
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False)
+
+
+def read_npy(path: Path) -> dict[str, Array]:
+    with reading(path, "a NumPy array"), path.open("rb") as stream:
+        return {path.stem: read_npy_stream(stream, path.stat().st_size, path.name)}
+
+
+def read_npz(path: Path, kind: str = "a NumPy archive") -> dict[str, Array]:
+    arrays = {}
+    with reading(path, kind), zipfile.ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        require_room(path.name, [sum(member.file_size for member in members) // 4], 4)
+        for done, member in enumerate(members):
+            report(f"Reading {path.name}", done, len(members))
+            with archive.open(member) as stream:
+                arrays[member.filename[:-4]] = read_npy_stream(stream, member.file_size, path.name)
+    return arrays
+
+
+def read_matlab(path: Path) -> dict[str, Array]:
+    """Versions 4 to 7. The fields of a struct come out as `struct.field`."""
+    from scipy.io import loadmat, whosmat
+    from scipy.sparse import issparse
+
+    arrays: dict[str, Array] = {}
+
+    def add(name: str, value: Any) -> None:
+        if issparse(value):
+            arrays[name] = value.toarray()
+        elif value.dtype.names and value.size == 1:
+            for field in value.dtype.names:
+                add(f"{name}.{field}", value[field].item())
+        elif value.dtype.hasobject and value.size and value.flat[0].dtype.kind == "U":
+            arrays[name] = np.array(["".join(cell) for cell in value.flat])
+        else:
+            arrays[name] = value
+
+    with reading(path, "a MATLAB file"), warnings.catch_warnings(action="ignore"):
+        for name, shape, kind in whosmat(str(path), appendmat=False):
+            require_room(f"{name} in {path.name}", shape, 1 if kind == "uint8" else 8)
+        for name, value in loadmat(str(path), appendmat=False).items():
+            if not name.startswith("__"):
+                add(name, value)
+    return arrays
+
+
+def read_hdf5(path: Path, matlab: bool) -> dict[str, Array]:
+    """HDF5, and MATLAB 7.3, which is HDF5 with each array's axes reversed."""
+    import h5py
+
+    datasets: dict[str, Any] = {}
+
+    def visit(name: str, node: Any) -> None:
+        # External and virtual data sets would read other files on this computer.
+        if (
+            isinstance(node, h5py.Dataset)
+            and node.shape
+            and not (name.startswith("#") or node.external or node.is_virtual)
+        ):
+            if node.dtype.kind in "biuf":
+                datasets[name] = node
+            elif h5py.check_string_dtype(node.dtype):
+                datasets[name] = node.asstr()
+
+    with reading(path, "an HDF5 file"), h5py.File(path, "r") as file:
+        file.visititems(visit)
+        values = sum(node.size for node in datasets.values())
+        require_room(
+            path.name, [values], max((file[name].dtype.itemsize for name in datasets), default=1)
+        )
+        arrays = {}
+        for done, (name, node) in enumerate(datasets.items()):
+            report(f"Reading {path.name}", done, len(datasets))
+            array = node[()].astype(str) if node.dtype.kind == "O" else node[()]
+            arrays[name] = array.T if matlab else array
+    return arrays

@@ -1,0 +1,169 @@
+"""The data sets that have names: some bundled, some downloaded once."""
+
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from fieldlab.control import report
+from fieldlab.data import known, patches
+from fieldlab.data.array_files import read_npz
+from fieldlab.data.raw import Raw
+from fieldlab.data.source import ReadOptions
+from fieldlab.errors import FieldlabError
+from fieldlab_assets import DATA
+
+FASHION_CLASSES = (
+    "T-shirt",
+    "trouser",
+    "pullover",
+    "dress",
+    "coat",
+    "sandal",
+    "shirt",
+    "sneaker",
+    "bag",
+    "boot",
+)
+_ROWEIS = "https://cs.nyu.edu/~roweis/data/"
+_NORB_TRAIN = "smallnorb-5x46789x9x18x6x2x96x96-training-"
+_NORB_TEST = "smallnorb-5x01235x9x18x6x2x96x96-testing-"
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    address: str = ""  # empty if bundled
+    files: Mapping[str, str | None] = field(default_factory=dict)  # name → sha256, if published
+    shape: tuple[int, int] | None = None  # checked where there is no sum to check
+
+
+CATALOG = {
+    "mnist": Entry("MNIST"),
+    "fashion": Entry("Fashion-MNIST"),
+    "mfeat": Entry("MFEAT"),
+    "patches": Entry("Photo patches"),
+    "usps": Entry("USPS", _ROWEIS, {"usps_all.mat": None}, (16, 16)),
+    "alphadigits": Entry(
+        "Alphadigits",
+        _ROWEIS,
+        {"binaryalphadigs.mat": "3ee9392e64e4e3bb7b35502b69bf2555a0b4197c1b31048c4189b84bc0bc6ea7"},
+        (20, 16),
+    ),
+    "yale": Entry(
+        "Yale faces",
+        "http://www.cad.zju.edu.cn/home/dengcai/Data/Yale/",
+        {"Yale_32x32.mat": None},
+        (32, 32),
+    ),
+    "norb": Entry(
+        "small NORB",
+        "https://cs.nyu.edu/~ylclab/data/norb-v1.0-small/",
+        {
+            _NORB_TRAIN
+            + "dat.mat.gz": "5ffd6272a07d32695ee1082a26a41a93a37aab8c28da047f8c34ed348d214873",
+            _NORB_TRAIN
+            + "cat.mat.gz": "2784e542c1922060691090952b6cd6278879a216c90f81476f0f00256d42cdaa",
+            _NORB_TEST
+            + "dat.mat.gz": "cf7104eed3e51174d2f65b66d1e5878b9da233b886f161b0d88f4510ba2c7474",
+            _NORB_TEST
+            + "cat.mat.gz": "ecaf6d5bb8c3bc5eab9cf0258f6d2198dd474e016e374836fc097f2e5ff509ff",
+        },
+    ),
+}
+
+
+class MissingData(FieldlabError):
+    """The data is not where it should be. Pointing at the file mends it."""
+
+
+def read_bundled(name: str, options: ReadOptions) -> Raw:
+    if name == "patches":
+        return patches.cut(
+            list(read_npz(DATA / "photos.npz").values()), options.patch or patches.PATCH_SIDE
+        )
+    arrays = read_npz(DATA / f"{name}.npz")
+    if name == "mfeat":
+        return known.mfeat(arrays["x"], arrays["y"])
+    labels = [arrays["y_train"], arrays["y_test"]]
+    if name == "fashion":
+        labels = [np.array(FASHION_CLASSES)[y] for y in labels]
+    return Raw(
+        arrays["x_train"],
+        labels[0],
+        arrays["x_test"],
+        labels[1],
+        full_scale=255,
+        paper_split=known.DIGITS_SPLIT,
+    )
+
+
+def download_folder() -> Path:
+    return platformdirs.user_data_path("fieldlab") / "data"
+
+
+def local_copy(name: str) -> Path | None:
+    """The set's first file, if all of them are in the download folder or below $FIELDLAB_DATA."""
+    first, *others = CATALOG[name].files
+    places = [download_folder() / first]
+    if own := os.environ.get("FIELDLAB_DATA"):
+        places += [Path(own) / first, *sorted(Path(own).glob(f"*/{first}"))]
+    return next(
+        (p for p in places if all(p.with_name(f).is_file() for f in (first, *others))), None
+    )
+
+
+def fetch(name: str) -> Path:
+    if found := local_copy(name):
+        return found
+    import pooch
+
+    entry = CATALOG[name]
+    pooch.get_logger().setLevel(logging.WARNING)
+    for file, digest in entry.files.items():
+        downloader = pooch.HTTPDownloader(
+            progressbar=_Progress(f"Downloading {entry.label}"), timeout=10, chunk_size=1 << 16
+        )
+        try:
+            pooch.retrieve(
+                entry.address + file, digest, file, download_folder(), downloader=downloader
+            )
+        except (OSError, ValueError) as error:
+            cause = (
+                "its checksum is wrong"
+                if type(error) is ValueError
+                else "there was no answer, or a refusal"
+            )
+            raise MissingData(
+                f"{entry.label} could not be downloaded from {entry.address}{file}: {cause}. "
+                "If you have the file, point at it instead."
+            ) from error
+    return download_folder() / next(iter(entry.files))
+
+
+def keep_copy(name: str, path: Path) -> None:
+    """Make the name work from now on, from the user's own copy of a set with one file."""
+    write_to = download_folder() / next(iter(CATALOG[name].files))
+    write_to.parent.mkdir(parents=True, exist_ok=True)
+    write_to.write_bytes(path.read_bytes())
+
+
+class _Progress:
+    """What pooch asks of a progress bar."""
+
+    def __init__(self, activity: str) -> None:
+        self._activity, self._done, self.total = activity, 0, 0
+
+    def update(self, count: int) -> None:
+        self._done += count
+        report(self._activity, min(self._done, self.total), self.total)
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def close(self) -> None:
+        self._done = self.total

@@ -1,0 +1,160 @@
+"""scikit-learn estimators. Inputs of any range are scaled into [0, 1] as `fit` first saw them."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from fieldlab import algorithms, sparse
+from fieldlab.arrays import Array, Floats, Rows
+from fieldlab.classifier import classify
+from fieldlab.clustering import Cut
+from fieldlab.data.dataset import Dataset
+from fieldlab.data.load import from_arrays
+from fieldlab.data.prepare import scaled, value_range
+from fieldlab.data.source import ReadOptions
+from fieldlab.merge_settings import MergeSettings
+from fieldlab.models import ClassifySettings, SparseSettings, TrainSettings
+from fieldlab.network import forward_all
+from fieldlab.run import AnyRun, finish
+
+_DEFAULT = ClassifySettings()
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    run_: AnyRun
+    random_state: Any
+
+    def _dataset(self, x: Array, y: Array | None = None) -> Dataset:
+        self.value_range_ = value_range(x)
+        return from_arrays(x, y, ReadOptions(test_share=0))
+
+    def _arguments(self, kind: type[SparseSettings]) -> dict[str, Any]:
+        given = {name: value for name, value in self.get_params().items() if name in kind.specs()}
+        seed = self.random_state
+        return given | {
+            "seed": seed
+            if isinstance(seed, int)
+            else int(check_random_state(seed).randint(2**31 - 1))
+        }
+
+    def _rows(self, x: Any) -> Rows:
+        check_is_fitted(self)
+        return scaled(validate_data(self, x, reset=False), *self.value_range_)
+
+
+class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
+    """Learns filters, merges the duplicates, and transforms samples into hidden activations.
+
+    `tau` is a similarity to merge at, or "auto" for Algorithm 2; `keep` is a number of filters
+    to merge down to. The other parameters are those of `TrainSettings` and `MergeSettings`.
+    After `fit`, `components_` holds the filters and `run_` the run, which `save_run` can save.
+    """
+
+    def __init__(
+        self,
+        hidden: int = TrainSettings.hidden,
+        *,
+        tau: float | str | None = None,
+        keep: int | None = None,
+        model: str = _DEFAULT.model,
+        iterations: int | None = None,
+        optimizer: str = _DEFAULT.optimizer,
+        sparsity_target: float = _DEFAULT.sparsity_target,
+        sparsity_weight: float = _DEFAULT.sparsity_weight,
+        decay: float = _DEFAULT.decay,
+        negative_l2: float = _DEFAULT.negative_l2,
+        negative_l1: float = _DEFAULT.negative_l1,
+        dropout: float = _DEFAULT.dropout,
+        history: int = _DEFAULT.history,
+        measure: str = MergeSettings.measure,
+        outgoing: str = MergeSettings.outgoing,
+        retraining: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        settings = TrainSettings(**self._arguments(TrainSettings))
+        merging = MergeSettings(self.measure, self.outgoing, self.retraining)
+        cut = None if self.keep is None and self.tau in (None, "auto") else Cut(self.tau, self.keep)
+        data = self._dataset(validate_data(self, X))
+        run = finish(sparse.train(data, settings))
+        if cut:
+            run = finish(algorithms.merge(run, data, cut, merging))
+        elif self.tau == "auto":
+            run = finish(algorithms.auto_merge(run, data, merging))
+        self.run_, self.components_ = run, run.network.layers[0].weight
+        self._n_features_out = len(self.components_)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        rows = self._rows(X)
+        return forward_all(self.run_.network.encoder, rows)
+
+    def inverse_transform(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        low, high = self.value_range_
+        return low + (high - low) * forward_all(
+            self.run_.network.decoder, check_array(X, dtype=np.float32)
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        return replace(
+            tags, transformer_tags=replace(tags.transformer_tags, preserves_dtype=["float32"])
+        )
+
+
+class StackedClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Stacked sparse autoencoders under a softmax. The parameters are `ClassifySettings`'s."""
+
+    def __init__(
+        self,
+        layers: tuple[int, ...] = _DEFAULT.layers,
+        *,
+        tau: float | tuple[float, ...] | None = None,
+        keep: int | tuple[int, ...] | None = None,
+        auto: bool = False,
+        model: str = _DEFAULT.model,
+        iterations: int | None = None,
+        finetune_iterations: int | None = None,
+        softmax_iterations: int = _DEFAULT.softmax_iterations,
+        optimizer: str = _DEFAULT.optimizer,
+        sparsity_target: float = _DEFAULT.sparsity_target,
+        sparsity_weight: float = _DEFAULT.sparsity_weight,
+        decay: float = _DEFAULT.decay,
+        deep_decay: float = _DEFAULT.deep_decay,
+        finetune_decay: float = _DEFAULT.finetune_decay,
+        negative_l2: float = _DEFAULT.negative_l2,
+        negative_l1: float = _DEFAULT.negative_l1,
+        dropout: float = _DEFAULT.dropout,
+        history: int = _DEFAULT.history,
+        random_state: Any = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any) -> Self:
+        settings = ClassifySettings(**self._arguments(ClassifySettings))
+        X, y = validate_data(self, X, y)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.run_ = finish(classify(self._dataset(X, labels), settings))
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        rows = self._rows(X)
+        return forward_all(self.run_.network.layers, rows)
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])

@@ -1,0 +1,1 @@
+"""Networks, pictures and numbers, to and from other programs."""

@@ -1,0 +1,55 @@
+"""Numbers to CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from fieldlab.archive import write_bytes
+from fieldlab.run import AnyRun
+
+
+def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
+    rows = [{_inert(key): _inert(value) for key, value in row.items()} for row in rows]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({key: None for row in rows for key in row}))
+    writer.writeheader()
+    writer.writerows(rows)
+    # Excel needs the mark to show Λ and τ.
+    write_bytes(path, text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run a name such as =CMD(…) as a formula."""
+    return (
+        f"'{cell}"
+        if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+        else cell
+    )
+
+
+def history_rows(run: AnyRun) -> list[dict[str, object]]:
+    stages = [(stage.kind, stage) for stage in run.stages] + (
+        [("rival", run.rival)] if run.rival else []
+    )
+    rows: list[dict[str, object]] = [
+        {
+            "stage": number,
+            "kind": kind,
+            "units": "-".join(map(str, stage.network.sizes)),
+            **asdict(point),
+        }
+        for number, (kind, stage) in enumerate(stages, 1)
+        for point in stage.history
+    ]
+    rows += [{"kind": "scan", **asdict(point)} for point in run.scan]
+    for measured in run.growth.measurements if run.growth else ():
+        rows.append(
+            {
+                "kind": "growth",
+                "units": "-".join(map(str, measured.path)),
+                "coefficient": measured.coefficient,
+            }
+        )
+    return rows

@@ -1,0 +1,1 @@
+"""Many runs: trials, sweeps over them, and the experiments of both papers."""

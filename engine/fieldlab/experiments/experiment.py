@@ -1,0 +1,33 @@
+"""What a table or figure of a paper is: some trials, and how to show their rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fieldlab.experiments.rows import Cell
+from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.experiments.trials import Trial
+
+Key = tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Plot:
+    x: str
+    y: str
+    series: tuple[str, ...] = ()
+    panels: str | None = None  # one plot for each value of this column
+
+
+@dataclass(frozen=True)
+class Experiment:
+    title: str
+    data: tuple[str, ...]
+    trials: Callable[[str, ReproduceSettings, int], Sequence[Trial]]  # of (data, settings, seed)
+    by: tuple[str, ...]
+    measures: tuple[str, ...]
+    seeds: int = 1  # the paper's
+    paper: Mapping[Key, Mapping[str, float]] = field(default_factory=dict)
+    # For p-values: the row that a row is tested against.
+    against: Callable[[Key], Key | None] = lambda _: None
+    plots: tuple[Plot, ...] = ()
+    remark: str = ""

@@ -1,0 +1,250 @@
+"""Ayinde and Zurada (2017): Figures 2 to 12 and Tables 2 to 7. Our τ is a tenth of theirs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from fieldlab.clustering import Cut
+from fieldlab.data.source import ReadOptions
+from fieldlab.experiments.experiment import Experiment, Key, Plot
+from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.experiments.trials import ClassifyTrial, MapTrial, MergeTrial, Trial
+from fieldlab.models import ClassifySettings, TrainSettings
+
+THREE_MODELS = ("sae", "ncae", "l1l2-ncae")
+TAUS = {"sae": 0.7, "ncae": 0.35, "l1l2-ncae": 0.5}
+BOTH_WAYS = ("clustering", "from scratch")
+QUICK_SAMPLES = 2000
+NORB_REMARK = (
+    "The paper's values of τ for NORB fit no scale of NGC, so compare at equal numbers of filters."
+)
+
+
+def _options(how: ReproduceSettings) -> ReadOptions:
+    return ReadOptions(samples=None if how.full else QUICK_SAMPLES)
+
+
+def _filters(
+    title: str,
+    data: str,
+    model: str,
+    hidden: int,
+    cut: Cut,
+    ways: tuple[str, ...] = ("clustering",),
+    **rest: Any,
+) -> Experiment:
+    def trials(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
+        settings = TrainSettings(model=model, hidden=hidden, seed=seed, optimizer=how.optimizer)
+        return [MergeTrial(where, _options(how), settings, (cut,), ways, pictures=True)]
+
+    return Experiment(
+        title, (data,), trials, ("way",), ("filters", "train error", "test error"), **rest
+    )
+
+
+def _against_tau(title: str, data: str, hidden: int, *plots: Plot, **rest: Any) -> Experiment:
+    def trials(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
+        taus = (
+            (0.1, 0.2, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+            if how.full
+            else (0.2, 0.35, 0.5, 0.7)
+        )
+        settings = TrainSettings(hidden=hidden, seed=seed, optimizer=how.optimizer)
+        cuts = tuple(map(Cut, taus))
+        return [
+            MergeTrial(where, _options(how), replace(settings, model=m), cuts, BOTH_WAYS)
+            for m in THREE_MODELS
+        ]
+
+    def against(key: Key) -> Key | None:
+        return (*key[:2], "from scratch") if key[2] == "clustering" else None
+
+    measures = tuple(dict.fromkeys(["filters", *(plot.y for plot in plots)]))
+    return Experiment(
+        title,
+        (data,),
+        trials,
+        ("model", "tau", "way"),
+        measures,
+        10,
+        against=against,
+        plots=plots,
+        **rest,
+    )
+
+
+def _maps(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
+    settings = TrainSettings(seed=seed, optimizer=how.optimizer)
+    return [
+        MapTrial(where, _options(how), replace(settings, model=m), TAUS[m]) for m in THREE_MODELS
+    ]
+
+
+def _table(
+    data: str,
+    layers: tuple[int, int],
+    variants: Sequence[Mapping[str, Any]],
+    seeds: int,
+    paper: Mapping[str, tuple[float, ...]],
+    remark: str = "",
+) -> Experiment:
+    """`paper` has each row's two layer sizes, Λb, Λa and usage time."""
+
+    def trials(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
+        def shrunk(sizes: Sequence[int]) -> tuple[int, ...]:
+            return tuple(n if how.full or max(layers) <= 200 else max(n // 4, 20) for n in sizes)
+
+        base = ClassifySettings(layers=shrunk(layers), seed=seed, optimizer=how.optimizer)
+        chosen = [replace(base, **variant) for variant in variants]
+        return [
+            ClassifyTrial(where, _options(how), replace(s, keep=s.keep and shrunk(s.keep)))
+            for s in chosen
+        ]
+
+    def against(key: Key) -> Key | None:
+        model = str(key[0])
+        return None if "agglo" in model else ("agglo-" + model.replace("DpAE", "SAE"),)
+
+    measures = ("layer 1", "layer 2", "Λb", "Λa", "usage ms")
+    figures: dict[Key, Mapping[str, float]] = {
+        (m,): dict(zip(measures, row, strict=True)) for m, row in paper.items()
+    }
+    title = f"Classifying {data.upper()} with hidden layers of {layers[0]} and {layers[1]}"
+    return Experiment(
+        title,
+        (data,),
+        trials,
+        ("model",),
+        (*measures, "parameters"),
+        seeds,
+        figures,
+        against,
+        remark=remark,
+    )
+
+
+def _large_table(layers: tuple[int, int], *rows: tuple[float, ...]) -> Experiment:
+    paper = dict(zip(("SAE", "agglo-SAE", "DpAE"), rows, strict=True))
+    return _table("mnist", layers, [{}, {"tau": (0.7,)}, {"model": "dropout"}], 5, paper)
+
+
+_ERROR = Plot("tau", "test error", ("model", "way"))
+_COUNT = Plot("tau", "filters", ("model",))
+_RIVALS = Plot("tau", "test error", ("way",), "model")
+
+EXPERIMENTS = {
+    "merging-figure-2": _filters(
+        "SAE filters on NORB: 100, merged to 32, and 32 from scratch",
+        "norb",
+        "sae",
+        100,
+        Cut(keep=32),
+        BOTH_WAYS,
+        remark=NORB_REMARK,
+    ),
+    "merging-figure-3": _against_tau(
+        "Error and filters left against τ on NORB", "norb", 196, _ERROR, _COUNT, remark=NORB_REMARK
+    ),
+    "merging-figure-4": _against_tau(
+        "Merged against from scratch on NORB", "norb", 196, _RIVALS, remark=NORB_REMARK
+    ),
+    "merging-figure-5": _filters("SAE filters on Yale faces", "yale", "sae", 100, Cut(0.7)),
+    "merging-figure-6": _filters("NCAE filters on Yale faces", "yale", "ncae", 100, Cut(0.7)),
+    "merging-figure-7": _filters(
+        "L1/L2-NCAE filters on Yale faces", "yale", "l1l2-ncae", 100, Cut(0.7)
+    ),
+    "merging-figure-8": _filters(
+        "SAE filters on MNIST, merged at τ = 0.6",
+        "mnist",
+        "sae",
+        200,
+        Cut(0.6),
+        paper={("clustering",): {"filters": 125}},
+    ),
+    "merging-figure-9": _against_tau(
+        "Error and filters left against τ on MNIST",
+        "mnist",
+        200,
+        _ERROR,
+        _COUNT,
+        paper={
+            ("SAE", 0.6, "clustering"): {"filters": 125},
+            ("SAE", 0.7, "clustering"): {"filters": 172},
+            ("NCAE", 0.35, "clustering"): {"filters": 153},
+            ("NCAE", 0.5, "clustering"): {"filters": 194},
+            ("L1/L2-NCAE", 0.5, "clustering"): {"filters": 166},
+        },
+    ),
+    "merging-figure-10": _against_tau(
+        "Merged against from scratch on MNIST", "mnist", 200, _RIVALS
+    ),
+    "merging-figure-11": _against_tau(
+        "Sparsity, merged against from scratch, on MNIST",
+        "mnist",
+        200,
+        replace(_RIVALS, y="sparsity"),
+    ),
+    "merging-figure-12": Experiment(
+        "t-SNE of the hidden activations on MNIST, before and after merging",
+        ("mnist",),
+        _maps,
+        ("model",),
+        ("filters", "neighbours of the same class"),
+        paper={
+            ("agglo-SAE",): {"filters": 174},
+            ("agglo-NCAE",): {"filters": 153},
+            ("agglo-L1/L2-NCAE",): {"filters": 172},
+        },
+        remark="The maps show 3,000 of the 10,000 test images.",
+    ),
+    "merging-table-2": _table(
+        "mnist",
+        (200, 20),
+        [{"model": m, "tau": tau} for m in THREE_MODELS for tau in (None, (TAUS[m], 1.0))],
+        10,
+        {
+            "SAE": (200, 20, 0.860, 0.977, 60.6),
+            "agglo-SAE": (174, 20, 0.855, 0.978, 54.0),
+            "NCAE": (200, 20, 0.849, 0.975, 55.0),
+            "agglo-NCAE": (153, 20, 0.852, 0.974, 48.6),
+            "L1/L2-NCAE": (200, 20, 0.845, 0.974, 56.3),
+            "agglo-L1/L2-NCAE": (172, 20, 0.842, 0.974, 53.1),
+        },
+    ),
+    "merging-table-3": _large_table(
+        (1000, 20),
+        (1000, 20, 0.8063, 0.9782, 257.1),
+        (889, 17, 0.8514, 0.9819, 146.7),
+        (1000, 20, 0.7314, 0.9585, 203.4),
+    ),
+    "merging-table-4": _large_table(
+        (1000, 200),
+        (1000, 200, 0.9604, 0.9667, 290.2),
+        (874, 95, 0.9422, 0.9826, 165.0),
+        (1000, 200, 0.9612, 0.9768, 209.2),
+    ),
+    "merging-table-5": _large_table(
+        (500, 500),
+        (500, 500, 0.9595, 0.9642, 223.6),
+        (483, 392, 0.9708, 0.9785, 211.8),
+        (500, 500, 0.9640, 0.9704, 227.1),
+    ),
+    "merging-table-6": _large_table(
+        (1000, 1000),
+        (1000, 1000, 0.9647, 0.9689, 476.1),
+        (844, 272, 0.9730, 0.9812, 275.9),
+        (1000, 1000, 0.9464, 0.8483, 378.2),
+    ),
+    "merging-table-7": _table(
+        "norb",
+        (500, 500),
+        [{}, {"keep": (242, 123)}, {"model": "dropout"}],
+        5,
+        {
+            "SAE": (500, 500, 0.8085, 0.8143, 387.8),
+            "agglo-SAE": (242, 123, 0.8129, 0.8303, 170.7),
+            "DpAE": (500, 500, 0.5042, 0.5090, 475.2),
+        },
+        NORB_REMARK,
+    ),
+}

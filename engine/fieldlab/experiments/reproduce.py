@@ -1,0 +1,102 @@
+"""Runs the papers' experiments by name, and writes their report."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatch
+from pathlib import Path
+
+from fieldlab.data.catalog import CATALOG, MissingData
+from fieldlab.data.load import load_data
+from fieldlab.errors import FieldlabError
+from fieldlab.experiments import growth_paper, merging_paper
+from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.experiments.sweep import Executor, Sweep, sweep
+from fieldlab.experiments.trials import Trial
+
+EXPERIMENTS = merging_paper.EXPERIMENTS | growth_paper.EXPERIMENTS
+QUICK_SEEDS = 2
+
+
+def named(pattern: str) -> list[str]:
+    """`all`, a name, its beginning (`merging-table`), or several of those with commas."""
+    found = []
+    for part in pattern.lower().split(","):
+        globs = (
+            ["*"]
+            if part == "all"
+            else [
+                part,
+                f"{part}-*",
+                f"*-{part}",
+                f"*-{part.replace('table', 'table-').replace('figure', 'figure-')}",
+            ]
+        )
+        if not (matches := [name for name in EXPERIMENTS if any(fnmatch(name, g) for g in globs)]):
+            raise FieldlabError(
+                f"There is no experiment {part!r}. `fieldlab reproduce` lists them."
+            )
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def trials_of(name: str, how: ReproduceSettings, places: Mapping[str, str]) -> list[Trial]:
+    """Those whose data has a place, seed by seed."""
+    experiment = EXPERIMENTS[name]
+    seeds = how.seeds or (experiment.seeds if how.full else min(experiment.seeds, QUICK_SEEDS))
+    return [
+        trial
+        for seed in range(seeds)
+        for data in experiment.data
+        if data in places
+        for trial in experiment.trials(places[data], how, seed)
+    ]
+
+
+def reproduce(
+    pattern: str,
+    folder: str | os.PathLike[str],
+    how: ReproduceSettings | None = None,
+    executor: Executor | None = None,
+    files: Mapping[str, str] | None = None,
+) -> Iterator[Sweep]:
+    """`files` gives the user's own file for a data set's name. An experiment whose data cannot be
+    had is left out, and the report says so."""
+    from fieldlab.experiments.report import write_report
+
+    how, names, folder = how or ReproduceSettings(), named(pattern), Path(folder)
+    places, remarks = _find_data(
+        {data for name in names for data in EXPERIMENTS[name].data}, files or {}
+    )
+    trials = {name: trials_of(name, how, places) for name in names}
+    if not any(trials.values()):
+        raise MissingData(" ".join(remark for lines in remarks.values() for remark in lines))
+    try:
+        (folder / "trials").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FieldlabError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    for state in sweep([t for own in trials.values() for t in own], folder / "trials", executor):
+        yield replace(state, notes=tuple(note for notes in remarks.values() for note in notes))
+    results = {
+        name: (EXPERIMENTS[name], [state.outcomes[t] for t in own]) for name, own in trials.items()
+    }
+    write_report(folder, how, results, remarks)
+
+
+def _find_data(
+    names: set[str], files: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, Sequence[str]]]:
+    if unknown := set(files) - set(CATALOG):
+        raise FieldlabError(
+            f"{min(unknown)} is no built-in data set; those are {', '.join(CATALOG)}."
+        )
+    places, remarks = {}, dict[str, Sequence[str]]()
+    for name in sorted(names):
+        try:
+            data = load_data(files.get(name, name))
+        except MissingData as error:
+            remarks[name] = [f"Not run. {error}"]
+        else:
+            places[name] = data.source.location
+            remarks[name] = [note for note in data.notes if "published" in note]
+    return places, remarks

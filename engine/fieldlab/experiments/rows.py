@@ -1,0 +1,60 @@
+"""What trials find, and its summary over seeds."""
+
+import statistics
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from fieldlab.arrays import Floats, Ints
+
+Cell = int | float | str | None
+Row = dict[str, Cell]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A stack of filters; or, with labels, points in the plane."""
+
+    title: str
+    values: Floats
+    labels: Ints | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    rows: tuple[Row, ...] = ()
+    pictures: tuple[Picture, ...] = ()
+    seconds: float | None = None  # None until the trial has ended
+
+
+@dataclass(frozen=True)
+class Spread:
+    values: tuple[float, ...]
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.values)
+
+    @property
+    def sd(self) -> float | None:
+        return statistics.stdev(self.values) if len(self.values) > 1 else None
+
+    def p_value(self, other: "Spread") -> float | None:
+        """Welch's two-sided t-test; None without two seeds on each side and some variance."""
+        from scipy.stats import ttest_ind
+
+        if self.sd is None or other.sd is None or not (self.sd or other.sd):
+            return None
+        with warnings.catch_warnings(action="ignore"):
+            return float(ttest_ind(self.values, other.values, equal_var=False).pvalue)
+
+
+def summarise(
+    rows: Iterable[Row], by: Sequence[str], measure: str
+) -> dict[tuple[Cell, ...], Spread]:
+    """The values of `measure` for each combination of the columns `by`, in the order first met."""
+    groups: dict[tuple[Cell, ...], list[float]] = {}
+    for row in rows:
+        if isinstance(value := row.get(measure), int | float):
+            groups.setdefault(tuple(row.get(column) for column in by), []).append(value)
+    return {key: Spread(tuple(values)) for key, values in groups.items()}

@@ -1,0 +1,33 @@
+"""How the papers' experiments are run."""
+
+from dataclasses import dataclass
+
+from fieldlab.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class ReproduceSettings(Settings):
+    scale: str = setting(
+        "quick",
+        "Scale",
+        "Quick uses fewer images, smaller layers and two seeds. Full is the paper's.",
+        choices={"quick": "Quick (reduced)", "full": "Full"},
+    )
+    seeds: int | None = setting(
+        None,
+        "Seeds",
+        "Trials for each figure. Unless set: the paper's, or 2 if quick.",
+        low=1,
+        high=100,
+        unset="auto",
+    )
+    optimizer: str = setting(
+        "fast",
+        "Optimiser",
+        "For the merging paper. Its own takes dozens of times as long.",
+        choices={"fast": "Fast", "paper": "Paper"},
+    )
+
+    @property
+    def full(self) -> bool:
+        return self.scale == "full"

@@ -1,0 +1,115 @@
+"""Runs many trials through an executor, keeping each finished one so that a sweep resumes."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from fieldlab import archive
+from fieldlab.control import checkpoint, stopwatch
+from fieldlab.errors import FieldlabError
+from fieldlab.experiments.rows import Outcome, Picture, Row
+from fieldlab.experiments.trials import Trial
+from fieldlab.run import finish
+
+# Raise this when a change to the methods makes kept trials untrue.
+METHODS_VERSION = 1
+_KIND = "a finished trial"
+
+# Yields each trial with its outcome, in any order. It may also yield unfinished outcomes.
+Executor = Callable[[Sequence[Trial]], Iterator[tuple[Trial, Outcome]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    outcomes: dict[Trial, Outcome]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for outcome in self.outcomes.values() for row in outcome.rows]
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return sum(o.seconds is not None for o in self.outcomes.values()), len(self.outcomes)
+
+    @property
+    def activity(self) -> str:
+        return "Running trials" if self.progress[0] < self.progress[1] else ""
+
+
+def sweep(
+    trials: Sequence[Trial], folder: Path | None = None, executor: Executor | None = None
+) -> Iterator[Sweep]:
+    outcomes = {trial: _kept(trial, folder) for trial in trials}
+    yield Sweep(dict(outcomes))
+    waiting = [trial for trial, outcome in outcomes.items() if outcome.seconds is None]
+    for trial, outcome in (executor or local)(waiting) if waiting else ():
+        outcomes[trial] = outcome
+        if folder and outcome.seconds is not None:
+            archive.write(_file(trial, folder), {"trial": trial, "outcome": outcome})
+        yield Sweep(dict(outcomes))
+
+
+def local(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
+    """One after another; each spreads over the cores by itself."""
+    for trial in trials:
+        outcome, clock = Outcome(), stopwatch()
+        for found in trial.run():
+            if isinstance(found, Picture):
+                outcome = replace(outcome, pictures=(*outcome.pictures, found))
+            else:
+                outcome = replace(outcome, rows=(*outcome.rows, found))
+            yield trial, outcome
+        yield trial, replace(outcome, seconds=clock())
+
+
+def on_dask(address: str) -> Executor:
+    """On the workers of a Dask scheduler, which gives a dead worker's trials to the others."""
+    try:
+        from distributed import Client, TimeoutError, wait
+    except ImportError:
+        raise FieldlabError("A cluster needs Dask: pip install 'dask[distributed]'.") from None
+
+    def execute(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
+        try:
+            client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise FieldlabError(f"No Dask scheduler answers at {address}.") from error
+        with client:
+            pending = {client.submit(_outcome_of, trial, pure=False): trial for trial in trials}
+            while pending:
+                checkpoint()
+                try:
+                    done = wait(list(pending), timeout=0.2, return_when="FIRST_COMPLETED").done
+                except TimeoutError:
+                    continue
+                for future in done:
+                    yield pending.pop(future), future.result()
+
+    return execute
+
+
+def _outcome_of(trial: Trial) -> Outcome:
+    return finish(local([trial]))[1]
+
+
+def _file(trial: Trial, folder: Path) -> Path:
+    declaration = msgspec.json.encode(
+        [METHODS_VERSION, type(trial).__name__, trial], order="sorted"
+    )
+    return folder / f"{hashlib.sha256(declaration).hexdigest()[:20]}.trial"
+
+
+def _kept(trial: Trial, folder: Path | None) -> Outcome:
+    if folder is None:
+        return Outcome()
+    try:
+        path = _file(trial, folder)
+        return archive.rebuild(
+            path, _KIND, archive.read_document(path, _KIND).get("outcome"), Outcome
+        )
+    except FieldlabError:  # not there, or damaged: it is run again
+        return Outcome()

@@ -1,0 +1,1 @@
+"""Growing layers by the correlation of their weights (Ma, Lu and Zhang, 2016)."""

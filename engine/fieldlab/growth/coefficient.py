@@ -1,0 +1,116 @@
+"""The correlation coefficient between two sets of nodes (Figure 3). A node is a row of weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldlab.arrays import Array, Doubles, Ints
+from fieldlab.control import checkpoint
+from fieldlab.growth.search import ALPHA
+from fieldlab.parallel import collect, even_slices, serial_blas
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """For each of the other nodes: the lengths of I∥ and I⊥, and corr_tune."""
+
+    parallel: Doubles
+    perpendicular: Doubles
+    tune: Doubles
+
+    @classmethod
+    def of(cls, values: Doubles, components: Doubles, outside: Doubles) -> "Parts":
+        """From a node's components along eigenvectors, and its squared length outside them all.
+        Eigenvectors whose value is 0 are no part of the principal component space."""
+        squares = components**2
+        parallel = np.sqrt(np.sum(squares, axis=1, where=values > 0))
+        perpendicular = np.sqrt(outside + np.sum(squares, axis=1, where=values <= 0))
+        weighted = np.sum(values * np.abs(components), axis=1)
+        length = np.hypot(parallel, perpendicular)
+        return cls(parallel, perpendicular, _ratio(weighted, length * values.sum(axis=-1)))  # eq. 4
+
+    @property
+    def main(self) -> Doubles:
+        return _ratio(self.parallel, self.parallel + self.perpendicular)  # equation 3
+
+    @property
+    def coefficients(self) -> Doubles:
+        return self.main * (ALPHA + (1 - ALPHA) * self.tune)  # equation 5
+
+
+@serial_blas()
+def project(main: Array, other: Array) -> Parts:
+    """Equations 1 and 2. The PCA centres the main nodes; the other nodes stay as they are."""
+    spectrum, axes, _ = _principal_axes(main.astype(np.float64))
+    return Parts.of(spectrum, *_split(other.astype(np.float64), axes))
+
+
+def coefficient(main: Array, other: Array) -> float:
+    """CalculateCorr."""
+    return float(project(main, other).coefficients.mean())
+
+
+@serial_blas()
+def leave_one_out(weights: Array) -> Doubles:
+    """Corr_Each of Figure 4: every node against all the others, from one decomposition."""
+    from fieldlab.growth.secular import downdate
+
+    nodes, count = weights.astype(np.float64), len(weights)
+    spectrum, axes, zero = _principal_axes(nodes)
+    if count < 3 or not len(spectrum):
+        return np.zeros(count)
+    old_components, outside = _split(nodes, axes)
+    offsets = old_components - old_components.mean(axis=0)
+
+    def coefficients(block: slice) -> Doubles:
+        values, components = np.empty((2, block.stop - block.start, len(spectrum)))
+        for row, i in enumerate(range(block.start, block.stop)):
+            downdate(
+                spectrum,
+                offsets[i],
+                old_components[i],
+                count / (count - 1),
+                values[row],
+                components[row],
+            )
+        values[values <= zero] = 0
+        if len(spectrum) == count - 1:  # each node spans a direction alone, whatever rounding says
+            values[np.arange(len(values)), values.argmin(axis=1)] = 0
+        return Parts.of(values, components, outside[block]).coefficients
+
+    blocks = even_slices(count, 2 + int(count * len(spectrum) ** 2 / 1e7))
+    return np.concatenate(collect(coefficients, blocks))
+
+
+def most_redundant(weights: Array, count: int) -> Ints:
+    """SltedNodes: those with the largest Corr_Each."""
+    return np.sort(np.argsort(-leave_one_out(weights), kind="stable")[:count])
+
+
+def redundancy(weights: Array, count: int) -> tuple[float, Ints]:
+    """The coefficient of a layer's most redundant nodes against the rest, and which they are."""
+    selected = most_redundant(weights, count)
+    return coefficient(np.delete(weights, selected, axis=0), weights[selected]), selected
+
+
+def _principal_axes(nodes: Doubles) -> tuple[Doubles, Doubles, float]:
+    """The scatter matrix's nonzero eigenvalues, falling; its eigenvectors; what counts as zero."""
+    checkpoint()
+    centred = nodes - nodes.mean(axis=0)
+    few = len(nodes) <= nodes.shape[1]  # then the Gram matrix is the smaller
+    values, vectors = np.linalg.eigh(centred @ centred.T if few else centred.T @ centred)
+    epsilon = np.finfo(np.float64).eps
+    zero = float(max(nodes.shape) * epsilon * (values[-1] + epsilon * np.vdot(nodes, nodes)))
+    nonzero = np.flatnonzero(values > zero)[::-1]
+    values, vectors = values[nonzero], vectors[:, nonzero]
+    checkpoint()
+    return values, centred.T @ (vectors / np.sqrt(values)) if few else vectors, zero
+
+
+def _split(nodes: Doubles, axes: Doubles) -> tuple[Doubles, Doubles]:
+    components = nodes @ axes
+    return components, np.sum((nodes - components @ axes.T) ** 2, axis=1)
+
+
+def _ratio(top: Doubles, bottom: Doubles) -> Doubles:
+    return np.asarray(np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0))

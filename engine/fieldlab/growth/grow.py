@@ -1,0 +1,144 @@
+"""Figure 4: grow each layer until its most redundant nodes add nothing; then unroll and fine-tune."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+
+from fieldlab.control import stopwatch
+from fieldlab.data.dataset import Dataset
+from fieldlab.finetuning import HISTORY, fit_autoencoder
+from fieldlab.growth.coefficient import redundancy
+from fieldlab.growth.rbm import train_rbm
+from fieldlab.growth.search import read_layer
+from fieldlab.growth.settings import GrowSettings
+from fieldlab.growth.state import Growth, Measurement, Path, Rbm
+from fieldlab.network import Network, forward_all
+from fieldlab.run import Run
+from fieldlab.sparse import require_training_memory
+from fieldlab.stage import Stage
+
+GrowthRun = Run[GrowSettings]
+# Spare RBMs are dropped past this, the oldest first.
+MOST_SPARE_BYTES = 60e6
+
+
+def grow(
+    data: Dataset, settings: GrowSettings | None = None, earlier: GrowthRun | None = None
+) -> Iterator[GrowthRun]:
+    """With `earlier`, a run that differs only in its threshold or search, do only what is missing."""
+    grower = Grower(data, settings or GrowSettings(), earlier)
+    yield from grower.search()
+    yield from grower.finish()
+
+
+def standard_sizes(settings: GrowSettings) -> Path:
+    """Hinton and Salakhutdinov's 1000-500-250, halving in the same way from any first layer."""
+    return tuple(max(1, settings.first_layer >> i) for i in range(1 + len(settings.starts)))
+
+
+def standard_rival(run: GrowthRun, data: Dataset) -> Iterator[GrowthRun]:
+    """The standard network, pretrained and fine-tuned in the same way, as the run's rival."""
+    for other in Grower(data, run.settings, run).build(standard_sizes(run.settings)):
+        activity = other.activity and f"Rival: {other.activity}"
+        rival = other.stages[-1] if other.stages else None
+        yield replace(run, rival=rival, activity=activity, progress=other.progress)
+
+
+def shares_measurements(run: GrowthRun, data: Dataset, settings: GrowSettings) -> bool:
+    same = replace(run.settings, threshold=settings.threshold, search=settings.search) == settings
+    return same and run.data is not None and run.data.fingerprint == data.source.fingerprint
+
+
+class Grower:
+    def __init__(
+        self, data: Dataset, settings: GrowSettings, earlier: GrowthRun | None = None
+    ) -> None:
+        widest = max(settings.first_layer, settings.code)
+        parameters = 2 * widest * (data.inputs + widest * len(settings.starts))
+        require_training_memory(parameters, 2 * len(data.train) * widest, HISTORY)
+        self._data, self._settings, self._clock = data, settings, stopwatch()
+        self._earlier = (
+            earlier if earlier and shares_measurements(earlier, data, settings) else None
+        )
+        known = self._earlier.growth if self._earlier else None
+        self.growth = replace(known or Growth(), chosen=(), live=None)
+        self._seconds_before = self.growth.seconds
+        self._inputs = data.train.rows
+        self._stack: list[Rbm] = []
+
+    def search(self) -> Iterator[GrowthRun]:
+        """ArchitectureOptimization, with OptimizeLayer as the inner loop."""
+        for _ in range(1 + len(self._settings.starts)):
+            while True:
+                reading = read_layer(
+                    self._settings, self.growth, self.growth.chosen, self._data.inputs
+                )
+                if reading.next_size is None:
+                    break
+                yield from self.measure(reading.next_size)
+            yield from self.settle(reading.size)
+
+    def measure(self, size: int) -> Iterator[GrowthRun]:
+        """Train the next layer at this size, and correlate its most redundant nodes with the rest."""
+        rbm = yield from self._rbm(size)
+        value, selected = redundancy(rbm.up.weight, self._settings.step)
+        marked = replace(rbm, redundant=selected)
+        rbms = tuple(marked if other is rbm else other for other in self.growth.rbms)
+        measurements = (*self.growth.measurements, Measurement(rbm.path, value))
+        self.growth = replace(self.growth, measurements=measurements, rbms=rbms, live=marked)
+        yield self._snapshot(f"Layer {len(rbm.path)}: {size} nodes score {value:.3f}", rbm.epoch)
+
+    def settle(self, size: int, linear: bool = False) -> Iterator[GrowthRun]:
+        rbm = yield from self._rbm(size, linear)
+        self._stack.append(rbm)
+        self._inputs = forward_all([rbm.up], self._inputs)
+        self.growth = replace(self.growth, chosen=rbm.path)
+
+    def build(self, sizes: Sequence[int]) -> Iterator[GrowthRun]:
+        """A network of given sizes below the code, with no search."""
+        for size in sizes:
+            yield from self.settle(size)
+        yield from self.finish()
+
+    def finish(self) -> Iterator[GrowthRun]:
+        yield from self.settle(self._settings.code, linear=True)
+        self.growth = replace(self.growth, live=None)
+        run, earlier = self._snapshot("", 0), self._earlier
+        if earlier and earlier.growth and earlier.stages and earlier.stages[0].scores:
+            if earlier.growth.chosen == self.growth.chosen:
+                yield replace(earlier, settings=self._settings, growth=self.growth, activity="")
+                return
+            run = replace(run, rival=earlier.rival)
+        start = Stage("finetune", unroll(self._stack), self._settings.finetune_epochs)
+        for stage in fit_autoencoder(start, self._data, self._settings.seed):
+            yield run.working_on(stage, "Fine-tuning")
+
+    def _rbm(self, size: int, linear: bool = False) -> Generator[GrowthRun, None, Rbm]:
+        path = (*self.growth.chosen, size)
+        if known := self.growth.rbm(path, linear):
+            return known
+        for rbm in train_rbm(self._inputs, path, self._settings, linear):
+            self.growth = replace(self.growth, live=rbm)
+            name = "Code layer" if linear else f"Layer {len(path)}"
+            yield self._snapshot(f"{name}: {size} nodes", rbm.epoch)
+        rbms = [*self.growth.rbms, rbm]
+        spares = [other for other in rbms[:-1] if other not in self._stack]
+        while sum(spare.up.weight.nbytes for spare in spares) > MOST_SPARE_BYTES:
+            rbms.remove(spares.pop(0))
+        self.growth = replace(self.growth, rbms=tuple(rbms))
+        return rbm
+
+    def _snapshot(self, activity: str, epoch: int) -> GrowthRun:
+        self.growth = replace(self.growth, seconds=self._seconds_before + self._clock())
+        progress = (epoch, self._settings.epochs)
+        return Run(
+            self._settings,
+            self._data.source,
+            growth=self.growth,
+            activity=activity,
+            progress=progress,
+        )
+
+
+def unroll(stack: Sequence[Rbm]) -> Network:
+    """The encoder and, transposed and untied, the decoder."""
+    return Network((*(rbm.up for rbm in stack), *(rbm.down for rbm in reversed(stack))), len(stack))

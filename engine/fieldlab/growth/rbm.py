@@ -1,0 +1,128 @@
+"""Restricted Boltzmann machines, trained by CD-1 as in Hinton and Salakhutdinov (2006).
+
+Batches follow one another, so the cores share a batch: each owns a band of the hidden units, and
+they meet once a batch, to add up the reconstruction.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldlab import kernels
+from fieldlab.arrays import Floats, Rows, as_floats
+from fieldlab.errors import FieldlabError
+from fieldlab.growth.settings import GrowSettings
+from fieldlab.growth.state import Path, Rbm
+from fieldlab.network import Layer
+from fieldlab.parallel import collect, even_slices, serial_blas
+
+START_SD = 0.1
+EARLY_EPOCHS, EARLY_MOMENTUM, LATE_MOMENTUM = 5, 0.5, 0.9
+LINEAR_RATE_SHARE = 0.01
+# Healthy weights stay below about 20.
+DIVERGED = 1e3
+LEAST_WORK_IN_BAND, UNITS_IN_BAND = 1.5e6, 512
+
+
+@dataclass(frozen=True)
+class _Update:
+    momentum: float
+    gain: float  # the rate over the batch's size
+    decay: float  # the rate times the weight cost
+
+
+class _Band:
+    """Some hidden units: views of the RBM's weights, with their own velocities and noise."""
+
+    def __init__(
+        self, weight: Floats, bias: Floats, batch: int, binary: bool, random: np.random.Generator
+    ):
+        self._weight, self._bias, self._binary, self._random = weight, bias, binary, random
+        self._velocity, self._gradient = np.zeros_like(weight), np.empty_like(weight)
+        self._bias_velocity, self._bias_gradient = np.zeros_like(bias), np.empty_like(bias)
+        # The data's hidden means above minus the reconstruction's: one product is the gradient.
+        self._hidden = np.empty((2 * batch, len(bias)), np.float32)
+        self._states = np.empty((batch, len(bias)), np.float32)
+
+    def sample(self, v: Floats, partial: Floats) -> None:
+        """The positive phase, and this band's share of the reconstruction."""
+        h, states = self._hidden[: len(v)], self._states[: len(v)]
+        np.matmul(v, self._weight.T, out=h)
+        draw = self._random.random if self._binary else self._random.standard_normal
+        draw(dtype=np.float32, out=states)
+        kernels.sample_hidden(h, self._bias, states, self._binary)
+        np.matmul(states, self._weight, out=partial[: len(v)])
+
+    def learn(self, both: Floats, update: _Update) -> None:
+        """The negative phase and the update. `both` is the data above its reconstruction."""
+        n = len(both) // 2
+        h = self._hidden[: 2 * n]
+        np.matmul(both[n:], self._weight.T, out=h[n:])
+        kernels.contrast_hidden(h[n:], self._bias, h[:n], self._binary, self._bias_gradient)
+        np.matmul(h.T, both, out=self._gradient)
+        weights = self._weight.ravel(), self._velocity.ravel(), self._gradient.ravel()
+        kernels.momentum_step(*weights, update.momentum, update.gain, update.decay)
+        biases = self._bias, self._bias_velocity, self._bias_gradient
+        kernels.momentum_step(*biases, update.momentum, update.gain, 0)
+
+
+def band_slices(units: int, inputs: int, batch: int) -> list[slice]:
+    if units * inputs * batch < 2 * LEAST_WORK_IN_BAND:
+        return [slice(0, units)]
+    return even_slices(units, 2 * -(-units // (2 * UNITS_IN_BAND)))
+
+
+def train_rbm(
+    rows: Rows, path: Path, settings: GrowSettings, linear: bool = False
+) -> Iterator[Rbm]:
+    """The RBM after each epoch. It is seeded by (seed, layer, size), whichever search asks."""
+    random = np.random.default_rng([settings.seed, len(path), path[-1]])
+    units, inputs = path[-1], rows.shape[1]
+    weight = START_SD * random.standard_normal((units, inputs), np.float32)
+    bias = np.zeros(units, np.float32)
+    visible_bias, visible_velocity, visible_gradient = np.zeros((3, inputs), np.float32)
+    shuffled = as_floats(rows[random.permutation(len(rows))])
+    batches = [shuffled[part] for part in even_slices(len(rows), -(-len(rows) // settings.batch))]
+    most = max(len(batch) for batch in batches)
+    parts = band_slices(units, inputs, most)
+    bands = [
+        _Band(weight[part], bias[part], most, not linear, noise)
+        for part, noise in zip(parts, random.spawn(len(parts)), strict=True)
+    ]
+    partial = np.empty((len(bands), most, inputs), np.float32)
+    stacked = np.empty((2 * most, inputs), np.float32)
+    rate = settings.rate * (LINEAR_RATE_SHARE if linear else 1)
+
+    def advance(finished: tuple[Floats, _Update] | None, upcoming: Floats | None) -> None:
+        @np.errstate(all="ignore")  # divergence is caught once an epoch
+        def work(i: int) -> None:
+            if finished:
+                bands[i].learn(*finished)
+            if upcoming is not None:
+                bands[i].sample(upcoming, partial[i])
+
+        collect(work, range(len(bands)))
+
+    for epoch in range(1, settings.epochs + 1):
+        momentum = EARLY_MOMENTUM if epoch <= EARLY_EPOCHS else LATE_MOMENTUM
+        error, finished = 0.0, None
+        with serial_blas():
+            for v in batches:
+                advance(finished, v)
+                both, gain = stacked[: 2 * len(v)], rate / len(v)
+                error += kernels.reconstruct_visible(
+                    partial, visible_bias, v, both, visible_gradient
+                )
+                kernels.momentum_step(
+                    visible_bias, visible_velocity, visible_gradient, momentum, gain, 0
+                )
+                finished = both, _Update(momentum, gain, rate * settings.weight_cost)
+            advance(finished, None)
+        if not -DIVERGED < weight.min() <= weight.max() < DIVERGED:
+            raise FieldlabError(
+                f"The RBM of layer {len(path)} diverged in epoch {epoch}: its weights ran away. "
+                f"Lower the RBM rate from {settings.rate:g}."
+            )
+        up = Layer(weight.copy(), bias.copy(), "linear" if linear else "sigmoid")
+        yield Rbm(path, up, visible_bias.copy(), epoch, error / len(rows))

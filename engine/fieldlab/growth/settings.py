@@ -1,0 +1,93 @@
+"""The settings of growth, and its two presets."""
+
+from dataclasses import dataclass
+
+from fieldlab.models import MOST_ITERATIONS
+from fieldlab.settings import Settings, seed_setting, setting
+
+# The leave-one-out takes time as the cube of this.
+MOST_NODES = 4000
+
+
+@dataclass(frozen=True)
+class GrowSettings(Settings):
+    """The defaults are the paper's."""
+
+    threshold: float = setting(
+        0.65,
+        "Threshold",
+        "A layer stops growing when its most redundant nodes correlate with the rest above this (TH).",
+        high=1,
+    )
+    search: str = setting(
+        "bracket",
+        "Search",
+        "Step tries every size in turn, as in the paper. Bracket homes in on the same crossing "
+        "with a few of them.",
+        choices={"bracket": "Bracket", "step": "Step"},
+    )
+    epochs: int = setting(
+        300, "RBM epochs", "Passes over the images for each RBM.", low=1, high=MOST_ITERATIONS
+    )
+    first_layer: int = setting(
+        1000,
+        "First layer",
+        "The first layer's nodes; its limit, if it grows.",
+        low=1,
+        high=MOST_NODES,
+    )
+    grow_first: bool = setting(
+        False, "Grow it too", "Let the first layer grow as well, which the paper leaves for later."
+    )
+    starts: tuple[int, ...] = setting(
+        (200, 50),
+        "Start sizes",
+        "One number for each layer that grows above the first: the nodes it starts with (n2, n3).",
+        low=1,
+        high=MOST_NODES,
+    )
+    seed: int = seed_setting()
+    step: int = setting(
+        25, "Step", "Nodes added at a time (nInc).", low=1, high=MOST_NODES, advanced=True
+    )
+    code: int = setting(
+        30, "Code", "The linear units at the top.", low=1, high=MOST_NODES, advanced=True
+    )
+    finetune_epochs: int = setting(
+        20,
+        "Fine-tuning",
+        "Epochs of backpropagation through the unrolled network.",
+        high=MOST_ITERATIONS,
+        advanced=True,
+    )
+    rate: float = setting(
+        0.1,
+        "RBM rate",
+        "The binary RBMs' learning rate (ε). The linear one takes a hundredth of it.",
+        low=1e-6,
+        high=100,
+        advanced=True,
+    )
+    weight_cost: float = setting(
+        2e-4, "Weight cost", "The RBMs' weight decay.", high=1, advanced=True
+    )
+    batch: int = setting(
+        100, "Batch", "Images in each RBM update.", low=1, high=100_000, advanced=True
+    )
+
+
+@dataclass(frozen=True)
+class Preset:
+    label: str
+    settings: GrowSettings
+
+
+PRESETS = {
+    "classroom": Preset(
+        "Classroom",
+        GrowSettings(
+            epochs=60, first_layer=400, starts=(80, 20), step=20, code=20, finetune_epochs=15
+        ),
+    ),
+    "paper": Preset("Paper", GrowSettings()),
+}

@@ -1,0 +1,50 @@
+"""How kernels are compiled: serial, without the GIL, at import, cached in the user's folder.
+
+Kernels that call each other share a file, because Numba's cache misses edits in other files.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Everything that vectorises sums, and nothing that assumes away NaN or infinity.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_lock = threading.Lock()
+
+f32, f64, i64, u64, flag = numba.float32, numba.float64, numba.int64, numba.uint64, numba.boolean
+
+
+def reads(dtype: Any, dimensions: int) -> Any:
+    return numba.types.Array(dtype, dimensions, "C", readonly=True)
+
+
+def writes(dtype: Any, dimensions: int) -> Any:
+    return numba.types.Array(dtype, dimensions, "C")
+
+
+def kernel(*arguments: Any) -> Callable[[F], F]:
+    def compiled(function: F) -> F:
+        with _lock:
+            others_folder = numba.config.CACHE_DIR
+            ours = platformdirs.user_cache_path("fieldlab") / "kernels"
+            numba.config.CACHE_DIR = os.environ.get("NUMBA_CACHE_DIR", str(ours))
+            try:
+                return cast(F, numba.njit([arguments], cache=True, **_OPTIONS)(function))
+            except (RuntimeError, OSError):  # nowhere to write: compile on each start
+                return cast(F, numba.njit([arguments], **_OPTIONS)(function))
+            finally:
+                numba.config.CACHE_DIR = others_folder
+
+    return compiled
+
+
+def inline(function: F) -> F:
+    """A scalar helper for kernels, evaluated in the order written."""
+    options = {**_OPTIONS, "fastmath": {"contract"}}
+    return cast(F, numba.njit(forceinline=True, **options)(function))

@@ -1,0 +1,313 @@
+"""The sparse autoencoders: their penalties, their table and their settings.
+
+A new row in `MODELS` appears in the window, the command line and the estimators.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldlab.arrays import Floats
+from fieldlab.clustering import Cut
+from fieldlab.errors import FieldlabError
+from fieldlab.loss import Loss, Penalty
+from fieldlab.settings import Settings, seed_setting, setting
+
+MOST_UNITS = 10_000
+MOST_ITERATIONS = 100_000
+
+
+def weight_decay(alpha: float) -> Penalty:
+    """α/2·Σw², equation 1."""
+    return lambda w: (alpha / 2 * float(np.vdot(w, w)), np.float32(alpha) * w)
+
+
+def negative_weights(l1: float, l2: float) -> Penalty:
+    """α₁·Σ|min(w, 0)| + α₂/2·Σ min(w, 0)², equation 3, with the gradient of equation 7."""
+
+    def penalty(w: Floats) -> tuple[float, Floats]:
+        negative = np.minimum(w, 0)
+        value, gradient = weight_decay(l2)(negative)
+        if l1:
+            value -= l1 * float(negative.sum())
+            gradient -= np.float32(l1) * (w < 0)
+        return value, gradient
+
+    return penalty
+
+
+@dataclass(frozen=True)
+class Model:
+    label: str
+    penalty: Callable[["SparseSettings"], Penalty]
+    nonnegative: bool = False
+    drops_out: bool = False
+
+
+MODELS = {
+    "sae": Model("SAE", lambda s: weight_decay(s.decay)),
+    "ncae": Model("NCAE", lambda s: negative_weights(0, s.negative_l2), nonnegative=True),
+    "l1l2-ncae": Model(
+        "L1/L2-NCAE", lambda s: negative_weights(s.negative_l1, s.negative_l2), nonnegative=True
+    ),
+    "dropout": Model("DpAE", lambda s: weight_decay(s.decay), drops_out=True),
+}
+SIGNED_MODELS = tuple(name for name, model in MODELS.items() if not model.nonnegative)
+# These may change while a network trains.
+LIVE_SETTINGS = ("sparsity_target", "sparsity_weight", "decay", "negative_l2", "negative_l1")
+FAST_ITERATIONS, PAPER_ITERATIONS = 40, 200
+FAST_FINETUNING, PAPER_FINETUNING = 60, 400
+
+
+@dataclass(frozen=True)
+class SparseSettings(Settings):
+    """All about a sparse autoencoder but its size."""
+
+    model: str = setting(
+        "sae",
+        "Model",
+        "SAE keeps all weights small. NCAE and L1/L2-NCAE push negative weights towards zero, so "
+        "that filters become parts. DpAE is an SAE with dropout.",
+        choices={name: model.label for name, model in MODELS.items()},
+    )
+    iterations: int | None = setting(
+        None,
+        "Iterations",
+        f"L-BFGS iterations, the paper's epochs. Unless set: {FAST_ITERATIONS} with the fast "
+        f"optimiser, {PAPER_ITERATIONS} with the paper's.",
+        high=MOST_ITERATIONS,
+        unset="auto",
+    )
+    optimizer: str = setting(
+        "fast",
+        "Optimiser",
+        "Both minimise the same objective. Fast centres the coordinates and starts on a subset of "
+        "the images; Paper is plain L-BFGS on all of them.",
+        choices={"fast": "Fast", "paper": "Paper"},
+    )
+    seed: int = seed_setting()
+    sparsity_target: float = setting(
+        0.05,
+        "Activity p",
+        "How active each unit should be, on average over the images (p).",
+        low=0.001,
+        high=0.999,
+        advanced=True,
+    )
+    sparsity_weight: float = setting(
+        3.0, "Sparsity β", "How hard units are held to that activity (β).", high=1000, advanced=True
+    )
+    decay: float = setting(
+        3e-3,
+        "Decay α",
+        "How hard all weights are pulled towards zero (α).",
+        high=100,
+        advanced=True,
+        only_with=("model", SIGNED_MODELS),
+    )
+    negative_l2: float = setting(
+        3e-3,
+        "Negative α₂",
+        "The penalty on the squares of negative weights (α₂).",
+        high=100,
+        advanced=True,
+        only_with=("model", ("ncae", "l1l2-ncae")),
+    )
+    negative_l1: float = setting(
+        1e-4,
+        "Negative α₁",
+        "The penalty on the sizes of negative weights (α₁).",
+        high=100,
+        advanced=True,
+        only_with=("model", ("l1l2-ncae",)),
+    )
+    dropout: float = setting(
+        0.2,
+        "Dropout",
+        "The share of hidden units silenced at random while training.",
+        high=0.95,
+        advanced=True,
+        only_with=("model", ("dropout",)),
+    )
+    history: int = setting(
+        10,
+        "History",
+        "How many past steps L-BFGS remembers. The paper's minFunc keeps 100.",
+        low=1,
+        high=1000,
+        advanced=True,
+    )
+
+    @property
+    def fast(self) -> bool:
+        return self.optimizer == "fast"
+
+    @property
+    def nonnegative(self) -> bool:
+        return MODELS[self.model].nonnegative
+
+    @property
+    def retraining_iterations(self) -> int:
+        return FAST_ITERATIONS // 2 if self.fast else PAPER_ITERATIONS
+
+    @property
+    def planned_iterations(self) -> int:
+        if self.iterations is not None:
+            return self.iterations
+        return FAST_ITERATIONS if self.fast else PAPER_ITERATIONS
+
+    @property
+    def loss(self) -> Loss:
+        model = MODELS[self.model]
+        dropout = self.dropout if model.drops_out else 0.0
+        return Loss(
+            "squared", model.penalty(self), self.sparsity_target, self.sparsity_weight, dropout
+        )
+
+
+@dataclass(frozen=True)
+class TrainSettings(SparseSettings):
+    hidden: int = setting(
+        200, "Filters", "How many hidden units, each with one filter (n′).", low=1, high=MOST_UNITS
+    )
+
+
+@dataclass(frozen=True)
+class ClassifySettings(SparseSettings):
+    layers: tuple[int, ...] = setting(
+        (200, 20), "Layers", "The hidden units of each stacked layer.", low=1, high=MOST_UNITS
+    )
+    tau: tuple[float, ...] | None = setting(
+        None,
+        "Merge at τ",
+        "Merge each layer at its own τ before the next is trained. One value serves every layer; "
+        "1 leaves a layer whole.",
+        kind=float,
+        many=True,
+        low=-1,
+        high=1,
+        unset="no merging",
+    )
+    keep: tuple[int, ...] | None = setting(
+        None,
+        "Merge to",
+        "In place of τ: merge each layer down to this many filters.",
+        many=True,
+        low=1,
+        high=MOST_UNITS,
+        unset="no merging",
+        advanced=True,
+    )
+    auto: bool = setting(False, "Choose τ", "Let Algorithm 2 choose each layer's τ.")
+    finetune_iterations: int | None = setting(
+        None,
+        "Fine-tuning",
+        "L-BFGS iterations on the whole network, with the labels. Unless set: "
+        f"{FAST_FINETUNING} with the fast optimiser, {PAPER_FINETUNING} with the paper's.",
+        high=MOST_ITERATIONS,
+        unset="auto",
+    )
+    softmax_iterations: int = setting(
+        100,
+        "Softmax",
+        "L-BFGS iterations on the softmax layer alone.",
+        high=MOST_ITERATIONS,
+        advanced=True,
+    )
+    deep_decay: float = setting(
+        1e-4,
+        "Deep decay α",
+        "α for the layers above the first. Their inputs vary a tenth as much as pixels do, and the "
+        "first layer's α would kill all their units.",
+        high=100,
+        advanced=True,
+        only_with=("model", SIGNED_MODELS),
+    )
+    finetune_decay: float = setting(
+        3e-5,
+        "Final decay",
+        "Weight decay while training with the labels. The nonnegative models keep their own "
+        "penalty instead.",
+        high=100,
+        advanced=True,
+        only_with=("model", SIGNED_MODELS),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, values in (("tau", self.tau), ("keep", self.keep)):
+            if values and len(values) not in (1, len(self.layers)):
+                raise FieldlabError(
+                    f"{name} has {len(values)} values for {len(self.layers)} layers: "
+                    "give one for all, or one for each."
+                )
+        if sum(map(bool, (self.tau, self.keep, self.auto))) > 1:
+            raise FieldlabError("Choose one way to merge: tau, keep or auto.")
+
+    def for_layer(self, index: int) -> TrainSettings:
+        shared = {name: getattr(self, name) for name in SparseSettings.specs()}
+        if index:
+            shared["decay"] = self.deep_decay
+        return TrainSettings(**shared, hidden=self.layers[index])
+
+    def cut_for_layer(self, index: int) -> Cut | None:
+        if self.keep:
+            return Cut(keep=self.keep[index % len(self.keep)])
+        tau = self.tau[index % len(self.tau)] if self.tau else 1.0
+        return Cut(tau) if tau < 1 else None
+
+    @property
+    def planned_finetuning(self) -> int:
+        if self.finetune_iterations is not None:
+            return self.finetune_iterations
+        return FAST_FINETUNING if self.fast else PAPER_FINETUNING
+
+    @property
+    def supervised_loss(self) -> Loss:
+        own = MODELS[self.model].penalty(self)
+        return Loss("softmax", own if self.nonnegative else weight_decay(self.finetune_decay))
+
+
+@dataclass(frozen=True)
+class ImportSettings(Settings):
+    """Of a network that was trained elsewhere."""
+
+    layer: str | None = setting(
+        None,
+        "Layer",
+        "Explore this one dense or convolutional layer. Unless set, a chain of dense layers is "
+        "taken whole.",
+        kind=str,
+        unset="whole network",
+    )
+    activation: str = setting(
+        "auto",
+        "Hidden units",
+        "The hidden layers' activation, where the file does not say.",
+        choices={
+            "auto": "Auto",
+            "stated": "As in the file",
+            "sigmoid": "Sigmoid",
+            "relu": "ReLU",
+            "tanh": "Tanh",
+            "linear": "Linear",
+        },
+    )
+    last_activation: str = setting(
+        "auto",
+        "Output units",
+        "The last layer's activation, where the file does not say. Auto: sigmoid if there are as "
+        "many outputs as inputs, else softmax.",
+        choices={"auto": "Auto", "sigmoid": "Sigmoid", "softmax": "Softmax", "linear": "Linear"},
+    )
+    filter_shape: tuple[int, ...] | None = setting(
+        None,
+        "Filter shape",
+        "HEIGHTxWIDTH of the first layer's filters, where neither the file nor the data says.",
+        many=True,
+        low=1,
+        high=2**20,
+        unset="auto",
+    )
+    file: str = ""

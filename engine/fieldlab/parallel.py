@@ -1,0 +1,105 @@
+"""One pool of threads for the whole engine, with BLAS held to one thread in each.
+
+Work is cut into pieces by its size alone and gathered in order, so a result does not depend on
+the number of cores.
+"""
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from fieldlab.control import checkpoint
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MOST_ROWS_IN_BLOCK = 1024
+# Multiply-adds in a block's forward pass: the least worth a thread, and the most between two
+# chances to pause.
+LEAST_WORK_IN_BLOCK = 4e6
+MOST_WORK_IN_BLOCK = 1e9
+
+_lock = threading.Lock()
+_serial_users = 0
+_blas_limit: Any = None
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(WORKERS, thread_name_prefix="fieldlab-pool")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. The limit is process-wide, so the last to leave restores it."""
+    global _serial_users, _blas_limit
+    with _lock:
+        if _serial_users == 0:
+            _blas_limit = _blas().limit(limits=1)
+        _serial_users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _serial_users -= 1
+            if _serial_users == 0:
+                _blas_limit.restore_original_limits()
+
+
+def spread(work: Callable[[T], R], pieces: Iterable[T], gather: Callable[[R], object]) -> None:
+    """Run `work` on each piece across the cores, and pass the results to `gather` in order."""
+    pieces = list(pieces)
+    running: deque[Future[R]] = deque()
+    with serial_blas():
+        if len(pieces) == 1:
+            checkpoint()
+            gather(work(pieces[0]))
+            return
+        try:
+            for piece in pieces:
+                checkpoint()
+                running.append(_pool().submit(work, piece))
+                if len(running) > WORKERS + 1:
+                    gather(running.popleft().result())
+            while running:
+                gather(running.popleft().result())
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def collect(work: Callable[[T], R], pieces: Iterable[T]) -> list[R]:
+    results: list[R] = []
+    spread(work, pieces, results.append)
+    return results
+
+
+def even_slices(total: int, count: int) -> list[slice]:
+    count = max(1, min(count, total))
+    return [slice(total * i // count, total * (i + 1) // count) for i in range(count)]
+
+
+def row_blocks(rows: int, work_per_row: int) -> list[slice]:
+    """Blocks of equal size; an even number of them, which two cores share evenly."""
+    work = rows * work_per_row
+    if work < 2 * LEAST_WORK_IN_BLOCK and rows <= MOST_ROWS_IN_BLOCK:
+        return [slice(0, rows)]
+    count = max(rows / MOST_ROWS_IN_BLOCK, min(work / MOST_WORK_IN_BLOCK, rows / 64))
+    return even_slices(rows, 2 * int(-(-count // 2)))

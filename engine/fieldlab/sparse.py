@@ -1,0 +1,81 @@
+"""Training a sparse autoencoder (merging paper, section 2)."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fieldlab.arrays import Array, Samples, as_floats
+from fieldlab.centring import Centring, relative_spread
+from fieldlab.data.dataset import Dataset
+from fieldlab.errors import require_memory
+from fieldlab.models import SparseSettings, TrainSettings
+from fieldlab.network import Layer, Network
+from fieldlab.parallel import WORKERS, serial_blas
+from fieldlab.run import Run
+from fieldlab.stage import Stage
+from fieldlab.trainer import Conditioning, Trainer, growing_subsets, record
+
+START_SAMPLES = 5000
+START_SCALE = 0.5
+
+
+def train(data: Dataset, settings: TrainSettings | None = None) -> Iterator[Run[TrainSettings]]:
+    """TRAIN_AE from a random start."""
+    run = Run(settings or TrainSettings(), data.source)
+    for stage in from_scratch(data, run.settings):
+        yield run.working_on(stage, "Training")
+
+
+def from_scratch(data: Dataset, settings: TrainSettings) -> Iterator[Stage]:
+    parameters = 2 * data.inputs * settings.hidden
+    require_training_memory(parameters, len(data.train) * settings.hidden, settings.history)
+    network = starting_network(data.train, settings)
+    return fit(Stage("train", network, settings.planned_iterations), data, settings)
+
+
+def fit(stage: Stage, data: Dataset, settings: SparseSettings) -> Iterator[Stage]:
+    """Train the stage's network for the iterations that it plans."""
+    loss, samples = settings.loss, data.train
+    centring = Conditioning(lambda net: Centring(net, samples, loss, settings.nonnegative), 5)
+    trainer = Trainer(
+        stage.network, loss, settings.history, centring if settings.fast else None, settings.seed
+    )
+    subsets = growing_subsets(samples, stage.planned, warm=stage.kind != "train")
+    rounds = subsets if settings.fast else [(samples, stage.planned)]
+    return record(stage, trainer.steps(rounds), data, loss)
+
+
+@serial_blas()
+def starting_network(samples: Samples, settings: TrainSettings) -> Network:
+    random = np.random.default_rng(settings.seed)
+    hidden, inputs = settings.hidden, samples.rows.shape[1]
+    reach = math.sqrt(6 / (inputs + hidden + 1))
+    if not settings.fast:
+        low = 0 if settings.nonnegative else -reach
+        shapes = (hidden, inputs), (inputs, hidden)
+        return Network(tuple(_layer(random.uniform(low, reach, s), np.zeros(s[0])) for s in shapes))
+    # Each unit starts at activity p, and each output at its pixel's mean.
+    x = as_floats(samples.subset(START_SAMPLES).rows)
+    mean, p = x.mean(axis=0, dtype=np.float64), settings.sparsity_target
+    weight = random.uniform(-reach, reach, (hidden, inputs)) * START_SCALE * relative_spread(x)
+    encoder = _layer(weight, _logit(np.full(hidden, p)) - weight @ mean)
+    return Network((encoder, _layer(weight.T, _logit(mean) - p * weight.sum(axis=0))))
+
+
+def require_training_memory(parameters: int, activations: int, history: int) -> None:
+    vectors = 2 * history + 12 + WORKERS  # L-BFGS's pairs, its line search, the blocks' gradients
+    require_memory(
+        4 * (vectors * parameters + 2 * activations),
+        "Training at this size",
+        "Use fewer filters, fewer or smaller images, or a shorter history.",
+    )
+
+
+def _layer(weight: Array, bias: Array) -> Layer:
+    return Layer(weight.astype(np.float32), bias.astype(np.float32))
+
+
+def _logit(p: Array) -> Array:
+    p = np.clip(p, 1e-3, 1 - 1e-3)
+    return np.asarray(np.log(p / (1 - p)))

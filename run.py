@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""Runs Fieldlab from a checkout, in an environment that it makes in .venv.
+
+python3 run.py            the window
+python3 run.py test       the tests (more words go to pytest)
+python3 run.py COMMAND    any `fieldlab` command; --help lists them
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit("Fieldlab needs Python 3.11 or newer.")
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+sys.path.insert(0, str(ROOT / "app"))
+
+from fieldlab_app import system  # noqa: E402
+
+
+def install(extra: str) -> None:
+    """Once for each state of pyproject.toml; after that no network is needed."""
+    state = hashlib.sha256(bytes(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    stamp = ENVIRONMENT / f"installed{extra}"
+    if PYTHON.exists() and stamp.exists() and stamp.read_text() == state:
+        return
+    print(f"Setting up {ENVIRONMENT}. This takes a minute or two, once.", file=sys.stderr)
+    try:
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    except (OSError, subprocess.CalledProcessError, SystemExit):
+        sys.exit(
+            f"Cannot make {ENVIRONMENT}. On Debian or Ubuntu: sudo apt-get install python3-venv"
+        )
+    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--editable", f".{extra}"]
+    if subprocess.run(pip, cwd=ROOT, stdout=sys.stderr).returncode:
+        sys.exit("The libraries could not be installed. The first run needs a network.")
+    for done in (stamp, ENVIRONMENT / "installed"):
+        done.write_text(state)
+
+
+def offer_libraries(window: bool) -> None:
+    if not (missing := system.missing_libraries(window)):
+        return
+    print(system.advice(missing), file=sys.stderr)
+    command = system.install_command(missing)
+    if not (
+        command and sys.stdin.isatty() and input("Run that now? [y/N] ").lower().startswith("y")
+    ):
+        sys.exit(1)
+    if subprocess.run(command, shell=True).returncode:
+        sys.exit(1)
+
+
+def main(words: list[str]) -> int:
+    testing = words[:1] == ["test"]
+    if not words and not system.has_display():
+        sys.exit(system.NO_DISPLAY)
+    if testing or not words:
+        offer_libraries(window=not testing)
+    install("[test]" if testing else "")
+    command = [
+        str(PYTHON),
+        "-m",
+        *(["pytest", *words[1:]] if testing else ["fieldlab_app", *words]),
+    ]
+    if testing:
+        os.chdir(ROOT)
+    if os.name != "nt":
+        os.execv(PYTHON, command)  # so that Ctrl-C reaches Fieldlab alone
+    return subprocess.run(command).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
