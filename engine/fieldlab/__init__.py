@@ -13,7 +13,7 @@ from typing import Any
 
 # Each name is imported when first used: start-up time is a feature.
 _MODULES = {
-    "algorithms": "auto_merge merge merge_by_hand offline_feature_extraction rival",
+    "algorithms": "auto_merge carry_on merge merge_by_hand offline_feature_extraction rival",
     "classifier": "classify",
     "clustering": "Cut",
     "data.dataset": "Dataset",

@@ -99,7 +99,7 @@ class Merger:
         return dead_units(self.layer, self.activations)
 
     @serial_blas()
-    def merged(self, clusters: Ints) -> Network:
+    def merged(self, clusters: Ints, rule: str | None = None) -> Network:
         """The network with each cluster replaced by its centroid (Algorithm 1, line 14)."""
         if np.array_equal(clusters, np.arange(self.layer.units)):
             return self.network
@@ -107,13 +107,15 @@ class Merger:
         weight, bias = centroids(layer.weight, clusters), centroids(layer.bias, clusters)
         layers[self.index] = Layer(weight, bias, layer.activation)
         if self.index + 1 < len(layers):  # one layer of another's network has none after it
-            layers[self.index + 1] = self._mended(layers[self.index + 1], clusters)
+            layers[self.index + 1] = self._mended(
+                layers[self.index + 1], clusters, rule or self.settings.outgoing
+            )
         return replace(self.network, layers=tuple(layers))
 
-    def _mended(self, following: Layer, clusters: Ints) -> Layer:
-        combine = centroids if self.settings.outgoing == "mean" else cluster_sums
+    def _mended(self, following: Layer, clusters: Ints, rule: str) -> Layer:
+        combine = centroids if rule == "mean" else cluster_sums
         outgoing, bias = combine(following.weight.T, clusters), following.bias
-        if self.settings.outgoing == "refit":
+        if rule == "refit":
             outgoing, bias = self._refit(clusters, outgoing, following)
         return Layer(outgoing.T, bias, following.activation)
 

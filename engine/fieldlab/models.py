@@ -37,6 +37,14 @@ def negative_weights(l1: float, l2: float) -> Penalty:
     return penalty
 
 
+def both(first: Penalty, second: Penalty) -> Penalty:
+    def penalty(w: Floats) -> tuple[float, Floats]:
+        (a, by_a), (b, by_b) = first(w), second(w)
+        return a + b, by_a + by_b
+
+    return penalty
+
+
 @dataclass(frozen=True)
 class Model:
     label: str
@@ -204,7 +212,8 @@ class ClassifySettings(SparseSettings):
         None,
         "Fine-tuning",
         "L-BFGS iterations on the whole network, with the labels. Unless set: "
-        f"{FAST_FINETUNING} with the fast optimiser, {PAPER_FINETUNING} with the paper's.",
+        f"{FAST_FINETUNING} with the fast optimiser (twice that for the nonnegative models), "
+        f"{PAPER_FINETUNING} with the paper's.",
         high=MOST_ITERATIONS,
         unset="auto",
     )
@@ -228,10 +237,9 @@ class ClassifySettings(SparseSettings):
         3e-5,
         "Final decay",
         "Weight decay while training with the labels. The nonnegative models keep their own "
-        "penalty instead.",
+        "penalty too.",
         high=100,
         advanced=True,
-        only_with=("model", SIGNED_MODELS),
     )
 
     def __post_init__(self) -> None:
@@ -261,12 +269,14 @@ class ClassifySettings(SparseSettings):
     def planned_finetuning(self) -> int:
         if self.finetune_iterations is not None:
             return self.finetune_iterations
-        return FAST_FINETUNING if self.fast else PAPER_FINETUNING
+        return FAST_FINETUNING * (1 + self.nonnegative) if self.fast else PAPER_FINETUNING
 
     @property
     def supervised_loss(self) -> Loss:
-        own = MODELS[self.model].penalty(self)
-        return Loss("softmax", own if self.nonnegative else weight_decay(self.finetune_decay))
+        decay = weight_decay(self.finetune_decay)
+        return Loss(
+            "softmax", both(MODELS[self.model].penalty(self), decay) if self.nonnegative else decay
+        )
 
 
 @dataclass(frozen=True)

@@ -40,12 +40,20 @@ class Spec:
         return tuple(self._checked_item(name, item) for item in items)
 
     def parsed(self, name: str, text: str) -> object:
-        """A tuple from text such as `200,20` or `28x28`."""
+        """The value that a person typed: `0.003`, or for a tuple `200,20` or `28x28`."""
+        text = text.strip()
+        words = (
+            re.split(r"[,;x×\s]+", text)
+            if self.many
+            else [text.replace(",", ".") if self.kind is float else text]
+        )
         try:
-            items = [self.kind(item) for item in re.split(r"[,;x×\s]+", text.strip()) if item]
+            items = [self.kind(word) for word in words if word]
         except ValueError:
-            raise FieldlabError(f"{name} must be numbers and commas, not {text!r}.") from None
-        return self.checked(name, items or (None if self.unset else []))
+            items = words  # for `checked` to complain of
+        if not items and self.unset:
+            return None
+        return self.checked(name, items if self.many else (items or [text])[0])
 
     def _checked_item(self, name: str, value: object) -> object:
         if self.choices is not None:

@@ -13,7 +13,7 @@ from fieldlab.parallel import collect, serial_blas
 
 WHITENING_SAMPLES = 2000
 # Added to each covariance, in units of its mean eigenvalue.
-DAMPING = 1.0
+DAMPING = 2.0
 
 
 class Whitening:

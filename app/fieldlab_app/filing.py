@@ -1,0 +1,270 @@
+"""Opening, saving and exporting, and never dropping work without asking."""
+
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QMessageBox, QWidget
+
+import fieldlab
+from fieldlab.data.source import ReadOptions
+from fieldlab.errors import FieldlabError, explain
+from fieldlab.run import AnyRun
+from fieldlab.runfile import SUFFIX, open_run, save_run
+from fieldlab_app.cli.repeat import commands_for
+from fieldlab_app.dialogs import files
+from fieldlab_app.dialogs.reading import DataDialog, WeightsDialog
+from fieldlab_app.models import recovery
+from fieldlab_app.models.derived import Derived
+from fieldlab_app.models.document import Document
+from fieldlab_app.models.library import DataChoice
+from fieldlab_app.models.studio import Studio, workspace_for
+from fieldlab_app.widgets.notice import Notice
+
+WEIGHT_ENDINGS = {
+    ".safetensors",
+    ".onnx",
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".pkl",
+    ".pickle",
+    ".joblib",
+    ".bin",
+}
+MOST_RECENT = 8
+
+
+def holds_weights(path: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if path.suffix.lower() == ".npz":
+            return any(
+                word in name.lower()
+                for name in archive.namelist()
+                for word in ("weight", "coef", "kernel", "w1")
+            )
+    return path.suffix.lower() in WEIGHT_ENDINGS
+
+
+class Filing:
+    def __init__(self, window: QWidget, studio: Studio, notice: Notice, memory: QSettings) -> None:
+        self._window, self._studio, self._notice, self._memory = window, studio, notice, memory
+        self.open_lesson: Callable[[Path], None] = lambda _: None
+        self.writer = Derived(lambda write, path: (write(), path)[1])
+        self._announced: object = None
+
+    @property
+    def document(self) -> Document | None:
+        return self._studio.documents.get(self._studio.current)
+
+    @property
+    def recent(self) -> list[str]:
+        return [name for name in str(self._memory.value("recent", "")).split("\n") if name]
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (FieldlabError, MemoryError) as error:
+            self._notice.say(explain(error))
+
+    def poll(self) -> None:
+        outcome = self.writer.error or self.writer.value
+        failure = self._studio.autosave.writer.error
+        if self.writer.settled and outcome is not self._announced:
+            self._announced = outcome
+            self._notice.say(
+                explain(outcome) if isinstance(outcome, Exception) else f"Wrote {outcome}"
+            )
+        elif failure and not self._notice.text.text().startswith("Autosave"):
+            self._notice.say(f"Autosave is not working. {explain(failure)}")
+
+    def open(self, path: Path) -> None:
+        path, studio = path.absolute(), self._studio
+        self._notice.say("")
+        with self.explained():
+            if path.suffix.lower() == SUFFIX:
+                self.show_run(open_run(path), path)
+            elif path.suffix.lower() == ".lesson":
+                self.open_lesson(path)
+            elif holds_weights(path):
+                own = studio.desk("merge").choice
+                WeightsDialog(
+                    self._window,
+                    studio.library,
+                    path,
+                    own,
+                    lambda run: self.show_run(run, stored=False),
+                ).open()
+            else:
+                self.preview_data(
+                    replace(
+                        studio.desk(studio.current).choice,
+                        location=str(path),
+                        options=ReadOptions(),
+                    )
+                )
+            self._remember(path)
+
+    def preview_data(self, choice: DataChoice) -> None:
+        desk = self._studio.desk(self._studio.current)
+
+        def use(chosen: DataChoice) -> None:
+            desk.choice, desk.problem = chosen, None
+            self._notice.say(
+                "The data is ready.", {"Start on it": lambda: (self._notice.say(""), desk.begin())}
+            )
+
+        DataDialog(self._window, self._studio.library, choice, use).open()
+
+    def show_run(
+        self,
+        run: AnyRun,
+        path: Path | None = None,
+        stored: bool = True,
+        where: str = "",
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
+        name = where or workspace_for(run)
+
+        def show() -> None:
+            self._studio.desk(name).open(run, path, stored)
+            self._studio.current = name
+            then()
+
+        self.confirm([name], show)
+
+    def save(self, ask: bool = False) -> None:
+        if document := self.document:
+            self._save(
+                self._studio.current, document.run, lambda: None, None if ask else document.path
+            )
+
+    def export(self) -> None:
+        from fieldlab.exchange.export import FORMATS
+
+        if document := self.document:
+            run, layer = document.shown, getattr(document, "index", 0)
+            files.ask_to_save(
+                self._window,
+                "network",
+                FORMATS,
+                lambda path: self._write(lambda: fieldlab.export(run, path, layer), path),
+            )
+
+    def export_training(self) -> None:
+        from fieldlab.exchange.export import export_training
+
+        if (document := self.document) is None:
+            return
+        frames = [
+            run
+            for run in document.timeline.frames
+            if run.stages and run.shape == document.run.shape
+        ]
+        if len(frames) < 2:
+            self._notice.say(
+                "Train first: the animation is made from the timeline of the last training."
+            )
+            return
+        networks = [(sum(stage.iterations for stage in run.stages), run.network) for run in frames]
+        files.ask_to_save(
+            self._window,
+            "training.gif",
+            {".gif": "Animation"},
+            lambda path: self._write(
+                lambda: export_training(networks, frames[0].shape, path), path
+            ),
+        )
+
+    def copy_command(self) -> None:
+        if document := self.document:
+            QGuiApplication.clipboard().setText(line := commands_for(document.run))
+            self._notice.say(f"Copied: {line}")
+
+    def offer_recovery(self) -> None:
+        if not (found := recovery.abandoned()):
+            self._notice.say("")
+            return
+        path = found[0]
+
+        def discard() -> None:
+            path.unlink(missing_ok=True)
+            self.offer_recovery()
+
+        def kept() -> None:
+            self._studio.autosave.adopt(path, self._studio.unsaved)
+            self._notice.say("")
+            if len(found) > 1:
+                self._notice.say("There is more recovered work.", {"Next": self.offer_recovery})
+
+        def recover() -> None:
+            with self.explained():
+                self.show_run(open_run(path), stored=False, then=kept)
+
+        self._notice.say(
+            "Fieldlab did not close properly, and has kept work that was not saved.",
+            {"Recover": recover, "Discard": discard},
+        )
+
+    def confirm(self, names: list[str], then: Callable[[], object]) -> None:
+        """Ask about each of these workspaces' unsaved runs in turn, and go on unless cancelled."""
+        unsaved = self._studio.unsaved
+        if not (waiting := [name for name in names if name in unsaved]):
+            then()
+            return
+        name, buttons = waiting[0], QMessageBox.StandardButton
+        where = "pinned in Compare" if name.startswith("pin") else f"in {name.capitalize()}"
+        question = QMessageBox(
+            QMessageBox.Icon.Question,
+            "Fieldlab",
+            f"The run {where} is not saved. Save it?",
+            buttons.Save | buttons.Discard | buttons.Cancel,
+            self._window,
+        )
+        question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        question.button(buttons.Discard).setText("Don't save")
+
+        def answered(answer: int) -> None:
+            if answer == buttons.Save:
+                # It may have trained on while the question stood.
+                self._save(
+                    name,
+                    self._studio.unsaved.get(name, unsaved[name]),
+                    lambda: self.confirm(waiting[1:], then),
+                    None,
+                )
+            elif answer == buttons.Discard:
+                self.confirm(waiting[1:], then)
+
+        question.finished.connect(answered)
+        question.open()
+
+    def _save(self, name: str, run: AnyRun, then: Callable[[], object], path: Path | None) -> None:
+        def write(path: Path) -> None:
+            path = path if path.suffix.lower() == SUFFIX else path.with_name(path.name + SUFFIX)
+            with self.explained():
+                document = self._studio.documents.get(name)
+                document.save(path, run) if document else save_run(run, path)
+                self._remember(path)
+                then()
+
+        write(path) if path else files.ask_to_save(
+            self._window, f"{name}{SUFFIX}", {SUFFIX: "Fieldlab run"}, write
+        )
+
+    def _write(self, write: Callable[[], None], path: Path) -> None:
+        if not self.writer.settled:
+            self._notice.say("The last export is still being written. Try again in a moment.")
+            return
+        self._notice.say(f"Writing {path.name}…")
+        self.writer.want(write, path)
+
+    def _remember(self, path: Path) -> None:
+        self._memory.setValue(
+            "recent", "\n".join(list(dict.fromkeys([str(path), *self.recent]))[:MOST_RECENT])
+        )

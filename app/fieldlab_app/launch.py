@@ -1,0 +1,70 @@
+"""Starts the window."""
+
+import gc
+import signal
+import sys
+import traceback
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from fieldlab.errors import explain
+from fieldlab_app import system
+
+if TYPE_CHECKING:
+    from PySide6.QtCore import QObject
+
+# Python's default of 5 ms lets a busy thread hold up each of the many calls in a repaint.
+GIL_SECONDS = 0.0005
+COLLECT_MILLISECONDS, WARM_UP_AFTER_MILLISECONDS = 1000, 250
+
+
+def launch(file: Path | None) -> int:
+    if not system.has_display():
+        sys.exit(system.NO_DISPLAY)
+    if missing := system.missing_libraries():
+        sys.exit(system.advice(missing))
+
+    from PySide6.QtCore import QSettings, QTimer
+    from PySide6.QtWidgets import QApplication
+
+    from fieldlab_app.models import warmup
+
+    app = QApplication(["fieldlab"])
+    app.setApplicationName("Fieldlab")
+    prepare_interpreter(app)
+    from fieldlab_app.window import MainWindow
+
+    window = MainWindow(QSettings("fieldlab", "fieldlab"))
+
+    def report(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        traceback.print_exception(error)
+        window.notice.say(explain(error))
+
+    sys.excepthook = report
+    signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
+    window.show()
+    if file:
+        window.filing.open(file)
+    QTimer.singleShot(WARM_UP_AFTER_MILLISECONDS, warmup.start)
+    try:
+        return app.exec()
+    finally:
+        warmup.stop()
+        for desk in window.studio.desks.values():
+            desk.close()
+
+
+def prepare_interpreter(app: "QObject") -> None:
+    """Collect cycles on the GUI thread alone: elsewhere it would destroy Qt objects from a worker."""
+    from PySide6.QtCore import QTimer
+
+    def collect() -> None:
+        _, young, middle = gc.get_count()
+        gc.collect(2 if middle >= 6 else 1 if young >= 5 else 0)
+
+    sys.setswitchinterval(GIL_SECONDS)
+    gc.disable()
+    QTimer(app, interval=COLLECT_MILLISECONDS, timeout=collect).start()

@@ -1,0 +1,1 @@
+"""Lessons: their files, the facts that they check, and the panel that plays them."""

@@ -1,0 +1,118 @@
+"""Saves the present state as a lesson that a teacher can hand out."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+import tomli_w
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QDialog, QGridLayout, QLineEdit, QPlainTextEdit, QWidget
+
+from fieldlab.archive import write_bytes
+from fieldlab.errors import FieldlabError
+from fieldlab.runfile import SUFFIX, save_run
+from fieldlab_app.dialogs import files
+from fieldlab_app.lessons.lesson import LessonFile, Step, Value
+from fieldlab_app.lessons.vocabulary import MAIN_CONTROLS
+from fieldlab_app.models.classify import ClassifyModel
+from fieldlab_app.models.merge import MergeModel
+from fieldlab_app.models.studio import Studio
+from fieldlab_app.widgets.basics import button, column, described, label, row
+from fieldlab_app.widgets.card import Panel
+
+
+class LessonDialog(QDialog):
+    def __init__(
+        self, parent: QWidget, studio: Studio, control: Callable[[str], QWidget | None]
+    ) -> None:
+        super().__init__(parent, windowTitle="Save this as a lesson")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._studio = studio
+        self.title = described(QLineEdit("My lesson"), "lesson_title", "Title")
+        self.text = described(QPlainTextEdit(tabChangesFocus=True), "lesson_text", "Text")
+        self.text.setPlaceholderText(
+            "What the students read. A line of --- starts a new step.\nA last line that ends in ? is a question for them to answer.\n{tau}, {filters_left} and {error} show live numbers."
+        )
+        self.boxes: dict[tuple[str, str], QCheckBox] = {}
+        grid = QGridLayout()
+        for down, (name, title) in enumerate(
+            (n, t) for n, t in MAIN_CONTROLS.items() if control(n)
+        ):
+            grid.addWidget(label(title), down, 0)
+            for across, how in enumerate(("hide", "lock"), 1):
+                self.boxes[how, name] = described(QCheckBox(how), f"{how}_{name}", f"{how} {title}")
+                grid.addWidget(self.boxes[how, name], down, across)
+        self.boxes["hide", "settings"].setChecked(True)
+        self.note = label(
+            "Two files are written: the lesson and its run. Hand out both.", "muted", wrap=True
+        )
+        save = button(
+            "save_lesson",
+            "Save…",
+            "",
+            lambda: files.ask_to_save(self, "my.lesson", {".lesson": "Lesson"}, self.save),
+            "primary",
+        )
+        body = row(
+            (Panel(column(self.title, (self.text, 1), margin=10)), 1),
+            Panel(column(grid, None, margin=10)),
+        )
+        self.setLayout(
+            column(
+                (body, 1),
+                row((self.note, 1), button("cancel", "Cancel", "", self.reject), save),
+                margin=10,
+            )
+        )
+        self.resize(860, 500)
+
+    def _scene(self) -> dict[str, Value]:
+        desk = self._studio.desk(self._studio.current)
+        if isinstance(desk, ClassifyModel):
+            return {f"tau_{layer.index + 1}": layer.tau for layer in desk.layers[:9]}
+        if not isinstance(desk, MergeModel):
+            return {}
+        side = (
+            ("decoder" if desk.layer.decoder else "encoder")
+            if desk.shown.network.reconstructs
+            else "filters"
+        )
+        scene: dict[str, Value] = {
+            "filters_of": f"{desk.index} {side}",
+            "merging_measure": desk.merging.measure,
+            "merging_outgoing": desk.merging.outgoing,
+        }
+        chosen = dict(
+            zip(("select", "second"), (unit + 1 for unit in desk.layer.selection), strict=False)
+        )
+        return scene | {"tau": desk.layer.tau, "view": desk.view} | chosen
+
+    def save(self, path: Path) -> None:
+        # Its own ending, so that it cannot replace a run of the same name.
+        run_file = path.with_name(f"{path.stem}.lesson{SUFFIX}")
+        steps = []
+        for part in f"\n{self.text.toPlainText()}\n".split("\n---\n"):
+            *lines, last = part.strip().splitlines() or [""]
+            asks = last.endswith("?")
+            steps.append(
+                Step(
+                    "\n".join(lines if asks else [*lines, last]) or " ",
+                    question=last if asks else "",
+                )
+            )
+        first = {"run": run_file.name, "workspace": self._studio.current, "scene": self._scene()}
+        steps[0] = msgspec.structs.replace(steps[0], **first)
+        hide, lock = (
+            [name for (kind, name), box in self.boxes.items() if kind == how and box.isChecked()]
+            for how in ("hide", "lock")
+        )
+        lesson = msgspec.to_builtins(LessonFile(self.title.text(), hide, lock, steps))
+        try:
+            save_run(self._studio.desk(self._studio.current).shown, run_file)
+            write_bytes(
+                path.with_suffix(".lesson"), tomli_w.dumps(lesson, multiline_strings=True).encode()
+            )
+        except FieldlabError as error:
+            self.note.setText(str(error))
+        else:
+            self.accept()

@@ -1,0 +1,143 @@
+"""The menu bar and its shortcuts."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu, QPushButton
+
+from fieldlab_app.dialogs import files, pages
+from fieldlab_app.lessons.lesson import bundled_lessons
+from fieldlab_app.models.studio import WORKSPACES
+from fieldlab_app.theme import theme
+
+if TYPE_CHECKING:
+    from fieldlab_app.window import MainWindow
+
+Key = QKeySequence.StandardKey
+
+
+def build_menus(window: "MainWindow") -> dict[str, QAction]:
+    """Gives the actions by their plain titles."""
+    actions: dict[str, QAction] = {}
+    filing, bar = window.filing, window.menuBar()
+
+    def add(
+        menu: QMenu,
+        title: str,
+        action: Callable[[], object],
+        *keys: str | QKeySequence.StandardKey,
+        checked: bool | None = None,
+    ) -> None:
+        made = actions[title.replace("&", "").rstrip("…")] = menu.addAction(title)
+        made.setShortcuts(
+            [
+                s
+                for key in keys
+                for s in (
+                    [QKeySequence(key)] if isinstance(key, str) else QKeySequence.keyBindings(key)
+                )
+            ]
+        )
+        made.setCheckable(checked is not None)
+        made.setChecked(bool(checked))
+        made.triggered.connect(lambda: action())
+        window.addAction(made)  # so that it works while presenting, with no menu bar
+
+    def press(name: str) -> Callable[[], None]:
+        """Through the button, so that what a lesson locks stays locked."""
+        return lambda: (
+            found.click() if isinstance(found := window.control(name), QPushButton) else None
+        )
+
+    file = bar.addMenu("&File")
+    add(
+        file,
+        "&Open…",
+        lambda: files.ask_to_open(window, "Open a run, data, weights or a lesson", filing.open),
+        Key.Open,
+    )
+    add(
+        file,
+        "Open a &folder of pictures…",
+        lambda: files.ask_to_open(window, "Open a folder", filing.open, folder=True),
+        "Ctrl+Shift+O",
+    )
+    recent = window.recent_menu = file.addMenu("Open &recent")
+    recent.aboutToShow.connect(
+        lambda: _list(recent, {name: partial(filing.open, Path(name)) for name in filing.recent})
+    )
+    file.addSeparator()
+    add(file, "&Save", filing.save, Key.Save)
+    add(file, "Save &as…", lambda: filing.save(ask=True), "Ctrl+Shift+S")
+    add(file, "&Export…", filing.export, "Ctrl+E")
+    add(file, "Export training as a &GIF…", filing.export_training)
+    file.addSeparator()
+    add(file, "&Quit", window.close, "Ctrl+Q")
+
+    edit = bar.addMenu("&Edit")
+    add(edit, "&Undo", press("undo"), Key.Undo)
+    add(edit, "&Redo", press("redo"), Key.Redo)
+    edit.addSeparator()
+    add(edit, "&Copy as command", filing.copy_command, "Ctrl+Shift+C")
+    add(edit, "&Paste an image", window.paste_image, Key.Paste)
+
+    run = bar.addMenu("&Run")
+    add(run, "&Train or pause", window.press_space, "Space")
+    add(run, "&Step", press("step"), "S")
+    add(run, "St&op", window.press_escape, "Esc")
+    run.addSeparator()
+    add(run, "&Lower τ or the threshold", partial(window.nudge, -1), "[")
+    add(run, "&Raise τ or the threshold", partial(window.nudge, 1), "]")
+    add(run, "Merge the &next pair", press("merge_next"), ",")
+    add(run, "Split the last &pair", press("merge_back"), ".")
+    add(run, "&Merge", press("merge"), "M")
+
+    view = bar.addMenu("&View")
+    for number, name in enumerate(WORKSPACES, 1):
+        add(
+            view,
+            f"{name.capitalize()} workspace",
+            partial(window.show_workspace, name),
+            f"Ctrl+{number}",
+        )
+    view.addSeparator()
+    add(view, "&Dark theme", partial(window.toggle, "dark"), "Ctrl+D", checked=theme.dark)
+    add(
+        view,
+        "&Grey filters, as in the papers",
+        partial(window.toggle, "grey_filters"),
+        "Ctrl+G",
+        checked=theme.grey_filters,
+    )
+    add(
+        view,
+        "&Presenter mode",
+        partial(window.toggle, "presenting"),
+        "F5",
+        "Ctrl+Shift+P",
+        checked=False,
+    )
+
+    lessons = bar.addMenu("&Lessons")
+    for number, lesson in enumerate(bundled_lessons(), 1):
+        add(lessons, f"&{number}  {lesson.title}", partial(filing.open, lesson.path))
+    lessons.addSeparator()
+    add(lessons, "&Next step", window.lesson_panel.forward.click, "PgDown", "N")
+    add(lessons, "&Previous step", window.lesson_panel.back.click, "PgUp", "P")
+    add(lessons, "&Save this as a lesson…", window.write_lesson)
+
+    help_ = bar.addMenu("&Help")
+    add(help_, "&Glossary and keys", lambda: pages.show_glossary(window), Key.HelpContents)
+    add(help_, "&About Fieldlab", lambda: pages.show_about(window))
+    return actions
+
+
+def _list(menu: QMenu, entries: dict[str, Callable[[], None]]) -> None:
+    menu.clear()
+    for title, action in entries.items():
+        menu.addAction(title.replace("&", "&&"), action)
+    if not entries:
+        menu.addAction("Nothing yet").setEnabled(False)

@@ -1,0 +1,177 @@
+"""The Compare workspace's model: pinned runs, sweeps and the papers' experiments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import platformdirs
+
+import fieldlab
+from fieldlab.clustering import Cut
+from fieldlab.data.catalog import CATALOG
+from fieldlab.data.source import ReadOptions
+from fieldlab.experiments.rows import Row
+from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.growth.settings import PRESETS
+from fieldlab.models import MODELS, MOST_UNITS, SparseSettings, TrainSettings
+from fieldlab.run import AnyRun
+from fieldlab.settings import Settings, setting
+from fieldlab_app.models.desk import Desk
+from fieldlab_app.models.library import DataChoice, Library
+
+if TYPE_CHECKING:
+    from fieldlab.experiments.sweep import Sweep
+
+WAYS = ("clustering", "random", "smallest norm", "from scratch")
+MOST_PINS = 8
+
+
+@dataclass(frozen=True)
+class SweepSettings(Settings):
+    vary: str = setting(
+        "tau",
+        "Vary",
+        "τ, beside random and smallest-norm removal and training from scratch; the model; or the "
+        "growth threshold, with the classroom preset.",
+        choices={"tau": "τ, with baselines", "model": "The model", "threshold": "Growth threshold"},
+    )
+    seeds: int = setting(3, "Seeds", "How many times each point is repeated.", low=1, high=100)
+    model: str = setting(
+        "sae",
+        "Model",
+        "The autoencoder to merge.",
+        choices={name: model.label for name, model in MODELS.items()},
+        only_with=("vary", ("tau",)),
+    )
+    hidden: int = setting(
+        100,
+        "Filters",
+        "Hidden units before merging (n′).",
+        low=1,
+        high=MOST_UNITS,
+        only_with=("vary", ("tau", "model")),
+    )
+    taus: tuple[float, ...] = setting(
+        (0.2, 0.35, 0.5, 0.7),
+        "τ values",
+        "Where to cut.",
+        low=-1,
+        high=1,
+        only_with=("vary", ("tau", "model")),
+    )
+    thresholds: tuple[float, ...] = setting(
+        (0.55, 0.6, 0.65),
+        "Thresholds",
+        "Where layers stop growing (TH).",
+        high=1,
+        only_with=("vary", ("threshold",)),
+    )
+
+    @property
+    def axes(self) -> tuple[str, str | None]:
+        """The column along x, and the one that tells the curves apart."""
+        return {"tau": ("tau", "way"), "model": ("tau", "model")}.get(
+            self.vary, ("threshold", None)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Pin:
+    run: AnyRun
+    stored: bool  # whether it is on disk too
+
+    @property
+    def title(self) -> str:
+        run = self.run
+        kind = (
+            MODELS[run.settings.model].label
+            if isinstance(run.settings, SparseSettings)
+            else "Grown"
+            if run.growth
+            else "Imported"
+        )
+        merged = any(stage.merged for stage in run.stages)
+        name = (
+            f"{'Merged ' if merged else ''}{kind}{' classifier' if run.network.classifies else ''}"
+        )
+        return f"{name} {'-'.join(map(str, run.network.sizes))}"
+
+    @property
+    def figures(self) -> Row:
+        run = self.run
+        scores, labelled = run.stages[-1].scores, run.network.classifies
+        error = scores.test_error if scores else None
+        return {
+            "run": self.title,
+            "data": run.data.name if run.data else None,
+            "parameters": run.network.parameters,
+            "train error": scores.train_error if scores and not labelled else None,
+            "test error": None if labelled else error,
+            "sparsity": scores.sparsity or None if scores else None,
+            "accuracy": 1 - error if labelled and error is not None else None,
+            "seconds": round(run.seconds, 1),
+        }
+
+
+class CompareModel(Desk["Sweep"]):
+    def __init__(self, library: Library) -> None:
+        super().__init__(library, DataChoice("mnist", ReadOptions(samples=2500)))
+        self.settings, self.how = SweepSettings(), ReproduceSettings()
+        self.page = "pins"
+        self.pins: tuple[Pin, ...] = ()
+        self.sweep: Sweep | None = None
+        self.swept: SweepSettings | None = None  # None while the sweep is a paper's experiment
+        self.report: Path | None = None
+
+    def pin(self, run: AnyRun, stored: bool) -> None:
+        if len(self.pins) >= MOST_PINS:
+            raise fieldlab.FieldlabError(
+                f"{MOST_PINS} runs are pinned, which is the most. Unpin one in Compare."
+            )
+        if run.network and all(pin.run is not run for pin in self.pins):
+            self.pins, self.page = (*self.pins, Pin(run, stored)), "pins"
+
+    def unpin(self, pin: Pin) -> None:
+        self.pins = tuple(other for other in self.pins if other is not pin)
+
+    def take(self, snapshot: "Sweep", first: bool) -> None:
+        self.sweep = snapshot
+
+    def restart(self, new_seed: bool = False) -> None:
+        self.begin()
+
+    def begin(self, one_step: bool = False) -> None:
+        settings, choice = self.settings, self.choice
+
+        def method() -> Iterator["Sweep"]:
+            from fieldlab.experiments.sweep import sweep
+
+            # A user's own file may have changed since, so only the named sets' trials are kept.
+            folder = platformdirs.user_cache_path("fieldlab") / "trials"
+            folder.mkdir(parents=True, exist_ok=True)
+            return sweep(_trials(settings, choice), folder if choice.location in CATALOG else None)
+
+        self.start(method, one_step)
+        self.sweep, self.swept, self.report, self.page = None, settings, None, "sweep"
+
+    def reproduce(self, name: str, folder: Path) -> None:
+        how = self.how
+        self.start(lambda: fieldlab.reproduce(name, folder, how))
+        self.sweep, self.swept, self.report, self.page = None, None, folder / "report.html", "sweep"
+
+
+def _trials(s: SweepSettings, choice: DataChoice) -> list[Any]:
+    from fieldlab.experiments.trials import GrowTrial, MergeTrial
+
+    where, seeds = (choice.location, choice.options), range(s.seeds)
+    if s.vary == "threshold":
+        preset = PRESETS["classroom"].settings
+        return [GrowTrial(*where, replace(preset, seed=seed), s.thresholds) for seed in seeds]
+    models, ways = (tuple(MODELS), WAYS[:1]) if s.vary == "model" else ((s.model,), WAYS)
+    cuts = tuple(map(Cut, s.taus))
+    return [
+        MergeTrial(*where, TrainSettings(model=m, hidden=s.hidden, seed=seed), cuts, ways)
+        for seed in seeds
+        for m in models
+    ]

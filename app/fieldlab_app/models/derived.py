@@ -1,0 +1,88 @@
+"""A value that follows its inputs, computed off the GUI thread."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar
+
+from fieldlab.control import Cancelled, Control
+from fieldlab.parallel import serial_blas
+
+V = TypeVar("V")
+
+
+class Derived(Generic[V]):
+    """`compute(*inputs)` for the newest inputs wanted. It may yield values as it improves them.
+
+    Inputs are compared with ==, which for networks and runs is identity. The thread lives only
+    while there is work.
+    """
+
+    def __init__(self, compute: Callable[..., V | Iterator[V]]) -> None:
+        self._compute = compute
+        self.value: V | None = None
+        self.error: Exception | None = None
+        self.control = Control()
+        self._wanted: tuple[Any, ...] | None = None
+        self._done: tuple[Any, ...] | None = None
+        self._rest = 0.0
+        self._lock, self._wake = threading.Lock(), threading.Event()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+
+    @property
+    def settled(self) -> bool:
+        return self._wanted == self._done
+
+    def want(self, *inputs: Any, interrupt: bool = False, rest: float = 0.0) -> None:
+        """`interrupt` abandons the work in hand. `rest` idles that many times as long as the work
+        took, which leaves the cores to training."""
+        with self._lock:
+            if rest < self._rest:
+                self._wake.set()
+            self._rest = rest
+            if inputs == self._wanted or self._closed:
+                return
+            self._wanted = inputs
+            if interrupt:
+                self.control.cancel()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._work, name="fieldlab-derived")
+                self._thread.start()
+
+    def retry(self) -> None:
+        """The next `want` computes again, even with the same inputs."""
+        with self._lock:
+            self._wanted = self._done = None
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed, thread = True, self._thread
+            self.control.cancel()
+            self._wake.set()
+        if thread:
+            thread.join()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                inputs = self._wanted
+                if inputs is None or inputs == self._done or self._closed:
+                    self._thread = None
+                    return
+                self.control, self._done = Control(), None
+                self._wake.clear()
+            self.control.govern_this_thread()
+            start = time.thread_time()
+            try:
+                with serial_blas():
+                    result = self._compute(*inputs)
+                    for value in result if isinstance(result, Iterator) else [result]:
+                        self.control.obey()
+                        self.value, self.error = value, None
+            except Cancelled:
+                continue
+            except Exception as error:
+                self.value, self.error = None, error
+            self._done = inputs
+            self._wake.wait(self._rest * (time.thread_time() - start))

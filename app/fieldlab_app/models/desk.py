@@ -1,0 +1,92 @@
+"""What every workspace's model has: one job at a time, and something to say when it fails."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
+
+from fieldlab.jobs import Job
+from fieldlab_app.models import warmup
+from fieldlab_app.models.derived import Derived
+from fieldlab_app.models.library import DataChoice, Library
+
+T = TypeVar("T")
+
+
+class Desk(Generic[T]):
+    def __init__(self, library: Library, choice: DataChoice) -> None:
+        self.library, self.choice = library, choice
+        self.colour_map = "light"
+        self.chosen_data = Derived(library.load)
+        self.job: Job[T] | None = None
+        self.problem: Exception | None = None
+        self._stopping: Job[T] | None = None
+        self._taken: T | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.job is not None and not self.job.control.paused
+
+    @property
+    def settled(self) -> bool:
+        """Whether all that is shown is up to date."""
+        return not self.running and all(part.settled for part in self.parts())
+
+    def parts(self) -> list[Derived[Any]]:
+        return [self.chosen_data]
+
+    def begin(self, one_step: bool = False) -> None:
+        """Start the workspace's main method afresh, with the settings in its form."""
+        raise NotImplementedError
+
+    def take(self, snapshot: T, first: bool) -> None:
+        raise NotImplementedError
+
+    def start(self, method: Callable[[], Iterable[T]], one_step: bool = False) -> None:
+        def warmed() -> Iterator[T]:
+            warmup.wait()
+            yield from method()
+
+        self.stop()
+        self.problem = self._taken = None
+        self.job = Job(warmed, self._stopping, one_step)
+
+    def play_or_pause(self) -> None:
+        if self.job is None:
+            self.begin()
+        elif self.running:
+            self.job.control.pause()
+        else:
+            self.job.resume()
+
+    def step(self) -> None:
+        if self.job is None:
+            self.begin(one_step=True)
+        else:
+            self.job.step()
+
+    def stop(self) -> None:
+        """What the job had reached stays; nothing later arrives from it."""
+        if self.job:
+            self.job.control.cancel()
+            self.collect()
+        self._stopping, self.job = self.job or self._stopping, None
+
+    def poll(self) -> None:
+        self.collect()
+        self.chosen_data.want(self.choice, interrupt=True)
+
+    def close(self) -> None:
+        self.stop()
+        if self._stopping:
+            self._stopping.close()
+        for part in self.parts():
+            part.close()
+
+    def collect(self) -> None:
+        if (job := self.job) is None:
+            return
+        ended, latest = job.ended, job.latest
+        if latest is not None and latest is not self._taken:
+            first, self._taken = self._taken is None, latest
+            self.take(latest, first)
+        if ended:
+            self._stopping, self.job, self.problem = job, None, job.error

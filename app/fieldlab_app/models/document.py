@@ -1,0 +1,166 @@
+"""A run being worked on: its history of edits, its file and its data."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+from fieldlab.data.catalog import MissingData
+from fieldlab.data.dataset import Dataset
+from fieldlab.data.source import DataSource
+from fieldlab.errors import FieldlabError
+from fieldlab.run import AnyRun
+from fieldlab.run_data import with_data
+from fieldlab.runfile import save_run
+from fieldlab_app.models.derived import Derived
+from fieldlab_app.models.desk import Desk
+from fieldlab_app.models.library import DataChoice, Library
+from fieldlab_app.models.timeline import Timeline
+
+MOST_UNDOS = 50
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    source: DataSource | None
+    data: Dataset | None
+
+
+class Document(Desk[AnyRun]):
+    settings: Any  # the form's, for the next run
+
+    def __init__(self, library: Library, run: AnyRun) -> None:
+        super().__init__(library, DataChoice("mnist"))
+        self._stored: WeakSet[AnyRun] = WeakSet()  # the runs that are on disk somewhere
+        self._loader = Derived(self._load)
+        self._fresh = False
+        self.open(run)
+
+    def open(
+        self, run: AnyRun, path: Path | None = None, stored: bool = True, undoable: bool = False
+    ) -> None:
+        """With `undoable`, unsaved work that this replaces stays one Undo away."""
+        self.stop()
+        kept = [*self.undos, self.run][-MOST_UNDOS:] if undoable else []
+        self.run, self.path, self.problem = run, path, None
+        self.undos: list[AnyRun] = kept
+        self.redos: list[AnyRun] = []
+        self.timeline = Timeline()
+        self.scrubbed: AnyRun | None = None
+        self._opened, self.edits = run, 0
+        if stored:
+            self._stored.add(run)
+        self.adopt_settings()
+
+    def adopt_settings(self) -> None:
+        """Fill the form from the run."""
+        if isinstance(self.run.settings, type(self.settings)):
+            self.settings = self.run.settings
+            if self.run.data and self.run.data.location:
+                self.choice = DataChoice(
+                    self.run.data.location, self.run.data.options, self.run.growth is not None
+                )
+
+    @property
+    def shown(self) -> AnyRun:
+        return self.scrubbed or self.run
+
+    @property
+    def data(self) -> Dataset | None:
+        """The shown run's data, once it is in memory."""
+        loaded = self._loader.value
+        return loaded.data if loaded and loaded.source == self.shown.data else None
+
+    @property
+    def data_problem(self) -> Exception | None:
+        return self._loader.error if self._loader.settled else None
+
+    @property
+    def unsaved_run(self) -> AnyRun | None:
+        """The run that closing would lose: the present one, or the last one undone."""
+        return next((run for run in (self.run, *self.redos[:1]) if run not in self._stored), None)
+
+    def is_stored(self, run: AnyRun) -> bool:
+        return run in self._stored
+
+    def parts(self) -> list[Derived[Any]]:
+        return [*super().parts(), self._loader]
+
+    def poll(self) -> None:
+        super().poll()
+        self._loader.want(self.shown.data, self._opened, interrupt=True)
+
+    def take(self, snapshot: AnyRun, first: bool) -> None:
+        if first:
+            self.edits += 1
+            self.undos, self.redos, self.scrubbed = (
+                [*self.undos[1 - MOST_UNDOS :], self.run],
+                [],
+                None,
+            )
+        if first and self._fresh:
+            # A new run is not the file's: saving must not replace that without asking.
+            self.timeline, self.path = Timeline(), None
+        self.run = snapshot
+        self.timeline.add(snapshot)
+
+    def start_fresh(self, method: Callable[[Dataset], Iterable[AnyRun]], one_step: bool) -> None:
+        choice = self.choice
+        self.start(lambda: method(self.library.load(choice)), one_step)
+        self._fresh = True
+
+    def build_on(self, run: AnyRun, method: Callable[[Any], Iterable[AnyRun]]) -> None:
+        """Start a method that takes the run's own data."""
+        self.start(lambda: method(self.library.data_of(run)))
+        self._fresh = False
+
+    def restart(self, new_seed: bool = False) -> None:
+        if new_seed:
+            self.settings = replace(self.settings, seed=(self.settings.seed + 1) % 2**31)
+        self.begin()
+
+    def undo(self) -> None:
+        self.stop()
+        self._travel(self.undos, self.redos)
+
+    def redo(self) -> None:
+        self.stop()
+        self._travel(self.redos, self.undos)
+
+    def scrub(self, frame: int) -> None:
+        frames = self.timeline.frames
+        self.scrubbed = frames[frame] if frame < len(frames) else None
+
+    def save(self, path: Path, run: AnyRun | None = None) -> None:
+        save_run(run := run or self.run, path)
+        self._stored.add(run)
+        if run is self.run:
+            self.path = path
+
+    def relocate_data(self, path: Path) -> None:
+        run = self.run
+
+        def found() -> Iterator[AnyRun]:
+            yield with_data(run, path)[0]
+
+        self.start(found)
+        self._fresh = False
+
+    def _travel(self, source: list[AnyRun], destination: list[AnyRun]) -> None:
+        if source:
+            destination.append(self.run)
+            self.run, self.scrubbed, self.problem, self.timeline = (
+                source.pop(),
+                None,
+                None,
+                Timeline(),
+            )
+
+    def _load(self, source: DataSource | None, opened: AnyRun) -> _Loaded:
+        # Only an imported run's first network bears on its data, and such runs are always opened.
+        run = opened if opened.data == source else replace(self.shown, data=source)
+        try:
+            return _Loaded(source, self.library.data_of(run))
+        except FieldlabError as error:
+            raise MissingData(str(error)) from error

@@ -1,0 +1,46 @@
+"""Compiles the kernels in another process, because compiling holds the GIL for seconds."""
+
+import gc
+import importlib
+import subprocess
+import sys
+import threading
+
+from fieldlab.control import report
+
+MODULES = ("fieldlab.algorithms", "fieldlab.growth.secular", "fieldlab.embedding")
+
+_thread: threading.Thread | None = None
+_stop = threading.Event()
+
+
+def start() -> None:
+    global _thread
+    _thread = threading.Thread(target=_warm, name="fieldlab-warmup")
+    _thread.start()
+
+
+def wait() -> None:
+    while _thread and _thread.is_alive():
+        report("Preparing the kernels", 0, 0)
+        _thread.join(0.03)
+
+
+def stop() -> None:
+    _stop.set()
+    if _thread:
+        _thread.join()
+
+
+def _warm() -> None:
+    command = [sys.executable, "-P", "-c", f"import {', '.join(MODULES)}"]
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as compiler:
+        while compiler.poll() is None:
+            if _stop.wait(0.02):
+                compiler.kill()
+                return
+    for module in MODULES:
+        importlib.import_module(module)  # from the cache, now
+    gc.freeze()  # or every full collection would walk Numba's objects, for a visible pause

@@ -1,0 +1,120 @@
+"""Colours, type and line weights: light, dark, and larger for a projector."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QGuiApplication, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+# After Okabe and Ito: told apart with any kind of colour blindness.
+CLUSTER_COLOURS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#C9BE1F", "#8A6FE0")
+CLASS_COLOURS = (*CLUSTER_COLOURS, "#0072B2", "#8C6D31", "#8A929E")
+_LIGHT = ("#eef0f4", "#ffffff", "#ffffff", "#d5dae2", "#1c2430", "#5b6675", "#2563d9", "#fff1d6")
+_DARK = ("#15171c", "#23262e", "#181a20", "#3a3f4b", "#e8ebf0", "#9da6b5", "#5b9bff", "#4a3a14")
+FONT_PIXELS = 13
+
+
+@dataclass
+class Theme:
+    dark: bool = False
+    presenting: bool = False
+    grey_filters: bool = False
+
+    def __getattr__(self, role: str) -> str:
+        roles = ("window", "card", "field", "line", "text", "muted", "accent", "notice")
+        if role not in roles:
+            raise AttributeError(role)
+        return (_DARK if self.dark else _LIGHT)[roles.index(role)]
+
+    @property
+    def colour_map(self) -> str:
+        return "grey" if self.grey_filters else "dark" if self.dark else "light"
+
+    @property
+    def pen(self) -> int:
+        return 4 if self.presenting else 2
+
+    def px(self, pixels: float) -> int:
+        return round(pixels * (1.35 if self.presenting else 1))
+
+
+theme = Theme()
+
+
+def system_is_dark() -> bool:
+    return QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+
+
+def icon(name: str, colour: str | None = None) -> QIcon:
+    import qtawesome
+
+    made: QIcon = qtawesome.icon(
+        f"mdi6.{name}", color=colour or theme.text, color_disabled=theme.line
+    )
+    return made
+
+
+def mixed(a: str, b: str, share: float) -> QColor:
+    """`share` of `a`, and the rest of `b`."""
+    first: Any = QColor(a).getRgb()
+    second: Any = QColor(b).getRgb()
+    return QColor(*(round(share * x + (1 - share) * y) for x, y in zip(first, second, strict=True)))
+
+
+def apply_theme(app: QApplication) -> None:
+    t, role, palette = theme, QPalette.ColorRole, QPalette(QColor(theme.card), QColor(theme.window))
+    for colour, roles in (
+        (t.field, (role.Base,)),
+        (t.card, (role.Button, role.AlternateBase, role.ToolTipBase)),
+        (t.text, (role.Text, role.WindowText, role.ButtonText, role.ToolTipText)),
+        (t.muted, (role.PlaceholderText,)),
+        (t.accent, (role.Highlight, role.Link, role.Accent)),
+        (t.card, (role.HighlightedText,)),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    faded = mixed(t.muted, t.card, 0.6)
+    for each in (role.Text, role.WindowText, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, faded)
+    font = app.font()
+    font.setPixelSize(t.px(FONT_PIXELS))
+    app.setStyleSheet("")
+    app.setStyle("Fusion")
+    app.setPalette(palette)
+    app.setFont(font)
+    tint, handle = mixed(t.accent, t.card, 0.15).name(), t.px(18)
+    app.setStyleSheet(f"""
+        QFrame[look=card] {{ background: {t.card}; border-radius: 8px; }}
+        QFrame[look=notice] {{ background: {t.notice}; border-radius: 6px; }}
+        QLabel[look=title] {{ font-weight: 600; }}
+        QLabel[look=muted] {{ color: {t.muted}; font-size: {t.px(12)}px; }}
+        QLabel[look=headline] {{ font-size: {t.px(18)}px; font-weight: 600; }}
+        QPushButton, QToolButton {{ background: {t.card}; border: 1px solid {t.line}; border-radius: 6px; padding: 4px 9px; }}
+        QPushButton:hover, QToolButton:hover {{ background: {tint}; }}
+        QPushButton:focus, QToolButton:focus {{ border-color: {t.accent}; }}
+        QPushButton:checked {{ background: {tint}; border-color: {t.accent}; }}
+        QPushButton[look=primary] {{ background: {t.accent}; border-color: {t.accent}; color: {t.card}; font-weight: 600; }}
+        QPushButton[look=primary]:focus {{ border-color: {t.text}; }}
+        QPushButton[look=primary]:disabled {{ background: {t.line}; border-color: {t.line}; color: {t.muted}; }}
+        QPushButton[look=flat], QToolButton {{ background: transparent; border-color: transparent; padding: 2px 4px; }}
+        QToolButton::menu-indicator {{ image: none; }}
+        QPushButton[look=choice] {{ text-align: left; }}
+        QTabBar {{ qproperty-drawBase: 0; }}
+        QTabBar::tab {{ padding: 3px 7px; color: {t.muted}; border-bottom: 2px solid transparent; }}
+        QTabBar::tab:selected {{ color: {t.text}; border-color: {t.accent}; }}
+        QTabBar::tab:focus {{ background: {tint}; }}
+        QTabBar#workspaces::tab {{ padding: 6px 12px; font-size: {t.px(15)}px; font-weight: 600; }}
+        QSlider {{ min-height: {handle + 4}px; }}
+        QSlider::groove {{ height: 6px; background: {t.line}; border-radius: 3px; }}
+        QSlider::sub-page {{ background: {t.accent}; border-radius: 3px; }}
+        QSlider::handle {{ background: {t.accent}; width: {handle}px; margin: -{(handle - 6) // 2}px 0; border-radius: {handle // 2 - 1}px; }}
+        QSlider::handle:focus {{ background: {mixed(t.accent, t.text, 0.6).name()}; }}
+        QSlider::handle:disabled, QSlider::sub-page:disabled {{ background: {t.line}; }}
+        QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
+        QProgressBar {{ background: {t.line}; border: none; border-radius: 3px; max-height: 6px; }}
+        QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}
+        QTableWidget {{ background: {t.card}; border: none; }}
+        QHeaderView::section {{ background: {t.card}; color: {t.muted}; border: none; border-bottom: 1px solid {t.line}; padding: 3px 8px; }}
+        QToolTip {{ background: {t.card}; color: {t.text}; border: 1px solid {t.line}; padding: 4px; }}
+    """)

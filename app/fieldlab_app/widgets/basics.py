@@ -1,0 +1,146 @@
+"""Small makers of labels, buttons and layouts. Text given to them stays text."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QTabBar,
+    QVBoxLayout,
+    QWidget,
+)
+
+from fieldlab_app.theme import icon, theme
+
+W = TypeVar("W", bound=QWidget)
+Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # None is a stretch
+
+
+def described(widget: W, name: str, title: str, tip: str = "") -> W:
+    """`name` is how lessons and tests find a control; `title` is what a screen reader says."""
+    widget.setObjectName(name)
+    widget.setAccessibleName(title)
+    widget.setAccessibleDescription(tip)
+    set_tip(widget, tip)
+    return widget
+
+
+def set_tip(widget: QWidget, tip: str) -> None:
+    widget.setToolTip(rich(tip))
+
+
+def rich(text: str) -> str:
+    return f"<qt>{escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def label(text: str = "", look: str = "", wrap: bool = False) -> QLabel:
+    made = QLabel(text, wordWrap=wrap, textFormat=Qt.TextFormat.PlainText)
+    made.setProperty("look", look)
+    return made
+
+
+class Line(QLabel):
+    """One line that takes the room it is given: a long text is shortened, and never widens the window."""
+
+    def __init__(self, look: str = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setProperty("look", look)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            text = self.fontMetrics().elidedText(
+                self.text(), Qt.TextElideMode.ElideRight, self.width()
+            )
+            painter.drawText(self.rect(), self.alignment(), text)
+
+
+def button(
+    name: str,
+    text: str,
+    tip: str,
+    action: Callable[[], Any],
+    look: str = "",
+    symbol: str = "",
+    bare: bool = False,
+) -> QPushButton:
+    """A `bare` button shows only its symbol."""
+    made = described(QPushButton("" if bare else text.replace("&", "&&")), name, text, tip)
+    made.setProperty("look", look)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, Space still pauses
+    made.setAutoDefault(False)
+    if symbol:
+        made.setIcon(icon(symbol, theme.card if look == "primary" else None))
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def tabs(
+    name: str,
+    title: str,
+    texts: Sequence[str],
+    action: Callable[[int], Any],
+    tips: Sequence[str] = (),
+) -> QTabBar:
+    made = described(QTabBar(expanding=False, usesScrollButtons=False), name, title)
+    for text, tip in zip(texts, tips or [""] * len(texts), strict=True):
+        made.setTabToolTip(made.addTab(text), rich(tip))
+    made.currentChanged.connect(action)
+    return made
+
+
+def quietly(widget: QWidget, setter: Callable[[Any], Any], value: Any) -> None:
+    """Show the model's value without it coming back as an edit."""
+    with QSignalBlocker(widget):
+        setter(value)
+
+
+def _filled(layout: QBoxLayout, items: Sequence[Item], spacing: int, margin: int) -> QBoxLayout:
+    layout.setSpacing(spacing)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    for item in items:
+        part, stretch = item if isinstance(item, tuple) else (item, 0)
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QWidget):
+            layout.addWidget(part, stretch)
+        else:
+            layout.addLayout(part, stretch)
+    return layout
+
+
+def row(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
+    return _filled(QHBoxLayout(), items, spacing, margin)
+
+
+def column(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
+    return _filled(QVBoxLayout(), items, spacing, margin)
+
+
+def box(layout: QLayout, name: str = "") -> QWidget:
+    made = QWidget(objectName=name)
+    made.setLayout(layout)
+    return made
+
+
+class Changes:
+    """Lets a view that is polled many times a second redraw only what has changed."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, tuple[object, ...]] = {}
+
+    def __call__(self, part: str, *inputs: object) -> bool:
+        old = self._seen.get(part)
+        self._seen[part] = inputs
+        return old is None or any(
+            a is not b and (hasattr(a, "shape") or hasattr(b, "shape") or a != b)
+            for a, b in zip(old, inputs, strict=True)
+        )

@@ -1,0 +1,112 @@
+"""The base of everything that is drawn by hand."""
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QToolTip, QWidget
+
+from fieldlab import mosaic
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import rich
+
+CENTRED = Qt.AlignmentFlag.AlignCenter
+Numbers = list[dict[str, object]]
+
+
+def image_of(pixels: mosaic.Pixels) -> QImage:
+    """Height × width × RGB."""
+    pixels = np.ascontiguousarray(pixels)
+    height, width = pixels.shape[:2]
+    raw = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
+    return raw.convertToFormat(
+        QImage.Format.Format_RGB32
+    )  # a copy, in the format that paints fastest
+
+
+def fitted(width: float, height: float, room: QRectF) -> QRectF:
+    scale = min(room.width() / width, room.height() / height)
+    made = QRectF(0, 0, width * scale, height * scale)
+    made.moveCenter(room.center())
+    return made
+
+
+class Canvas(QWidget):
+    """Never blank: with nothing to draw, it says what will appear."""
+
+    def __init__(self, placeholder: str = "") -> None:
+        super().__init__()
+        self.placeholder = placeholder
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+
+    @property
+    def empty(self) -> bool:
+        return False
+
+    def draw(self, painter: QPainter) -> None:
+        raise NotImplementedError
+
+    def tip_at(self, place: QPointF) -> str:
+        return ""
+
+    def numbers(self) -> Numbers:
+        return []
+
+    def say(self, placeholder: str) -> None:
+        if placeholder != self.placeholder:
+            self.placeholder = placeholder
+            self.update()
+
+    def write(
+        self,
+        painter: QPainter,
+        where: QRectF,
+        text: str,
+        align: Qt.AlignmentFlag = CENTRED,
+        colour: str = "",
+        size: int = 11,
+    ) -> None:
+        font = self.font()
+        font.setPixelSize(theme.px(size))
+        painter.setFont(font)
+        painter.setPen(QColor(colour or theme.muted))
+        painter.drawText(where, align | Qt.TextFlag.TextWordWrap, text)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(theme.card))
+            if self.empty:
+                self.write(
+                    painter, QRectF(self.rect()).adjusted(10, 0, -10, 0), self.placeholder, size=12
+                )
+            else:
+                self.draw(painter)
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QHelpEvent)
+            and not self.empty
+            and (tip := self.tip_at(QPointF(event.pos())))
+        ):
+            QToolTip.showText(event.globalPos(), rich(tip), self)
+            return True
+        return super().event(event)
+
+
+class ColourBar(Canvas):
+    def __init__(self, low: str = "−", high: str = "+") -> None:
+        super().__init__()
+        self._ends = low, high
+        self._ramp = image_of(mosaic.lookup_table(theme.colour_map)[None])
+        self.setFixedSize(theme.px(104), theme.px(24))
+        self.setAccessibleName("Colour scale")
+
+    def set_ends(self, low: str, high: str) -> None:
+        self._ends = low, high
+        self.update()
+
+    def draw(self, painter: QPainter) -> None:
+        painter.drawImage(QRectF(0, 1, self.width(), theme.px(8)), self._ramp)
+        below = QRectF(0, theme.px(9), self.width(), theme.px(15))
+        sides = Qt.AlignmentFlag.AlignLeft, CENTRED, Qt.AlignmentFlag.AlignRight
+        for text, side in zip((self._ends[0], "0", self._ends[1]), sides, strict=True):
+            self.write(painter, below, text, side | Qt.AlignmentFlag.AlignVCenter, size=10)

@@ -1,0 +1,248 @@
+"""The product's own plots: the dendrogram, error against τ, training curves and code maps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fieldlab.arrays import Doubles
+from fieldlab.clustering import Tree
+from fieldlab.run import AnyRun
+from fieldlab.stage import Point, Stage
+from fieldlab_app.models.layer import LayerModel
+from fieldlab_app.models.maps import CodeMap
+from fieldlab_app.models.merge import MergeModel
+from fieldlab_app.theme import CLASS_COLOURS, CLUSTER_COLOURS, theme
+from fieldlab_app.widgets.basics import Changes, described
+from fieldlab_app.widgets.cluster_grid import colours_of_clusters
+from fieldlab_app.widgets.plot import Plot, Series
+
+ORANGE, GREEN, PINK = CLUSTER_COLOURS[:3]
+SYMBOLS = {
+    "sparsity_target": "p",
+    "sparsity_weight": "β",
+    "decay": "α",
+    "negative_l2": "α₂",
+    "negative_l1": "α₁",
+}
+
+
+def tree_segments(tree: Tree) -> tuple[Doubles, Doubles]:
+    """For each join, the x and y of three segments: up, across and down."""
+    x = np.concatenate([np.argsort(tree.order) + 1.0, np.zeros(tree.units - 1)]).tolist()
+    for join, (left, right) in enumerate(tree.children.tolist(), tree.units):
+        x[join] = (x[left] + x[right]) / 2
+    xs, ys = (
+        np.array(x)[tree.children],
+        np.concatenate([np.ones(tree.units), tree.heights])[tree.children],
+    )
+    return xs[:, [0, 0, 0, 1, 1, 1]], np.column_stack([ys[:, 0], *[tree.heights] * 4, ys[:, 1]])
+
+
+class Dendrogram(Plot):
+    """Units stand at the bottom, at similarity 1, and join on the way up."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "filters",
+            "similarity",
+            "The order in which filters merge will appear here.",
+            handle="y",
+            ticks="y",
+        )
+        described(self, "dendrogram", "Dendrogram")
+        self.view.invertY(True)
+        self._changed = Changes()
+
+    def refresh(self, layer: LayerModel) -> None:
+        analysis = layer.analysis
+        if analysis is None:
+            return
+        tree = analysis.tree
+        if self._changed("tree", analysis):
+            self._x, self._y = tree_segments(tree)
+            self._seam_of = np.argsort(tree.seams)
+        if self._changed("cut", analysis, layer.count, layer.selection):
+            clusters = tree.clusters(layer.cut)
+            colours = colours_of_clusters(analysis, clusters, layer.count)[
+                clusters[tree.order[self._seam_of]]
+            ]
+            colours[tree.units - layer.count :] = -1
+            series = [
+                Series(
+                    "",
+                    self._x[colours == c].ravel(),
+                    self._y[colours == c].ravel(),
+                    colour,
+                    "segments",
+                )
+                for c, colour in enumerate(
+                    (theme.line if theme.presenting else theme.muted, *CLUSTER_COLOURS), -1
+                )
+            ]
+            places = np.argsort(tree.order)[list(layer.selection) or [0] * (tree.units == 1)] + 1
+            series.append(Series("", places, np.ones(len(places)), theme.text, "dots"))
+            self.show_series(
+                series, (0, tree.units + 1), (float(tree.heights.min(initial=0)) - 0.04, 1.04)
+            )
+        if self._changed("handle", layer.tau):
+            self.set_handle(layer.tau)
+
+
+class ErrorAgainstTau(Plot):
+    def __init__(self) -> None:
+        super().__init__(
+            "τ", "error", "The error that each τ would give will appear here.", "filters left", "x"
+        )
+        described(self, "tau_curve", "Error against τ")
+        self._changed = Changes()
+
+    def refresh(self, model: MergeModel) -> None:
+        layer, curve, run, preview = model.layer, model.curve, model.shown, model.preview
+        if layer.analysis is None:
+            return
+        scale = 100 if run.network.classifies else 1
+        if self._changed("curves", layer.analysis, curve, run.scan, scale):
+            tree, taus = layer.analysis.tree, np.linspace(0, 1, 101)
+            counts = tree.units - (tree.heights[:, None] > taus).sum(axis=0)
+            errors = curve.errors if curve else {}
+            scan = [point for point in run.scan if point.test_error is not None]
+            series = [
+                Series("error at once", list(errors), [scale * e for e in errors.values()], ORANGE),
+                Series("filters left", taus, counts, theme.muted, "dashed", right=True),
+                Series(
+                    "Auto, retrained",
+                    [p.tau for p in scan],
+                    [scale * (p.test_error or 0) for p in scan],
+                    GREEN,
+                    "marked",
+                ),
+            ]
+            self.set_title("left", "mistakes %" if run.network.classifies else "error")
+            self.show_series(series, (0, 1.02))
+        if self._changed("handle", layer.tau, preview):
+            self.set_handle(
+                layer.tau,
+                (layer.tau, scale * preview.error) if preview and not preview.picked else None,
+            )
+
+
+def stage_mark(run: AnyRun, index: int) -> str:
+    stage = run.stages[index]
+    if stage.changed_from:
+        return ", ".join(
+            f"{SYMBOLS.get(n, n)} = {getattr(run.settings_at(index), n):g}"
+            for n in stage.changed_from
+        )
+    return (
+        f"→ {stage.network.sizes[stage.merged[0].layer]}"
+        if stage.merged
+        else {"finetune": "fine-tune"}.get(stage.kind, "")
+    )
+
+
+def along(
+    stages: Sequence[Stage], by_seconds: bool = False
+) -> tuple[list[float], list[Point], list[float]]:
+    """The stages end to end: each point's x, the points, and where each stage starts."""
+    x: list[float] = []
+    starts = []
+    for stage in stages:
+        starts.append(x[-1] if x else 0.0)
+        x += [
+            starts[-1] + (point.seconds if by_seconds else point.iteration)
+            for point in stage.history
+        ]
+    return x, [point for stage in stages for point in stage.history], starts
+
+
+def final_stages(run: AnyRun) -> list[Stage]:
+    """The stages whose errors mean what the last one's does."""
+    last = run.stages[-1] if run.stages else None
+    return [
+        s
+        for s in run.stages
+        if last and (s.network.classifies, s.layer) == (last.network.classifies, last.layer)
+    ]
+
+
+class TrainingCurves(Plot):
+    def __init__(self, placeholder: str) -> None:
+        super().__init__("iteration", "error", placeholder, "sparsity KL")
+        described(self, "curves", "Training curves")
+        self._changed = Changes()
+
+    def refresh(self, run: AnyRun) -> None:
+        if not self._changed("curves", run.stages, run.rival):
+            return
+        stages = final_stages(run)
+        x, points, starts = along(stages)
+        labelled = bool(stages) and stages[-1].network.classifies
+
+        def figure(error: float | None) -> float:
+            return np.nan if error is None else 100 * (1 - error) if labelled else error
+
+        tested = any(point.test_error is not None for point in points)
+        series = [
+            Series("train", x, [figure(p.error) for p in points], theme.accent),
+            Series("test", x if tested else [], [figure(p.test_error) for p in points], ORANGE),
+        ]
+        if labelled or run.growth:
+            series.append(
+                Series("loss", x, [p.objective for p in points], theme.muted, "dashed", right=True)
+            )
+        else:
+            # The paper's start is so far from sparse that it would flatten the rest.
+            most = 4 * float(np.median([p.sparsity for p in points] or [0])) + 1e-3
+            series.append(
+                Series(
+                    "sparsity",
+                    x,
+                    [min(p.sparsity, most) for p in points],
+                    theme.muted,
+                    "dashed",
+                    right=True,
+                )
+            )
+        if run.rival:
+            x, points, _ = along([run.rival])
+            series.append(
+                Series(
+                    "rival, test" if tested else "rival",
+                    x,
+                    [figure(p.test_error if tested else p.error) for p in points],
+                    GREEN,
+                )
+            )
+        self.set_title("bottom", "epoch" if run.growth else "iteration")
+        self.set_title("left", "accuracy %" if labelled else "error")
+        self.set_title("right", "loss" if labelled or run.growth else "sparsity KL")
+        first = len(run.stages) - len(stages)
+        marks = [(start, stage_mark(run, first + i)) for i, start in enumerate(starts) if i]
+        end = (
+            max(starts[-1] + stages[-1].planned, run.rival.planned if run.rival else 0, 1)
+            if stages
+            else 1
+        )
+        self.show_series(series, (-0.01 * end, 1.03 * end), marks=marks)
+
+
+class MapPlot(Plot):
+    def __init__(self, name: str, placeholder: str) -> None:
+        super().__init__("t-SNE 1", "t-SNE 2", placeholder, ticks="")
+        described(self, name, "Map of the codes")
+        self._changed = Changes()
+
+    def refresh(self, found: CodeMap | None) -> None:
+        if not self._changed("map", found):
+            return
+        series = []
+        if found:
+            labels = (
+                np.zeros(len(found.places))
+                if found.samples.labels is None
+                else found.samples.labels
+            )
+            for i, name in enumerate(found.classes or ("",)):
+                x, y = found.places[labels == i].T
+                series.append(Series(name, x, y, CLASS_COLOURS[i % len(CLASS_COLOURS)], "cloud"))
+        self.show_series(series)

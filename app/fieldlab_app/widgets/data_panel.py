@@ -1,0 +1,106 @@
+"""Choosing the data, with a glimpse of it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from fieldlab.data.catalog import CATALOG
+from fieldlab.data.dataset import Dataset
+from fieldlab.data.source import ReadOptions
+from fieldlab_app.models.desk import Desk
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import Changes, button, column, label, quietly, row
+from fieldlab_app.widgets.form import Form, combo
+from fieldlab_app.widgets.strips import Strip, Strips
+
+
+def in_words(data: Dataset) -> str:
+    size = "×".join(map(str, data.shape)) if len(data.shape) > 1 else f"{data.inputs} values"
+    return f"{len(data.train):,} + {len(data.test):,} test · {size}"
+
+
+class DataPanel(QWidget):
+    wants_file = Signal()
+    wants_options = Signal()
+
+    def __init__(self, desk: Desk[Any]) -> None:
+        super().__init__()
+        self._desk, self._changed = desk, Changes()
+        names = {
+            name: entry.label + (" (download)" if entry.address else "")
+            for name, entry in CATALOG.items()
+        }
+        self.names = combo(
+            "data",
+            "Data",
+            "The images to learn from. Files can also be dropped on the window.",
+            names | {"": "Your own data…"},
+            self._choose,
+        )
+        options = button(
+            "data_options",
+            "Data options",
+            "See the data, and change how it is read.",
+            self.wants_options.emit,
+            "flat",
+            "tune",
+            bare=True,
+        )
+        self.glimpse, self.size_line = Strips(title_width=0), label(look="muted")
+        self.glimpse.setFixedHeight(theme.px(30))
+        self.form = Form(desk.choice.options, ["samples"])
+        self.form.edited.connect(self._limit)
+        self.setLayout(
+            column(
+                row((self.names, 1), options, spacing=2),
+                self.glimpse,
+                self.size_line,
+                self.form,
+                spacing=3,
+            )
+        )
+
+    def _choose(self, location: str) -> None:
+        choice = self._desk.choice
+        if location:
+            samples = None if choice.for_growth else choice.options.samples
+            self._desk.choice = replace(
+                choice, location=location, options=ReadOptions(samples=samples)
+            )
+        else:
+            self._changed("choice", None)
+            self.wants_file.emit()
+
+    def _limit(self, options: ReadOptions) -> None:
+        self._desk.choice = replace(self._desk.choice, options=options)
+
+    def refresh(self) -> None:
+        choice, loading = self._desk.choice, self._desk.chosen_data
+        if self._changed("choice", choice):
+            if self.names.findData(choice.location) < 0:
+                quietly(
+                    self.names,
+                    lambda text: self.names.insertItem(
+                        self.names.count() - 1, text, choice.location
+                    ),
+                    Path(choice.location).name,
+                )
+            quietly(self.names, self.names.setCurrentIndex, self.names.findData(choice.location))
+            self.form.show_settings(choice.options)
+        data = loading.value if loading.settled else None
+        _, done, total = (None if loading.settled else loading.control.progress) or ("", 0, 0)
+        if self._changed("data", data, loading.settled, done):
+            self.glimpse.say(
+                "Not available"
+                if loading.settled
+                else f"Loading… {100 * done // total}%"
+                if total
+                else "Loading…"
+            )
+            self.glimpse.show_strips(
+                [Strip.of_samples("", data.train.subset(10).rows, data.shape)] if data else []
+            )
+            self.size_line.setText(in_words(data) if data else " ")

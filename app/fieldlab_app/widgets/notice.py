@@ -1,0 +1,30 @@
+"""A message in place, with what can be done about it."""
+
+from collections.abc import Callable, Mapping
+
+from fieldlab_app.widgets.basics import button, label, row
+from fieldlab_app.widgets.card import Panel
+
+
+class Notice(Panel):
+    def __init__(self) -> None:
+        self.text, self._buttons = label(wrap=True), row()
+        layout = row(
+            (self.text, 1),
+            self._buttons,
+            button(
+                "dismiss", "Dismiss", "Hide this message.", self.hide, "flat", "close", bare=True
+            ),
+        )
+        layout.setContentsMargins(10, 4, 4, 4)
+        super().__init__(layout, "notice", "notice")
+        self.hide()
+
+    def say(self, text: str, remedies: Mapping[str, Callable[[], object]] | None = None) -> None:
+        while (old := self._buttons.takeAt(0)) and (widget := old.widget()):
+            widget.hide()
+            widget.deleteLater()
+        for title, action in (remedies or {}).items():
+            self._buttons.addWidget(button("remedy", title, "", action))
+        self.text.setText(text[:900])
+        self.setVisible(bool(text))

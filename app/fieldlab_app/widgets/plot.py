@@ -1,0 +1,331 @@
+"""One plot for every curve in the window: axis titles, legend, values on hover, a draggable line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import (  # before pyqtgraph, which prefers PyQt6
+    QEvent,
+    QObject,
+    QPointF,
+    QRectF,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QColor, QMouseEvent, QPainter
+from PySide6.QtWidgets import QStackedLayout, QToolTip, QWidget
+
+import pyqtgraph as pg  # isort: skip
+from numpy.typing import ArrayLike
+
+from fieldlab_app.theme import mixed, theme
+from fieldlab_app.widgets.basics import column, label, rich
+from fieldlab_app.widgets.canvas import Canvas, Numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str  # empty to keep it out of the legend
+    x: ArrayLike
+    y: ArrayLike
+    colour: str
+    style: str = "line"  # or thin, dashed, dots, marked (a line with dots), segments, cloud
+    right: bool = False  # against the right-hand axis
+    spread: ArrayLike | None = None
+
+
+class Legend(Canvas):
+    """Above the plot, where it hides no data."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.entries: list[tuple[str, str, str]] = []
+        self.setFixedHeight(0)
+
+    def _spots(self) -> list[tuple[int, int]]:
+        x, y, spots = 2, 0, []
+        for name, _, style in self.entries:
+            width = round(self.fontMetrics().horizontalAdvance(name) * 0.8) + theme.px(
+                17 if style == "cloud" else 26
+            )
+            x, y = (2, y + theme.px(14)) if x + width > self.width() + 6 and x > 2 else (x, y)
+            spots.append((x, y))
+            x += width
+        return spots
+
+    def fit(self) -> None:
+        self.setFixedHeight(
+            min(self._spots()[-1][1] + theme.px(14), theme.px(56)) if self.entries else 0
+        )
+        self.update()
+
+    def resizeEvent(self, event: Any) -> None:
+        self.fit()
+
+    def draw(self, painter: QPainter) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for (name, colour, style), (x, y) in zip(self.entries, self._spots(), strict=True):
+            middle, swatch = y + theme.px(7), theme.px(7 if style == "cloud" else 15)
+            if style in ("dots", "cloud"):
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(QColor(colour))
+                painter.drawEllipse(QPointF(x + swatch / 2, middle), theme.px(3.5), theme.px(3.5))
+            else:
+                painter.setPen(_pen(colour, style))
+                painter.drawLine(x, middle, x + swatch, middle)
+            self.write(
+                painter,
+                QRectF(x + swatch + 4, y, 400, theme.px(14)),
+                name,
+                Qt.AlignmentFlag.AlignVCenter,
+                size=10,
+            )
+
+
+def _pen(colour: str, style: str) -> Any:
+    width = max(1, theme.pen // 2) if style in ("thin", "segments") else theme.pen
+    return pg.mkPen(
+        colour,
+        width=width,
+        style=Qt.PenStyle.DotLine if style == "dashed" else Qt.PenStyle.SolidLine,
+    )
+
+
+class Plot(QWidget):
+    """`handle` is "x" or "y" for a line that the user can drag along that axis."""
+
+    dragged = Signal(float)
+    clicked = Signal(float, float)
+
+    def __init__(
+        self,
+        x_title: str,
+        y_title: str,
+        placeholder: str,
+        right_title: str = "",
+        handle: str = "",
+        ticks: str = "xy",
+    ) -> None:
+        super().__init__()
+        self.series: Sequence[Series] = ()
+        self.titles = {"bottom": x_title, "left": y_title, "right": right_title}
+        self.held = False
+        self._handle_axis, self._items, self._extras = handle, list[Any](), list[Any]()
+        self._drawn: list[tuple[Any, Any]] = []
+        self.view = pg.PlotWidget(background=theme.card, enableMenu=False)
+        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.view.viewport().installEventFilter(self)
+        self._plot, self._legend = self.view.getPlotItem(), Legend()
+        self._plot.hideButtons()
+        self._plot.vb.setMouseEnabled(False, False)
+        self._plot.vb.disableAutoRange()
+        self._plot.layout.setContentsMargins(0, 4, 1 if right_title else 8, 0)
+        font = self.font()
+        font.setPixelSize(theme.px(10))
+        for side, title in self.titles.items():
+            if title:
+                axis, numbered = (
+                    self._plot.getAxis(side),
+                    ("x" if side == "bottom" else "y") in ticks,
+                )
+                axis.setPen(theme.line)
+                axis.setTextPen(theme.muted)
+                axis.enableAutoSIPrefix(False)
+                axis.setStyle(
+                    tickFont=font,
+                    maxTickLevel=0,
+                    tickLength=3 * numbered,
+                    showValues=numbered,
+                    hideOverlappingLabels=False,
+                )
+                axis.setTickDensity(1.3 if side != "bottom" else 1)
+                self.set_title(side, title)
+                (axis.setHeight if side == "bottom" else axis.setWidth)(
+                    theme.px((31 if side == "bottom" else 42) if numbered else 17)
+                )
+        self._line = pg.InfiniteLine(
+            angle=90 if handle == "x" else 0, pen=pg.mkPen(theme.accent, width=theme.pen)
+        )
+        self._dot = pg.ScatterPlotItem(
+            size=theme.px(11), brush=theme.accent, pen=pg.mkPen(theme.card, width=1.5)
+        )
+        for item in (self._line, self._dot) if handle else ():
+            item.setZValue(10)
+            self._plot.addItem(item, ignoreBounds=True)
+            self.view.setCursor(
+                Qt.CursorShape.SplitHCursor if handle == "x" else Qt.CursorShape.SplitVCursor
+            )
+
+        self.placeholder = label(placeholder, "muted", wrap=True)
+        self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        drawn = QWidget()
+        drawn.setLayout(column(self._legend, (self.view, 1), spacing=0))
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self.placeholder)
+        self._pages.addWidget(drawn)
+        self.setMinimumSize(90, 60)
+
+    def set_title(self, side: str, title: str) -> None:
+        self.titles[side] = title
+        self._plot.setLabel(
+            side, escape(title), color=theme.muted, **{"font-size": f"{theme.px(11)}px"}
+        )
+
+    def show_series(
+        self,
+        series: Sequence[Series],
+        x_range: tuple[float, float] | None = None,
+        y_range: tuple[float, float] | None = None,
+        marks: Sequence[tuple[float, str]] = (),
+        shade: tuple[float, float] | None = None,
+    ) -> None:
+        """`marks` are labelled vertical lines; `shade` greys a range of x."""
+        self.series = series = [s for s in series if np.size(s.x)]
+        self._pages.setCurrentIndex(1 if series else 0)
+        if not series:
+            return
+        low, high = y_range or _span(
+            [
+                np.add(s.y, k * np.asarray(0 if s.spread is None else s.spread))
+                for s in series
+                if not s.right
+                for k in (-1, 1)
+            ]
+        )
+        self._plot.vb.setRange(
+            xRange=x_range or _span([s.x for s in series], 0.02), yRange=(low, high), padding=0
+        )
+        top = 1.08 * max((float(np.max(s.y)) for s in series if s.right), default=0) or 1
+        if self.titles["right"]:  # drawn to the left axis's scale, with ticks of its own
+            step = min(
+                (m * 10 ** np.floor(np.log10(top / 3)) for m in (1, 2, 5, 10)),
+                key=lambda s: abs(top / s - 3),
+            )
+            self._plot.getAxis("right").setTicks(
+                [[(low + (high - low) * v / top, f"{v:g}") for v in np.arange(0, top, step)]]
+            )
+        for extra in self._extras:
+            self._plot.removeItem(extra)
+        self._extras = self._decorations(marks, shade)
+        while len(self._items) < len(series):
+            self._items.append(self._plot.plot())
+        self._drawn = []
+        for item, s in zip(self._items, series, strict=False):
+            x, y = np.asarray(s.x, float), np.asarray(s.y, float)
+            self._drawn.append((x, y := low + (high - low) * y / top if s.right else y))
+            dotted = s.style in ("dots", "marked", "cloud") or len(x) == 1
+            item.setData(
+                x,
+                y,
+                pen=None if s.style in ("dots", "cloud") else _pen(s.colour, s.style),
+                connect="pairs" if s.style == "segments" else "finite",
+                antialias=s.style != "segments",
+                symbol="o" if dotted else None,
+                symbolSize=theme.px(4 if s.style == "cloud" else 6),
+                symbolBrush=s.colour,
+                symbolPen=None,
+            )
+            if s.spread is not None:
+                self._extras.append(
+                    pg.ErrorBarItem(
+                        x=x, y=y, height=2 * np.asarray(s.spread), pen=_pen(s.colour, "line")
+                    )
+                )
+        for index, item in enumerate(self._items):
+            item.setVisible(index < len(series))
+        for extra in self._extras:
+            self._plot.addItem(extra, ignoreBounds=True)
+        entries = list({s.name: (s.name, s.colour, s.style) for s in series if s.name}.values())[
+            :20
+        ]
+        if entries != self._legend.entries:
+            self._legend.entries = entries if len(entries) > 1 else []
+            self._legend.fit()
+
+    def _decorations(
+        self, marks: Sequence[tuple[float, str]], shade: tuple[float, float] | None
+    ) -> list[Any]:
+        font, made = self.font(), []
+        font.setPixelSize(theme.px(10))
+        for number, (x, text) in enumerate(marks):
+            options = {"position": 0.9 - 0.17 * (number % 3), "color": theme.muted}
+            made.append(
+                pg.InfiniteLine(
+                    x,
+                    pen=pg.mkPen(theme.muted, style=Qt.PenStyle.DashLine),
+                    label=text,
+                    labelOpts=options,
+                )
+            )
+            made[-1].label.setFont(font)
+        if shade:
+            made.append(
+                pg.LinearRegionItem(
+                    shade,
+                    movable=False,
+                    brush=mixed(theme.line, theme.card, 0.6),
+                    pen=pg.mkPen(None),
+                )
+            )
+            made[-1].setZValue(-10)
+        return made
+
+    def set_handle(self, value: float, dot: tuple[float, float] | None = None) -> None:
+        self._line.setValue(value)
+        self._dot.setData(pos=[dot] if dot else [])
+
+    def point_of(self, x: float, y: float) -> QPointF:
+        """In the view's pixels."""
+        return QPointF(self.view.mapFromScene(self._plot.vb.mapViewToScene(QPointF(x, y))))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not isinstance(event, QMouseEvent) or not self.series:
+            return False
+        at = self._plot.vb.mapSceneToView(self.view.mapToScene(event.position().toPoint()))
+        self.held = bool(event.buttons() & Qt.MouseButton.LeftButton)
+        if self.held and event.type() == QEvent.Type.MouseButtonPress:
+            self.clicked.emit(at.x(), at.y())
+        if self.held and self._handle_axis:
+            self.dragged.emit(at.x() if self._handle_axis == "x" else at.y())
+        elif event.type() == QEvent.Type.MouseMove:
+            QToolTip.showText(
+                event.globalPosition().toPoint(), rich(self.value_near(at)), self.view
+            )
+        return True
+
+    def value_near(self, at: QPointF) -> str:
+        width, height = self._plot.vb.viewPixelSize()
+        distances = [
+            np.nan_to_num(np.hypot((x - at.x()) / width, (y - at.y()) / height), nan=1e9)
+            for x, y in self._drawn
+        ]
+        which = int(np.argmin([d.min() for d in distances]))
+        s, i = self.series[which], int(distances[which].argmin())
+        if distances[which][i] > 40:
+            return ""
+        y_title = self.titles["right" if s.right else "left"]
+        return f"{s.name}\n{self.titles['bottom']}: {np.asarray(s.x)[i]:.4g}\n{y_title}: {np.asarray(s.y)[i]:.4g}".strip()
+
+    def numbers(self) -> Numbers:
+        return [
+            {
+                "series": s.name,
+                self.titles["bottom"]: x,
+                self.titles["right" if s.right else "left"]: y,
+            }
+            | ({} if s.spread is None else {"sd": np.asarray(s.spread)[i]})
+            for s in self.series
+            for i, (x, y) in enumerate(
+                zip(np.asarray(s.x).tolist(), np.asarray(s.y).tolist(), strict=True)
+            )
+        ]
+
+
+def _span(arrays: Sequence[ArrayLike], padding: float = 0.06) -> tuple[float, float]:
+    values = np.concatenate([np.ravel(a) for a in arrays] or [[0.0, 1.0]]).astype(float)
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    margin = max(padding * (high - low), 1e-3 * abs(high)) or 0.5
+    return low - margin, high + margin

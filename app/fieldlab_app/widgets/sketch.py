@@ -1,0 +1,198 @@
+"""Draw or paste an image, and watch it go through the network."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QGuiApplication, QImage, QMouseEvent, QPainter, QPen
+from PySide6.QtWidgets import QWidget
+
+from fieldlab import mosaic
+from fieldlab.arrays import Floats, as_floats
+from fieldlab.network import Network, forward
+from fieldlab_app.models.explorer import Explorer
+from fieldlab_app.models.inspection import built_up
+from fieldlab_app.models.layer import LayerModel
+from fieldlab_app.models.sketching import like_the_data
+from fieldlab_app.widgets.basics import Changes, button, column, described, label, row
+from fieldlab_app.widgets.canvas import Canvas, fitted, image_of
+from fieldlab_app.widgets.strips import Strip, Strips
+
+PAD_SIDE, BRUSH = 196, 18
+
+
+def pixels_of(image: QImage) -> mosaic.Pixels:
+    flat = QImage(image.size(), QImage.Format.Format_RGBX8888)
+    flat.fill(Qt.GlobalColor.white)
+    with QPainter(flat) as painter:
+        painter.drawImage(flat.rect(), image)
+    return (
+        np.frombuffer(flat.constBits(), np.uint8)
+        .reshape(flat.height(), flat.width(), 4)[..., :3]
+        .copy()
+    )
+
+
+def activations_of(model: Explorer, layer: LayerModel) -> Floats | None:
+    network = model.shown.network
+    if model.sketch is None or len(model.sketch) != network.layers[0].inputs:
+        return None
+    return np.asarray(forward(network.layers[: layer.index + 1], model.sketch[None])[0])
+
+
+class Pad(Canvas):
+    def __init__(self, drawn: Callable[[], None]) -> None:
+        super().__init__()
+        described(self, "pad", "Drawing pad", "Draw with the mouse.")
+        self.ink, self._drawn, self._last = QImage(), drawn, QPointF()
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self.setMinimumSize(70, 70)
+        self.show_ink(None)
+
+    def show_ink(self, image: QImage | None) -> None:
+        self.blank, self.ink = image is None, QImage(PAD_SIDE, PAD_SIDE, QImage.Format.Format_RGB32)
+        self.ink.fill(Qt.GlobalColor.black)
+        if image is not None:
+            with QPainter(self.ink) as painter:
+                painter.drawImage(self.ink.rect(), image)
+        self.update()
+
+    def draw(self, painter: QPainter) -> None:
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        painter.drawImage(square := fitted(1, 1, QRectF(self.rect())), self.ink)
+        if self.blank:
+            self.write(painter, square, "Draw here", colour="#aab2c0", size=13)
+
+    def _on_ink(self, event: QMouseEvent) -> QPointF:
+        square = fitted(1, 1, QRectF(self.rect()))
+        return (event.position() - square.topLeft()) * (PAD_SIDE / square.width())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._last = self._on_ink(event) + QPointF(0.1, 0)
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        with QPainter(self.ink) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QPen(QColor("white"), BRUSH, c=Qt.PenCapStyle.RoundCap))
+            painter.drawLine(self._last, self._on_ink(event))
+        self._last, self.blank = self._on_ink(event), False
+        self.update()
+        self._drawn()
+
+
+class SketchPanel(QWidget):
+    def __init__(self, model: Explorer) -> None:
+        super().__init__(objectName="sketch")
+        self._model, self._changed, self._sample = model, Changes(), -1
+        self.pad = Pad(lambda: self.use(self.pad.ink))
+        self.answer = label(look="title", wrap=True)
+        self.strips = Strips(
+            "Draw, paste or take a test image: the filters that answer it light up.", 52, 52
+        )
+        actions = column(
+            row(
+                button(
+                    "sketch_sample", "Test image", "Take the next test image.", self._next_sample
+                ),
+                button(
+                    "sketch_paste",
+                    "Paste",
+                    "Paste an image from the clipboard.",
+                    self.paste,
+                    symbol="content-paste",
+                    bare=True,
+                ),
+                button(
+                    "sketch_clear", "Clear", "Wipe the pad.", self.clear, symbol="eraser", bare=True
+                ),
+                None,
+                spacing=3,
+            ),
+            (self.answer, 1),
+        )
+        self.setLayout(column((row((self.pad, 2), (actions, 3)), 1), (self.strips, 1), spacing=2))
+
+    def use(self, image: QImage) -> None:
+        model = self._model
+        model.sketch = like_the_data(pixels_of(image), model.shown.shape, model.data)
+
+    def paste(self) -> None:
+        image = QGuiApplication.clipboard().image()
+        if image.isNull():
+            self.answer.setText("The clipboard holds no image.")
+        else:
+            self.pad.show_ink(image)
+            self.use(
+                image.scaled(
+                    PAD_SIDE,
+                    PAD_SIDE,
+                    Qt.AspectRatioMode.KeepAspectRatio,
+                    Qt.TransformationMode.SmoothTransformation,
+                )
+            )
+
+    def clear(self) -> None:
+        self.pad.show_ink(None)
+        self._model.sketch = None
+
+    def _next_sample(self) -> None:
+        if data := self._model.data:
+            self._sample = (self._sample + 1) % len(data.probe)
+            self._model.sketch = as_floats(data.probe.rows[self._sample])
+            self.pad.show_ink(
+                image_of(mosaic.sample_tiles(self._model.sketch[None], data.shape)[0])
+            )
+
+    def refresh(self) -> None:
+        model, layer = self._model, self._model.layers[0]
+        run, image, preview = model.shown, model.sketch, model.preview
+        if not self._changed("all", run.network, image, preview, layer.pictures):
+            return
+        self.answer.setText("")
+        if image is None or layer.pictures is None or len(image) != run.network.layers[0].inputs:
+            self.strips.show_strips([])
+            return
+        counts, parts, strongest = built_up(run.network, layer.index, image)
+        activations = activations_of(model, layer)
+        assert activations is not None
+        strips = [
+            Strip(
+                "Most active",
+                layer.pictures.tiles[strongest],
+                [f"{a:.2f}" for a in activations[strongest]],
+            )
+        ]
+        networks = {"now": run.network} | ({"merged": preview.network} if preview else {})
+        if run.network.reconstructs:
+            tiles = mosaic.sample_tiles(parts, run.shape)
+            strips.append(Strip("Built from", tiles, [*map(str, counts[:-1]), "all"]))
+            self.answer.setText(
+                "\n".join(
+                    f"Error {when}: {np.sum((n.outputs(image[None]) - image) ** 2):.1f}"
+                    for when, n in networks.items()
+                )
+            )
+        else:
+            strips.append(Strip.of_samples("As it sees it", image[None], run.shape))
+            self.answer.setText(
+                "\n".join(
+                    f"{when.capitalize()}: {self._verdict(n, image)}"
+                    for when, n in networks.items()
+                )
+            )
+        self.strips.show_strips(strips)
+
+    def _verdict(self, network: Network, image: Floats) -> str:
+        outputs, data = network.outputs(image[None])[0], self._model.data
+        best = int(outputs.argmax())
+        name = (
+            data.classes[best]
+            if data and len(data.classes) == len(outputs)
+            else f"output {best + 1}"
+        )
+        return (
+            f"{name}, {outputs[best]:.0%} sure"
+            if network.classifies
+            else f"{name} = {outputs[best]:.3g}"
+        )

@@ -1,0 +1,139 @@
+"""A slider tied to a number box, and the τ control built on it."""
+
+import math
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QSlider, QSpinBox, QStyle, QWidget
+
+from fieldlab.clustering import Cut
+from fieldlab_app.models.layer import LayerModel
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import Changes, button, described, label, quietly, row
+
+TICKS = 1000
+TAU_TIP = "Filters merge while their mean similarity is above τ. Lower τ to merge more."
+
+
+class Slider(QSlider):
+    """Jumps to a click, as people expect."""
+
+    def __init__(self) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        handle = theme.px(18)
+        place = round(event.position().x()) - handle // 2
+        self.setValue(
+            QStyle.sliderValueFromPosition(
+                self.minimum(), self.maximum(), place, self.width() - handle
+            )
+        )
+        super().mousePressEvent(event)
+
+
+class ValueSlider(QWidget):
+    moved = Signal(float)
+
+    def __init__(
+        self,
+        name: str,
+        symbol: str,
+        tip: str,
+        span: tuple[float, float],
+        limits: tuple[float, float],
+    ) -> None:
+        """The slider covers `span`; the box allows `limits`, and the slider widens to follow it."""
+        super().__init__()
+        self._span = span
+        self.slider = described(Slider(), name, symbol, tip)
+        self.slider.setSingleStep(10)
+        self.slider.setPageStep(50)
+        self.slider.setMinimumWidth(70)
+        self.box = described(
+            QDoubleSpinBox(decimals=3, singleStep=0.01, keyboardTracking=False),
+            f"{name}_box",
+            symbol,
+            tip,
+        )
+        self.box.setRange(*limits)
+        self.box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+        self.slider.valueChanged.connect(lambda ticks: self.moved.emit(ticks / TICKS))
+        self.box.valueChanged.connect(self.moved)
+        self.setLayout(
+            row(
+                label(symbol, "headline" if len(symbol) < 3 else "title"),
+                (self.slider, 1),
+                self.box,
+            )
+        )
+        self.show_value(span[1])
+
+    def show_value(self, value: float) -> None:
+        if not self.slider.isSliderDown():
+            low, high = (
+                min(self._span[0], math.floor(10 * value) / 10),
+                max(self._span[1], math.ceil(10 * value) / 10),
+            )
+            quietly(
+                self.slider,
+                lambda _: self.slider.setRange(round(low * TICKS), round(high * TICKS)),
+                None,
+            )
+        quietly(self.slider, self.slider.setValue, round(value * TICKS))
+        quietly(self.box, self.box.setValue, value)
+
+
+class CutControl(QWidget):
+    """τ and "keep N": two faces of one value."""
+
+    def __init__(
+        self,
+        move: Callable[[Cut], None],
+        step: Callable[[int], None] | None = None,
+        suffix: str = "",
+    ) -> None:
+        super().__init__()
+        self._changed = Changes()
+        self.tau = ValueSlider(f"tau{suffix}", "τ", TAU_TIP, (0, 1), (-1, 1))
+        self.keep = described(
+            QSpinBox(minimum=1, maximum=9999, keyboardTracking=False),
+            f"keep{suffix}",
+            "Filters to keep",
+            "Merge until this many filters are left (n′new).",
+        )
+        self.tau.moved.connect(lambda tau: move(Cut(tau)))
+        self.keep.valueChanged.connect(lambda keep: move(Cut(keep=keep)))
+        steps = []
+        if step:
+            self.keep.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+            steps = [
+                button(
+                    "merge_next",
+                    "Merge the next pair",
+                    "Merge the next most similar pair, animated (,).",
+                    lambda: step(-1),
+                    "flat",
+                    "arrow-collapse-horizontal",
+                    bare=True,
+                ),
+                button(
+                    "merge_back",
+                    "Split the last pair",
+                    "Take back the last pair, animated (.).",
+                    lambda: step(1),
+                    "flat",
+                    "arrow-expand-horizontal",
+                    bare=True,
+                ),
+            ]
+        self.setLayout(row((self.tau, 1), label("keep"), self.keep, *steps))
+
+    def refresh(self, layer: LayerModel) -> None:
+        if layer.analysis and self._changed(
+            "cut", layer.tau, layer.count, layer.analysis.tree.units
+        ):
+            self.tau.show_value(layer.tau)
+            quietly(self.keep, self.keep.setMaximum, layer.analysis.tree.units)
+            quietly(self.keep, self.keep.setValue, layer.count)

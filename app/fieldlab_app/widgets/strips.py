@@ -1,0 +1,104 @@
+"""Labelled rows of small pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QMouseEvent, QPainter
+
+from fieldlab import mosaic
+from fieldlab.arrays import Rows, as_floats
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
+
+
+@dataclass(frozen=True, eq=False)
+class Strip:
+    title: str
+    tiles: mosaic.Pixels
+    captions: Sequence[str] = ()
+    units: Sequence[int] = ()  # what a click on each picture selects
+    values: Rows | None = None  # the numbers behind the pictures
+
+    @classmethod
+    def of_samples(cls, title: str, rows: Rows, shape: tuple[int, ...]) -> "Strip":
+        return cls(title, mosaic.sample_tiles(rows, shape), values=rows)
+
+
+class Strips(Canvas):
+    """As many pictures of each row as fit."""
+
+    picked = Signal(int, bool)
+
+    def __init__(self, placeholder: str = "", title_width: int = 62, largest: int = 96) -> None:
+        super().__init__(placeholder)
+        self.strips: Sequence[Strip] = ()
+        self._title_width, self._largest = theme.px(title_width), theme.px(largest)
+        self._spots: list[tuple[QRectF, int]] = []
+
+    @property
+    def empty(self) -> bool:
+        return not self.strips
+
+    def show_strips(self, strips: Sequence[Strip]) -> None:
+        self.strips = strips
+        self.update()
+
+    def draw(self, painter: QPainter) -> None:
+        caption, room = theme.px(13), self.width() - self._title_width
+        captions = sum(caption for strip in self.strips if strip.captions)
+        side = max(
+            6, min((self.height() - captions) // len(self.strips) - 3, self._largest, room // 4)
+        )
+        top, self._spots = (
+            max(0, (self.height() - captions - (side + 3) * len(self.strips)) // 2),
+            [],
+        )
+        for strip in self.strips:
+            self.write(
+                painter,
+                QRectF(0, top - 8, self._title_width, side + 16),
+                strip.title,
+                Qt.AlignmentFlag.AlignVCenter,
+            )
+            wide = min(max(round(side * strip.tiles.shape[2] / strip.tiles.shape[1]), 4), room)
+            pitch = max(wide + 3, theme.px(29) if strip.captions else 0)
+            for i, tile in enumerate(strip.tiles[: max(1, (room + 3) // pitch)]):
+                spot = QRectF(self._title_width + i * pitch, top, wide, side)
+                painter.drawImage(spot, image_of(tile))
+                if strip.captions:
+                    self.write(
+                        painter,
+                        QRectF(spot.center().x() - 40, top + side, 80, caption),
+                        strip.captions[i],
+                        size=10,
+                    )
+                if strip.units:
+                    self._spots.append((spot, strip.units[i]))
+            top += side + 3 + (caption if strip.captions else 0)
+
+    def numbers(self) -> Numbers:
+        return [
+            {
+                "row": strip.title,
+                "picture": n,
+                **{f"pixel {i}": v for i, v in enumerate(tile.tolist(), 1)},
+            }
+            for strip in self.strips
+            if strip.values is not None
+            for n, tile in enumerate(as_floats(strip.values), 1)
+        ]
+
+    def _unit_at(self, place: QPointF) -> int | None:
+        return next((unit for spot, unit in self._spots if spot.contains(place)), None)
+
+    def tip_at(self, place: QPointF) -> str:
+        return (
+            ""
+            if (unit := self._unit_at(place)) is None
+            else f"Filter {unit + 1}. Click to compare."
+        )
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if not self.empty and (unit := self._unit_at(event.position())) is not None:
+            self.picked.emit(unit, True)

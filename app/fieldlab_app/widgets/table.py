@@ -1,0 +1,46 @@
+"""A read-only table of figures."""
+
+from collections.abc import Mapping, Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
+
+from fieldlab_app.widgets.basics import described
+from fieldlab_app.widgets.canvas import Numbers
+
+
+class Table(QTableWidget):
+    def __init__(self, name: str, title: str) -> None:
+        super().__init__()
+        described(self, name, title)
+        self.lines: Sequence[Mapping[str, object]] = ()
+        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.setTabKeyNavigation(False)
+        self.setShowGrid(False)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+
+    def show_lines(self, lines: Sequence[Mapping[str, object]]) -> None:
+        self.lines, columns = lines, list({name: None for line in lines for name in line})
+        self.setRowCount(0)
+        self.setColumnCount(len(columns))
+        self.setHorizontalHeaderLabels([name.replace("tau", "τ") for name in columns])
+        self.setRowCount(len(lines))
+        for down, line in enumerate(lines):
+            for across, name in enumerate(columns):
+                value = line.get(name)
+                text = (
+                    "–"
+                    if value is None
+                    else f"{value:.4g}"
+                    if isinstance(value, float)
+                    else f"{value:,}"
+                    if isinstance(value, int)
+                    else str(value)
+                )
+                self.setItem(down, across, QTableWidgetItem(text))
+
+    def numbers(self) -> Numbers:
+        return [dict(line) for line in self.lines]

@@ -1,0 +1,305 @@
+"""A grid of small pictures, as large as they fit, with zoom, pan and coloured frames."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QImage,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPen,
+    QResizeEvent,
+    QWheelEvent,
+)
+
+from fieldlab import mosaic
+from fieldlab.arrays import Floats, Ints
+from fieldlab_app.theme import mixed, theme
+from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
+
+LARGEST_CELL = 420
+HEAD_SHARE = 0.86  # of a cell, for a cluster's centroid
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Places start…stop−1 in one frame. With a `head`, they make room for that picture."""
+
+    start: int
+    stop: int
+    colour: str
+    head: int | None = None
+
+
+class TileView(Canvas):
+    picked = Signal(int, bool)  # a place, and whether it is a second pick
+
+    def __init__(self, placeholder: str = "") -> None:
+        super().__init__(placeholder)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMinimumSize(120, 60)
+        self.tiles: mosaic.Pixels | None = None
+        self.table: Floats | None = None  # the numbers behind the tiles, a row for each
+        self.frames: Sequence[Frame] = ()
+        self.selected: Sequence[int] = ()
+        self.crossed: Sequence[int] = ()
+        self.describe: Callable[[int], str] = lambda _: ""
+        self.zoom, self.columns = 1.0, 1
+        self._pan, self._pressed, self._dragged = QPointF(), QPointF(), False
+        self._heads = QImage()
+        self._layers: tuple[QImage, QImage] | None = None  # on screen, and at the tiles' own size
+
+    @property
+    def empty(self) -> bool:
+        return self.tiles is None or not len(self.tiles)
+
+    def set_tiles(self, tiles: mosaic.Pixels | None, brightness: Floats | None = None) -> None:
+        if tiles is not None and brightness is not None:
+            background = np.array(list(bytes.fromhex(theme.card[1:])), np.float32)
+            tiles = (background + (tiles - background) * brightness[:, None, None, None]).astype(
+                np.uint8
+            )
+        if tiles is None or self.tiles is None or len(tiles) != len(self.tiles):
+            self.zoom, self._pan = 1.0, QPointF()
+        self.tiles = tiles
+        self._arrange()
+
+    def set_frames(self, frames: Sequence[Frame], heads: mosaic.Pixels | None = None) -> None:
+        self.frames = frames
+        if heads is not None and len(heads):
+            self._heads = image_of(mosaic.sheet(heads, 32, gap=0))
+        self.update()
+
+    def mark(self, selected: Sequence[int], crossed: Sequence[int] = ()) -> None:
+        self.selected, self.crossed = selected, crossed
+        self.update()
+
+    def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
+        if self.empty:
+            return
+        about = QPointF(self.rect().center()) if about is None else about
+        before, origin = self._cell_height, QPointF(self._left, self._top)
+        self.zoom = min(max(self.zoom * factor, 1), max(LARGEST_CELL / before * self.zoom, 1))
+        self._arrange()
+        self._pan = about - (about - origin) * (self._cell_height / before)
+        self._arrange()
+
+    def cell(self, place: int, count: int = 1) -> QRect:
+        down, across = divmod(place, self.columns)
+        return QRect(
+            self._left + across * self._cell_width,
+            self._top + down * self._cell_height,
+            count * self._cell_width,
+            self._cell_height,
+        )
+
+    def place_at(self, point: QPointF) -> int:
+        if self.tiles is None or self.empty:
+            return -1
+        across, down = (
+            (point.x() - self._left) // self._cell_width,
+            (point.y() - self._top) // self._cell_height,
+        )
+        place = int(down * self.columns + across)
+        return place if 0 <= across < self.columns and 0 <= place < len(self.tiles) else -1
+
+    def tip_at(self, place: QPointF) -> str:
+        return self.describe(found) if (found := self.place_at(place)) >= 0 else ""
+
+    def numbers(self) -> Numbers:
+        rows = [] if self.table is None else self.table.tolist()
+        return [
+            {"filter": n, **{f"w{i}": w for i, w in enumerate(row, 1)}}
+            for n, row in enumerate(rows, 1)
+        ]
+
+    def _arrange(self) -> None:
+        self._layers = None
+        self.update()
+        if self.tiles is None or self.empty:
+            return
+        count, height, width = self.tiles.shape[:3]
+        choices = np.arange(1, count + 1)
+        fits = np.minimum(
+            self.width() // choices * height / width, self.height() // -(-count // choices)
+        ).astype(int)
+        self.columns = int(choices[fits.argmax()])
+        self._cell_height = max(3, int(min(fits.max(), LARGEST_CELL / 2) * self.zoom))
+        self._cell_width = max(3, int(self._cell_height * width / height))
+        self._gap = min(max(1, round(self._cell_height / 8)), theme.px(9), self._cell_width - 2)
+        spare_x = self.width() - self.columns * self._cell_width
+        spare_y = self.height() - -(-count // self.columns) * self._cell_height
+        self._left = spare_x // 2 if spare_x >= 0 else round(min(max(self._pan.x(), spare_x), 0))
+        self._top = spare_y // 2 if spare_y >= 0 else round(min(max(self._pan.y(), spare_y), 0))
+        self._pan = QPointF(self._left, self._top)
+
+    def _mosaic(self, tiles: mosaic.Pixels) -> tuple[QImage, QImage]:
+        """One image for all tiles. Each screen pixel picks a tile's pixel, or a clear one in the
+        gaps, so tiles are crisp and evenly spaced at any size."""
+        count, height, width = tiles.shape[:3]
+        rows, ratio = -(-count // self.columns), self.devicePixelRatioF()
+        atlas = np.zeros((rows * self.columns, height + 1, width + 1, 4), np.uint8)
+        for channel in range(3):
+            atlas[:count, :height, :width, 2 - channel] = tiles[..., channel]
+        atlas[:count, :height, :width, 3] = 255
+        words = atlas.view(np.uint32).reshape(rows, self.columns, height + 1, width + 1)
+        words = np.ascontiguousarray(words.swapaxes(1, 2).reshape(rows * (height + 1), -1))
+
+        def source(extent: int, start: int, cell: int, cells: int, side: int) -> Ints:
+            index, within = np.divmod(
+                (np.arange(math.ceil(extent * ratio)) + 0.5) / ratio - start, cell
+            )
+            pixel = np.floor((within - self._gap // 2) * side / (cell - self._gap))
+            inside = (index >= 0) & (index < cells) & (pixel >= 0) & (pixel < side)
+            return np.where(inside, index * (side + 1) + pixel, side).astype(np.intp)
+
+        screen = words.take(source(self.height(), self._top, self._cell_height, rows, height), 0)
+        screen = screen.take(
+            source(self.width(), self._left, self._cell_width, self.columns, width), 1
+        )
+        clear = QImage.Format.Format_ARGB32_Premultiplied
+        on_screen, own = (
+            QImage(a.data, a.shape[1], a.shape[0], clear).copy() for a in (screen, words)
+        )
+        on_screen.setDevicePixelRatio(ratio)
+        return on_screen, own
+
+    def _stretches(self, frame: Frame) -> Iterator[tuple[int, int]]:
+        """A frame's (start, count) in each row that it touches."""
+        start = frame.start
+        while start < frame.stop:
+            count = min(frame.stop - start, self.columns - start % self.columns)
+            yield start, count
+            start += count
+
+    def draw(self, painter: QPainter) -> None:
+        assert self.tiles is not None
+        self._layers = self._layers or self._mosaic(self.tiles)
+        apart = 1 if self._gap >= 3 else 0
+        colours = {
+            name: (QColor(name), mixed(name, theme.card, 0.45))
+            for name in {f.colour for f in self.frames}
+        }
+        headed = []
+        for frame in self.frames:
+            stretches = list(self._stretches(frame))
+            for start, count in stretches:
+                painter.fillRect(
+                    self.cell(start, count).adjusted(0, 0, -apart, -apart), colours[frame.colour][0]
+                )
+            if frame.head is not None:
+                headed.append(
+                    (
+                        frame.head,
+                        colours[frame.colour][1],
+                        *max(stretches, key=lambda s: min(s[1], 2)),
+                    )
+                )
+        painter.drawImage(0, 0, self._layers[0])
+        for head, tint, start, count in headed:
+            self._draw_head(painter, self._layers[1], head, tint, start, count)
+
+        painter.setPen(QPen(QColor(theme.muted), 1))
+        for place in self.crossed:
+            inner = self._inner(place)
+            painter.fillRect(inner, QColor(theme.line))
+            painter.drawLine(inner.topLeft(), inner.bottomRight())
+            painter.drawLine(inner.topRight(), inner.bottomLeft())
+        painter.setPen(QPen(QColor(theme.text), theme.pen + 1))
+        for place in self.selected:
+            painter.drawRect(self._inner(place).adjusted(-1, -1, 1, 1))
+
+    def _inner(self, place: int, count: int = 1) -> QRectF:
+        before, after = self._gap // 2, self._gap - self._gap // 2
+        return QRectF(self.cell(place, count).adjusted(before, before, -after, -after))
+
+    def _draw_head(
+        self, painter: QPainter, atlas: QImage, head: int, tint: QColor, start: int, count: int
+    ) -> None:
+        """The centroid, then the members a little smaller: the cluster needs no more room."""
+        assert self.tiles is not None
+        inner, (height, width) = self._inner(start, count), self.tiles.shape[1:3]
+        if not inner.intersects(QRectF(self.rect())):
+            return
+        painter.fillRect(inner, tint)
+        own = (self._cell_width - self._gap) * (
+            0.48 if count == 1 else HEAD_SHARE if count == 2 else 1
+        )
+        left, middle, tall = (
+            inner.left(),
+            inner.center().y(),
+            own * inner.height() / (self._cell_width - self._gap),
+        )
+        painter.drawImage(
+            QRectF(left, middle - tall / 2, own, tall),
+            self._heads,
+            QRectF(head % 32 * width, head // 32 * height, width, height),
+        )
+        down, across = divmod(start, self.columns)
+        source = QRectF(across * (width + 1), down * (height + 1), count * (width + 1) - 1, height)
+        left += own + max(1, self._gap // 2)
+        tall = min((inner.right() - left) * height / source.width(), inner.height())
+        painter.drawImage(
+            QRectF(left, middle - tall / 2, inner.right() - left, tall), atlas, source
+        )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.zoom_by(1.0025 ** event.angleDelta().y(), event.position())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed, self._dragged = event.position(), False
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        moved = event.position() - self._pressed
+        if self.zoom > 1 and (self._dragged or moved.manhattanLength() > 4):
+            self._pan, self._pressed, self._dragged = self._pan + moved, event.position(), True
+            self._arrange()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if not self._dragged and event.button() == Qt.MouseButton.LeftButton:
+            self.picked.emit(
+                self._member_at(event.position()),
+                event.modifiers() != Qt.KeyboardModifier.NoModifier,
+            )
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.zoom_by(3 if self.zoom == 1 else 0, event.position())
+
+    def _member_at(self, point: QPointF) -> int:
+        """As `place_at`, allowing for members that have moved over for their centroid."""
+        place = self.place_at(point)
+        for frame in self.frames:
+            if frame.head is not None and frame.start <= place < frame.stop:
+                start, count = max(self._stretches(frame), key=lambda s: min(s[1], 2))
+                if start <= place < start + count and count > 1:
+                    cells = (point.x() - self.cell(start).left()) / self._cell_width
+                    return start + min(
+                        max(int((cells - HEAD_SHARE) * count / (count - HEAD_SHARE)), 0), count - 1
+                    )
+        return place
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = Qt.Key
+        moves = {
+            key.Key_Left: -1,
+            key.Key_Right: 1,
+            key.Key_Up: -self.columns,
+            key.Key_Down: self.columns,
+        }
+        zooms = {key.Key_Plus: 1.5, key.Key_Equal: 1.5, key.Key_Minus: 1 / 1.5, key.Key_0: 0.0}
+        if event.key() in moves and self.tiles is not None:
+            place = self.selected[-1] + moves[key(event.key())] if self.selected else 0
+            second = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
+            self.picked.emit(min(max(place, 0), len(self.tiles) - 1), second)
+        elif event.key() in zooms:
+            self.zoom_by(zooms[key(event.key())])
+        else:
+            super().keyPressEvent(event)

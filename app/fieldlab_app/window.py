@@ -1,0 +1,283 @@
+"""The main window: four workspaces and a lesson panel, redrawn from their models on a timer."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, cast
+
+from PySide6.QtCore import QSettings, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QDialog,
+    QMainWindow,
+    QMenu,
+    QStackedWidget,
+    QWidget,
+)
+
+from fieldlab_app.dialogs import files
+from fieldlab_app.filing import Filing
+from fieldlab_app.lessons.authoring import LessonDialog
+from fieldlab_app.lessons.panel import LessonPanel
+from fieldlab_app.menus import build_menus
+from fieldlab_app.models.studio import WORKSPACES, Studio
+from fieldlab_app.theme import apply_theme, system_is_dark, theme
+from fieldlab_app.widgets.basics import box, button, column, quietly, row, tabs
+from fieldlab_app.widgets.notice import Notice
+from fieldlab_app.widgets.sketch import SketchPanel
+from fieldlab_app.workspaces.base import Workspace
+from fieldlab_app.workspaces.classify import ClassifyWorkspace
+from fieldlab_app.workspaces.compare import CompareWorkspace
+from fieldlab_app.workspaces.grow import GrowWorkspace
+from fieldlab_app.workspaces.merge import MergeWorkspace
+from fieldlab_assets import ICON
+
+FRAME_MILLISECONDS = 16
+VIEWS: dict[str, Any] = {
+    "merge": MergeWorkspace,
+    "grow": GrowWorkspace,
+    "classify": ClassifyWorkspace,
+    "compare": CompareWorkspace,
+}
+TIPS = (
+    "Train filters, and merge the duplicates.",
+    "Grow layers to the size that the data needs.",
+    "Stack autoencoders into a classifier.",
+    "Runs side by side, sweeps, and the papers' experiments.",
+)
+
+
+class MainWindow(QMainWindow):
+    recent_menu: QMenu
+
+    def __init__(self, memory: QSettings) -> None:
+        super().__init__()
+        self._memory, self._closing = memory, False
+        theme.dark = bool(memory.value("dark", system_is_dark(), bool))
+        theme.grey_filters, theme.presenting = (
+            bool(memory.value("grey_filters", False, bool)),
+            False,
+        )
+        apply_theme(cast(QApplication, QApplication.instance()))
+        self.studio, self.notice = Studio(), Notice()
+        self.filing = Filing(self, self.studio, self.notice, memory)
+        self.lesson_panel = LessonPanel(self.studio, self.filing, self.control, self.fresh_views)
+        self.filing.open_lesson = self.lesson_panel.open
+        self.views: dict[str, Workspace] = {}
+        self._pages, self._toolbars = QStackedWidget(), QStackedWidget()
+        self.switcher = tabs(
+            "workspaces",
+            "Workspaces",
+            [name.capitalize() for name in WORKSPACES],
+            lambda i: self.show_workspace(WORKSPACES[i]),
+            TIPS,
+        )
+        self.leave = button(
+            "leave",
+            "Leave",
+            "Leave presenter mode (F5 or Esc).",
+            lambda: self.actions_by_title["Presenter mode"].trigger(),
+        )
+        self.leave.hide()
+        top = row(self.switcher, (self._toolbars, 1), self.leave, spacing=16)
+        self.setCentralWidget(
+            box(column(top, self.notice, (row(self.lesson_panel, (self._pages, 1)), 1), margin=6))
+        )
+        self.actions_by_title = build_menus(self)
+        self.setWindowIcon(QIcon(str(ICON)))
+        self.setAcceptDrops(True)
+        room = self.screen().availableSize()
+        self.resize(
+            min(room.width(), max(1280, room.width() * 5 // 6)),
+            min(room.height(), max(720, room.height() * 5 // 6)),
+        )
+        if geometry := memory.value("geometry"):
+            self.restoreGeometry(cast(Any, geometry))
+        if (last := memory.value("workspace")) in WORKSPACES:
+            self.studio.current = str(last)
+        self.timer = QTimer(
+            self,
+            interval=FRAME_MILLISECONDS,
+            timerType=Qt.TimerType.PreciseTimer,
+            timeout=self.refresh,
+        )
+        self.timer.start()
+        self.refresh()
+        self.filing.offer_recovery()
+
+    @property
+    def workspace(self) -> Workspace:
+        name = self.studio.current
+        if name not in self.views:
+            view = self.views[name] = VIEWS[name](self.studio.desk(name))
+            view.wants_pin.connect(self.pin)
+            view.wants_trim.connect(self.trim)
+            view.data_panel.wants_file.connect(
+                lambda: files.ask_to_open(self, "Open data (File opens a folder)", self.filing.open)
+            )
+            view.data_panel.wants_options.connect(
+                lambda: self.filing.preview_data(view.desk.choice)
+            )
+            view.settings_panel.setVisible(not theme.presenting)
+            self._pages.addWidget(view)
+            self._toolbars.addWidget(view.toolbar)
+            for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
+                stack.setCurrentWidget(page)
+            _tab_in_reading_order(self.switcher, view.toolbar, self.lesson_panel, view)
+        return self.views[name]
+
+    def control(self, name: str) -> QWidget | None:
+        """Of the workspace on show."""
+        view = self.workspace
+        found = (part.findChild(QWidget, name) for part in (view, view.toolbar))
+        return (
+            self.switcher
+            if name == "workspaces"
+            else next((widget for widget in found if widget), None)
+        )
+
+    def refresh(self) -> None:
+        studio = self.studio
+        studio.desk(studio.current)
+        studio.poll(theme.colour_map)
+        view = self.workspace
+        self._pages.setCurrentWidget(view)
+        self._toolbars.setCurrentWidget(view.toolbar)
+        quietly(self.switcher, self.switcher.setCurrentIndex, WORKSPACES.index(studio.current))
+        view.refresh()
+        self.lesson_panel.refresh()
+        self.filing.poll()
+        document = self.filing.document
+        self.setWindowTitle(
+            f"{document.path.name + ' – ' if document and document.path else ''}Fieldlab[*]"
+        )
+        self.setWindowModified(bool(document and document.unsaved_run))
+        for title in (
+            "Save",
+            "Save as",
+            "Export",
+            "Export training as a GIF",
+            "Copy as command",
+            "Save this as a lesson",
+        ):
+            self.actions_by_title[title].setEnabled(document is not None)
+
+    def show_workspace(self, name: str) -> None:
+        if self.switcher.isEnabled():
+            self.studio.current = name
+            self.refresh()
+
+    def toggle(self, option: str) -> None:
+        setattr(theme, option, not getattr(theme, option))
+        if option == "presenting":
+            self.menuBar().setVisible(not theme.presenting)
+            self.leave.setVisible(theme.presenting)
+        else:
+            self._memory.setValue(option, getattr(theme, option))
+        apply_theme(cast(QApplication, QApplication.instance()))
+        self.fresh_views()
+        self.refresh()
+        if option == "presenting":
+            self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def fresh_views(self) -> None:
+        """Views hold no state, so a new look is simply new views."""
+        for view in self.views.values():
+            for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
+                stack.removeWidget(page)
+                page.deleteLater()
+        self.views = {}
+
+    def nudge(self, direction: int) -> None:
+        slider = next(
+            (found for name in ("threshold", "tau_1", "tau") if (found := self.control(name))), None
+        )
+        if slider and slider.isEnabled():
+            self.workspace.nudge(direction)
+
+    def press_space(self) -> None:
+        """Space belongs to a button that has the keyboard's focus."""
+        focused = QApplication.focusWidget()
+        (focused if isinstance(focused, QAbstractButton) else self.workspace.transport.play).click()
+
+    def press_escape(self) -> None:
+        if self.workspace.desk.job:
+            self.workspace.desk.stop()
+        elif theme.presenting:
+            self.leave.click()
+
+    def paste_image(self) -> None:
+        view: Any = self.workspace
+        if isinstance(sketch := self.control("sketch"), SketchPanel):
+            view.closer_tabs.setCurrentIndex(1)
+            sketch.paste()
+
+    def pin(self) -> None:
+        if document := self.filing.document:
+            with self.filing.explained():
+                self.studio.desk("compare").pin(document.shown, document.is_stored(document.shown))
+                self.notice.say(
+                    "Pinned.",
+                    {
+                        "See it in Compare": lambda: (
+                            self.notice.say(""),
+                            self.show_workspace("compare"),
+                        )
+                    },
+                )
+
+    def trim(self) -> None:
+        grown, merge = self.studio.desk("grow"), self.studio.desk("merge")
+        run, index = grown.shown, grown.index
+        self.filing.show_run(run, where="merge", then=lambda: setattr(merge, "index", index))
+
+    def write_lesson(self) -> None:
+        LessonDialog(self, self.studio, self.control).open()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        if len(paths) > 1:
+            self.notice.say(
+                "Drop one file or folder at a time. For many pictures, drop their folder."
+            )
+        elif paths:
+            self.filing.open(paths[0])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._closing and (self.studio.unsaved or self.lesson_panel.has_unsaved_answers):
+            event.ignore()
+            self.filing.confirm(
+                list(self.studio.unsaved),
+                lambda: self.lesson_panel.confirm_leaving(self.close_without_asking),
+            )
+            return
+        self.timer.stop()
+        if not theme.presenting:
+            self._memory.setValue("geometry", self.saveGeometry())
+        self._memory.setValue("workspace", self.studio.current)
+        for dialog in self.findChildren(QDialog):
+            dialog.reject()
+        self.studio.close()
+        self.filing.writer.close()
+
+    def close_without_asking(self) -> None:
+        self._closing = True
+        self.close()
+
+
+def _tab_in_reading_order(*parts: QWidget) -> None:
+    stops = [
+        w
+        for part in parts
+        for w in (part, *part.findChildren(QWidget))
+        if w.focusPolicy() & Qt.FocusPolicy.TabFocus
+        and not w.focusProxy()
+        and w.window() is part.window()
+    ]
+    for first, second in pairwise(stops):
+        QWidget.setTabOrder(first, second)

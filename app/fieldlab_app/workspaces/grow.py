@@ -1,0 +1,377 @@
+"""Grow: watch layers widen until their most redundant nodes add nothing."""
+
+from dataclasses import replace
+from itertools import zip_longest
+
+import numpy as np
+from PySide6.QtWidgets import QStackedWidget
+
+from fieldlab.growth.search import ALPHA, Reading, chance
+from fieldlab.growth.settings import PRESETS, GrowSettings
+from fieldlab.stage import Scores
+from fieldlab_app.models.grow import GrowModel
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import (
+    Line,
+    box,
+    button,
+    column,
+    described,
+    label,
+    row,
+    set_tip,
+    tabs,
+)
+from fieldlab_app.widgets.canvas import ColourBar
+from fieldlab_app.widgets.card import Card
+from fieldlab_app.widgets.charts import GREEN, ORANGE, MapPlot, TrainingCurves
+from fieldlab_app.widgets.diagram import Bar, Diagram
+from fieldlab_app.widgets.form import Form
+from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.sliders import ValueSlider
+from fieldlab_app.widgets.strips import Strips
+from fieldlab_app.widgets.tiles import Frame, TileView
+from fieldlab_app.workspaces.base import Workspace, heading, reconstruction_strips
+
+MOST_PLOTS = 3
+
+
+def duration(seconds: float) -> str:
+    return (
+        f"{max(5, round(seconds / 5) * 5)} s"
+        if seconds < 90
+        else f"{seconds / 60:.0f} min"
+        if seconds < 5400
+        else f"{seconds / 3600:.1f} h"
+    )
+
+
+class GrowWorkspace(Workspace):
+    def __init__(self, model: GrowModel) -> None:
+        super().__init__(model, "Grow")
+        self.model = model
+        self.form = Form(
+            model.settings,
+            ["search", "epochs", "first_layer", "grow_first", "starts", "seed"],
+            advanced=True,
+            without=["threshold"],
+        )
+        self.form.edited.connect(lambda settings: setattr(model, "settings", settings))
+        self.presets = {
+            name: button(
+                f"preset_{name}",
+                preset.label,
+                f"Fill in the {name} settings.",
+                lambda name=name: self._use_preset(name),
+            )  # type: ignore[misc]
+            for name, preset in PRESETS.items()
+        }
+        for preset in self.presets.values():
+            preset.setCheckable(True)
+        self.estimate = label(look="muted")
+
+        self.headline, self.caption = Line("headline"), Line("muted")
+        self.diagram, self.grid = (
+            Diagram(),
+            described(
+                TileView("The filters of the layer in training will appear here."),
+                "grid",
+                "Filters",
+            ),
+        )
+        self.diagram.chosen.connect(self._show_layer)
+        self.grid.picked.connect(self._pick_node)
+        self.grid.describe = lambda node: (
+            f"Node {node + 1}. Click to work out its coefficient. Scroll to zoom."
+        )
+        self.threshold = ValueSlider(
+            "threshold", "Threshold", model.settings.specs()["threshold"].help, (0.4, 0.8), (0, 1)
+        )
+        self.threshold.moved.connect(model.move_threshold)
+        self.trim = button(
+            "trim",
+            "Trim with τ",
+            "Open this network in Merge, to merge its duplicate nodes.",
+            self.wants_trim.emit,
+        )
+        hero = Card(
+            "growth",
+            [(self.headline, 1)],
+            self.diagram,
+            row((self.caption, 1), ColourBar("−max", "+max")),
+            (self.grid, 1),
+            row((self.threshold, 1), self.trim),
+        )
+
+        self.curves = TrainingCurves("Once the layers are grown, fine-tuning will appear here.")
+        self.rival = button(
+            "rival",
+            "Add rival",
+            "Train the standard network, which halves from layer to layer, in the same way.",
+            model.rival,
+            "flat",
+            "plus",
+        )
+        self.reconstructions = Strips(
+            "The unrolled network's reconstructions will appear here.", 48
+        )
+        below = row(
+            (Card("training", [heading("Fine-tuning"), None, self.rival], (self.curves, 1)), 6),
+            (Card("reconstructions", "Test images", (self.reconstructions, 1)), 5),
+        )
+        self.plots = [
+            described(
+                Plot("nodes", "coefficient", "", handle="y"),
+                f"coefficients_{i + 1}",
+                "Coefficient against nodes",
+            )
+            for i in range(MOST_PLOTS)
+        ]
+        self.cards = [Card(f"layer_{i + 1}", "", (plot, 1)) for i, plot in enumerate(self.plots)]
+        for plot in self.plots:
+            plot.dragged.connect(
+                lambda value: model.move_threshold(round(min(max(value, 0), 1), 3))
+            )
+
+        self.map = MapPlot(
+            "map", "A map of the test images' codes will appear here when training ends."
+        )
+        self.triangle = Plot(
+            "I∥: inside the other nodes' space",
+            "I⊥: outside",
+            "Click a node to work out its coefficient.",
+        )
+        self.formula, self._closer = label(look="muted", wrap=True), QStackedWidget()
+        for page in (self.map, box(column((self.triangle, 1), self.formula))):
+            self._closer.addWidget(page)
+        self.closer_tabs = tabs(
+            "closer",
+            "A closer look",
+            ["Map of the codes", "Selected node"],
+            self._closer.setCurrentIndex,
+        )
+        self.lay_out(
+            [heading("Growth"), row(*self.presets.values()), self.estimate, self.form],
+            [(hero, 73), (box(below, "below"), 27)],
+            [
+                *((card, 30) for card in self.cards),
+                (Card("closer_look", [self.closer_tabs, None], (self._closer, 1)), 38),
+            ],
+        )
+
+    def _use_preset(self, name: str) -> None:
+        self.model.settings = self._preset(name)
+        self.changed("presets", None)
+
+    def _preset(self, name: str) -> GrowSettings:
+        return replace(
+            PRESETS[name].settings,
+            seed=self.model.settings.seed,
+            threshold=self.model.settings.threshold,
+        )
+
+    def _show_layer(self, index: int) -> None:
+        self.model.index, self.model.node = index, None
+
+    def _pick_node(self, node: int, _: bool) -> None:
+        self.model.node = node if node >= 0 else None
+        self.closer_tabs.setCurrentIndex(1)
+
+    def nudge(self, direction: int) -> None:
+        self.model.move_threshold(
+            round(min(max(self.model.settings.threshold + 0.005 * direction, 0), 1), 3)
+        )
+
+    def refresh(self) -> None:
+        super().refresh()
+        model, run = self.model, self.model.shown
+        if self.threshold.slider.isSliderDown() or any(plot.held for plot in self.plots):
+            model.hold()
+        self.form.show_settings(model.settings)
+        if self.changed("presets", (model.settings, model.estimate)):
+            self.threshold.show_value(model.settings.threshold)
+            self.estimate.setText(
+                f"Takes about {duration(model.estimate)} here." if model.estimate else " "
+            )
+            for name, preset in self.presets.items():
+                preset.setChecked(model.settings == self._preset(name))
+        growth = model.growth
+        if self.changed(
+            "readings",
+            growth.measurements,
+            growth.chosen,
+            growth.live and growth.live.path,
+            run.settings,
+            model.settings.threshold,
+            model.index,
+            run.stages[-1:] and run.stages[-1].scores,
+            run.rival and run.rival.scores,
+        ):
+            readings = model.readings
+            self._bars = self._bars_of(readings)
+            self._refresh_plots(readings)
+            self._refresh_headline()
+        self.diagram.show_bars(self._bars, len(model.rbm.path) - 1 if model.rbm else 0)
+        self._refresh_filters()
+        if self.pace("curves"):
+            self.curves.refresh(run)
+        found = model.outputs.value if run.stages else None
+        if self.changed("outputs", found):
+            self.reconstructions.show_strips(
+                reconstruction_strips(found[0], {"rebuilt": found[1]}) if found else []
+            )
+        drawn = model.map.value
+        self.map.refresh(drawn if drawn and run.stages and drawn.network is run.network else None)
+        self._refresh_node()
+        for control in (self.trim, self.rival):
+            control.setEnabled(bool(run.stages) and model.data is not None)
+
+    def _bars_of(self, readings: list[Reading]) -> list[Bar]:
+        model, growth, run = self.model, self.model.growth, self.model.shown
+        live = growth.live.path if growth.live else ()
+        bars = [Bar("pixels", readings[0].inputs, "input")]
+        for depth, reading in enumerate(readings, 1):
+            stale = model.is_stale(reading)
+            state = "stale" if stale else "estimated" if reading.outcome == "open" else "settled"
+            training = len(live) == depth and live[:-1] == reading.below
+            bars.append(
+                Bar(
+                    f"layer {depth}",
+                    live[-1] if training else reading.size,
+                    "live" if training else state,
+                )
+            )
+        sizes = tuple(reading.size for reading in readings)
+        state = (
+            "live"
+            if len(live) > len(readings)
+            else "settled"
+            if growth.chosen[:-1] == sizes
+            else "stale"
+            if len(growth.chosen) > len(sizes)
+            else "estimated"
+        )
+        return [*bars, Bar("code", run.settings.code, state)]
+
+    def _refresh_headline(self) -> None:
+        run = self.model.shown
+        sizes = "-".join(
+            "?" if bar.state == "stale" and bar.title != "code" else str(bar.nodes)
+            for bar in self._bars[1:]
+        )
+        scores, text = run.stages[-1].scores if run.stages else None, ""
+        if scores and all(bar.state in ("input", "settled") for bar in self._bars):
+            text = _figures(scores)
+            if run.rival and run.rival.scores:
+                text += f"   rival {_figures(run.rival.scores, False)}"
+        self.headline.setText(f"{sizes}     {text}")
+        rival = f" The rival is {'-'.join(map(str, run.rival.network.sizes))}." if run.rival else ""
+        set_tip(
+            self.headline,
+            f"The layers' sizes; the test error; and r, the correlation between the distances of images and of their codes.{rival}",
+        )
+
+    def _refresh_plots(self, readings: list[Reading]) -> None:
+        model, settings = self.model, self.model.shown.settings
+        growing = [reading for reading in readings if reading.outcome != "fixed"]
+        focus = len(model.rbm.path) if model.rbm else 0
+        first = min(max(focus - MOST_PLOTS, 0), max(len(growing) - MOST_PLOTS, 0))
+        for card, plot, reading in zip_longest(
+            self.cards, self.plots, growing[first : first + MOST_PLOTS]
+        ):
+            card.setVisible(reading is not None)
+            if reading is None:
+                continue
+            stale, depth = model.is_stale(reading), len(reading.below)
+            old = stale and not model.growth.curve(reading.below)
+            below = model.growth.chosen[:depth] if old else reading.below
+            curve, inputs = model.growth.curve(below), below[-1] if below else reading.inputs
+            limit = inputs if below else min(reading.limit, max(1.3 * inputs, *curve, 0))
+            nodes = np.linspace(min(reading.start, limit / 2), limit, 60)
+            series = [
+                Series(
+                    "measured" + f" on {inputs} inputs" * old,
+                    list(curve),
+                    list(curve.values()),
+                    theme.muted if old else ORANGE,
+                    "marked",
+                ),
+                Series(
+                    "chance",
+                    nodes,
+                    [chance(n, inputs, settings.step) for n in nodes],
+                    theme.muted,
+                    "dashed",
+                ),
+            ]
+            marks = (
+                []
+                if old
+                else [(float(reading.size), f"{'≈ ' * (reading.outcome == 'open')}{reading.size}")]
+            )
+            meaningless = (inputs, limit) if limit > inputs else None
+            marks += [((inputs + limit) / 2, "nodes > inputs")] if meaningless else []
+            threshold = model.settings.threshold
+            plot.show_series(
+                series,
+                y_range=(min(0.2, threshold - 0.03), max(0.87, threshold + 0.03)),
+                marks=marks,
+                shade=meaningless,
+            )
+            plot.set_handle(threshold)
+            card.title.setText(
+                f"Layer {depth + 1}" + (": stale, its inputs have changed" if stale else "")
+            )
+
+    def _refresh_filters(self) -> None:
+        model, pictures, redundant = self.model, self.model.pictures.value, self.model.redundant
+        if pictures is None or not self.changed("filters", pictures, redundant, model.node):
+            return
+        rbm = pictures.rbm
+        self.grid.set_tiles(pictures.tiles)
+        marked = [] if redundant is None else redundant.tolist()
+        self.grid.set_frames([Frame(node, node + 1, GREEN) for node in marked])
+        self.grid.mark([model.node] if model.node is not None and model.node < rbm.up.units else [])
+        self.grid.table = pictures.filters
+        seen = "" if len(rbm.path) == 1 else ", seen through the layers below"
+        self.caption.setText(
+            f"Layer {len(rbm.path)}'s {rbm.up.units} filters{seen}."
+            + f" Green: the {len(marked)} most redundant." * bool(marked)
+        )
+
+    def _refresh_node(self) -> None:
+        found = self.model.parts_of_node.value
+        found = found if found and found[:2] == (self.model.rbm, self.model.node) else None
+        if not self.changed("node", id(found)):
+            return
+        self.formula.setText("")
+        self.triangle.show_series([])
+        if found:
+            parts = found[2]
+            inside, outside, tune, main, value = (
+                float(x[0])
+                for x in (
+                    parts.parallel,
+                    parts.perpendicular,
+                    parts.tune,
+                    parts.main,
+                    parts.coefficients,
+                )
+            )
+            self.triangle.show_series(
+                [
+                    Series(f"node {found[1] + 1}", [0, inside], [0, outside], theme.accent),
+                    Series(f"|I∥| = {inside:.2f}", [0, inside], [0, 0], GREEN),
+                    Series(f"|I⊥| = {outside:.2f}", [inside, inside], [0, outside], ORANGE),
+                ]
+            )
+            self.formula.setText(
+                f"main = {inside:.2f} / ({inside:.2f} + {outside:.2f}) = {main:.3f}\n"
+                f"corr = main × ({ALPHA} + {1 - ALPHA:.1f} × tune {tune:.3f}) = {value:.3f}"
+            )
+
+
+def _figures(scores: Scores, named: bool = True) -> str:
+    error = scores.train_error if scores.test_error is None else scores.test_error
+    kept = "" if scores.distance_correlation is None else f", r {scores.distance_correlation:.2f}"
+    return f"{'error ' * named}{error:.2f}{kept}"

@@ -1,0 +1,279 @@
+"""Merge: watch filters form, drag τ, and see the duplicates fuse."""
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QStackedWidget
+
+from fieldlab.clustering import Cut
+from fieldlab_app.models.merge import MergeModel
+from fieldlab_app.models.preview import Preview
+from fieldlab_app.widgets.basics import Line, box, button, quietly, row, set_tip, tabs
+from fieldlab_app.widgets.canvas import ColourBar
+from fieldlab_app.widgets.card import Card
+from fieldlab_app.widgets.charts import Dendrogram, ErrorAgainstTau, TrainingCurves
+from fieldlab_app.widgets.cluster_grid import ClusterGrid
+from fieldlab_app.widgets.form import Form, combo
+from fieldlab_app.widgets.inspector import Inspector
+from fieldlab_app.widgets.matrix import SimilarityMatrix
+from fieldlab_app.widgets.sketch import SketchPanel, activations_of
+from fieldlab_app.widgets.sliders import CutControl
+from fieldlab_app.widgets.strips import Strips
+from fieldlab_app.workspaces.base import Workspace, heading, reconstruction_strips
+
+VIEWS = {
+    "clusters": "Each cluster's centroid, with its members beside it.",
+    "before": "Every filter at full size, framed by cluster.",
+    "after": "The filters that this τ would leave.",
+    "similarity": "How alike every pair of filters is.",
+}
+
+
+def change_in_words(preview: Preview) -> str:
+    before, after = preview.analysis.error or 0.0, preview.error
+    if preview.network.classifies:
+        labelled = preview.analysis.data and preview.analysis.data.classes
+        return f"{'accuracy' if labelled else 'same answers'} {1 - before:.1%} → {1 - after:.1%}"
+    change = f" ({(after - before) / before:+.1%})" if before > 1e-6 else ""
+    return f"error {before:.2f} → {after:.2f}{change}"
+
+
+class MergeWorkspace(Workspace):
+    def __init__(self, model: MergeModel) -> None:
+        super().__init__(model, "Train", {"Train this network further": model.carry_on})
+        self.model = model
+        self.form = Form(
+            model.settings, ["model", "hidden", "iterations", "optimizer", "seed"], advanced=True
+        )
+        self.form.edited.connect(model.change_settings)
+        self.merge_form = Form(
+            model.merging, ["measure", "outgoing", "iterations"], advanced=True, prefix="merging_"
+        )
+        self.merge_form.edited.connect(lambda settings: setattr(model, "merging", settings))
+
+        self.headline, self.detail = Line("headline"), Line("muted")
+        self.views = tabs(
+            "view",
+            "View",
+            [name.capitalize() for name in VIEWS],
+            lambda i: setattr(model, "view", list(VIEWS)[i]),
+            list(VIEWS.values()),
+        )
+        self.which = combo(
+            "filters_of",
+            "Which filters",
+            "An encoder filter is what a unit looks for; a decoder filter is what it draws.",
+            {},
+            self._choose_filters,
+        )
+        self.which.setMinimumContentsLength(8)
+        self.scale, self._pictures = ColourBar(), QStackedWidget()
+        set_tip(
+            self.scale,
+            "Each filter is scaled to its own largest weight; a faint one stays faint, and a dead one is crossed out.",
+        )
+        self._build_views()
+        self.cut = CutControl(self.move_cut, self.step_pair)
+        self.auto = button(
+            "auto", "Auto", "Let Algorithm 2 choose τ, then merge and retrain.", model.auto
+        )
+        self.merge = button(
+            "merge",
+            "Merge",
+            "Replace each cluster by its centroid, and retrain (M).",
+            model.merge,
+            "primary",
+        )
+        self.hero = Card(
+            "filters",
+            [(self.headline, 1)],
+            row(self.views, self.which, (self.detail, 1), self.scale, spacing=8),
+            (self._pictures, 1),
+            row((self.cut, 1), self.auto, self.merge),
+        )
+
+        self.curves = TrainingCurves("Error and sparsity will appear here as a network trains.")
+        self.rival = button(
+            "rival",
+            "Add rival",
+            "Train a network of this size from scratch, for as many iterations, onto these curves.",
+            model.rival,
+            "flat",
+            "plus",
+        )
+        self.reconstructions = Strips()
+        self.dendrogram, self.tau_curve = Dendrogram(), ErrorAgainstTau()
+        for plot in (self.dendrogram, self.tau_curve):
+            plot.dragged.connect(lambda tau: self.move_cut(Cut(round(min(max(tau, -1), 1), 3))))
+        self.dendrogram.clicked.connect(self._pick_leaf)
+        self.inspector, self.sketch, self._closer = (
+            Inspector(model),
+            SketchPanel(model),
+            QStackedWidget(),
+        )
+        for page in (self.inspector, self.sketch):
+            self._closer.addWidget(page)
+        self.closer_tabs = tabs(
+            "closer", "A closer look", ["Selected filter", "Draw"], self._closer.setCurrentIndex
+        )
+        below = row(
+            (Card("training", [heading("Training"), None, self.rival], (self.curves, 1)), 6),
+            (Card("reconstructions", "Test images", (self.reconstructions, 1)), 5),
+        )
+        self.lay_out(
+            [heading("Autoencoder"), self.form, heading("Merging"), self.merge_form],
+            [(self.hero, 71), (box(below, "below"), 29)],
+            [
+                (Card("tree", "Dendrogram", (self.dendrogram, 1)), 26),
+                (Card("trade", "What each τ costs", (self.tau_curve, 1)), 30),
+                (Card("closer_look", [self.closer_tabs, None], (self._closer, 1)), 44),
+            ],
+        )
+
+    def _build_views(self) -> None:
+        while old := self._pictures.widget(0):
+            self._pictures.removeWidget(old)
+            old.setParent(None)
+            old.deleteLater()
+        self.grid, self.matrix = ClusterGrid(self.model.layer), SimilarityMatrix(self.model.layer)
+        for page in (self.grid, self.matrix):
+            self._pictures.addWidget(page)
+
+    def _choose_filters(self, choice: str) -> None:
+        model, (index, side) = self.model, choice.split()
+        model.index = int(index)
+        model.poll()
+        model.layer.decoder = side == "decoder"
+
+    def move_cut(self, cut: Cut) -> None:
+        """The grid answers at once; the plots follow on the next frame."""
+        self.model.move(self.model.layer, cut)
+        self.cut.refresh(self.model.layer)
+        self._refresh_picture()
+        self._pictures.repaint()
+
+    def nudge(self, direction: int) -> None:
+        self.move_cut(Cut(round(min(max(self.model.layer.tau + 0.01 * direction, -1), 1), 3)))
+
+    def step_pair(self, direction: int) -> None:
+        layer = self.model.layer
+        count = layer.count + direction
+        if layer.analysis and 1 <= count <= layer.analysis.tree.units:
+            self.move_cut(Cut(keep=count))
+            self.grid.animate_join(max(count, count - direction), forwards=direction < 0)
+
+    def _pick_leaf(self, x: float, y: float) -> None:
+        layer = self.model.layer
+        if layer.analysis and y > 0.97 and 1 <= round(x) <= layer.analysis.tree.units:
+            layer.select(int(layer.analysis.tree.order[round(x) - 1]))
+
+    def refresh(self) -> None:
+        super().refresh()
+        model, layer, run = self.model, self.model.layer, self.model.shown
+        if layer is not self.grid.layer:
+            self._build_views()
+        self.form.show_settings(model.settings)
+        self.merge_form.show_settings(model.merging)
+        self.cut.refresh(layer)
+        self._refresh_choices()
+        self._refresh_picture()
+        self._refresh_figures()
+        if self.changed("selection", layer.selection) and layer.selection:
+            self.closer_tabs.setCurrentIndex(0)
+        self.dendrogram.refresh(layer)
+        self.tau_curve.refresh(model)
+        if self.pace("curves"):
+            self.curves.refresh(run)
+        (self.sketch if self.closer_tabs.currentIndex() else self.inspector).refresh()
+        self.merge.setEnabled(model.merges_something)
+        self.auto.setEnabled(model.data is not None)
+        self.rival.setEnabled(model.trained_here and model.data is not None)
+        self.transport.menu.actions()[-1].setEnabled(model.trained_here)
+
+    def _refresh_choices(self) -> None:
+        model, network = self.model, self.model.shown.network
+        if self.changed("choices", network.depth, network.reconstructs):
+            with QSignalBlocker(self.which):
+                self.which.clear()
+                for index in range(network.depth):
+                    for side in ("encoder", "decoder") if network.reconstructs else ("filters",):
+                        self.which.addItem(
+                            f"{side.capitalize()}{f' {index + 1}' * (network.depth > 1)}",
+                            f"{index} {side}",
+                        )
+        sides = 2 if network.reconstructs else 1
+        quietly(
+            self.which,
+            self.which.setCurrentIndex,
+            sides * model.index + (model.layer.decoder and sides == 2),
+        )
+        quietly(self.views, self.views.setCurrentIndex, list(VIEWS).index(model.view))
+
+    def _refresh_picture(self) -> None:
+        model, on_matrix = self.model, self.model.view == "similarity"
+        self._pictures.setCurrentIndex(on_matrix)
+        if self.changed("scale", on_matrix, len(model.shown.shape)):
+            self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
+            self.scale.setVisible(on_matrix or len(model.shown.shape) < 3)
+        drawing = self.closer_tabs.currentIndex() == 1
+        if self.changed("lit", model.sketch, model.layer.pictures, drawing):
+            self._lit = activations_of(model, model.layer) if drawing else None
+        if on_matrix:
+            self.matrix.refresh()
+        else:
+            self.grid.refresh(model.view, self._lit, model.picked.drop if model.picked else ())
+        layer, preview, picked = model.layer, model.preview, model.picked
+        units = model.shown.network.sizes[layer.index]
+        count = f"{units} filter{'s' * (units > 1)} → {layer.count}"
+        if picked:
+            count = (
+                f"Without filter {picked.drop[0] + 1}:"
+                if picked.drop
+                else f"{picked.join[0] + 1} and {picked.join[1] + 1} merged:"
+            )
+        self.headline.setText(f"{count}     {change_in_words(preview) if preview else ''}")
+
+    def _refresh_figures(self) -> None:
+        model, run, preview, analysis = (
+            self.model,
+            self.model.shown,
+            self.model.preview,
+            self.model.layer.analysis,
+        )
+        if not self.changed(
+            "figures",
+            preview,
+            analysis,
+            run.stages[-1].scores,
+            run.rival and run.rival.scores,
+            model.data,
+        ):
+            return
+        scores, rival = run.stages[-1].scores, run.rival.scores if run.rival else None
+        dead = int(analysis.merger.dead.sum()) if analysis else 0
+        details = [f"{dead} dead"] if dead else []
+        if scores and scores.test_error is not None and not run.network.classifies:
+            details.append(
+                f"whole test set {scores.test_error:.2f}"
+                + (f", rival {rival.test_error:.2f}" if rival and rival.test_error else "")
+            )
+        self.detail.setText(" · ".join(details))
+        set_tip(self.detail, self.detail.text())
+        data = preview.analysis.data if preview else None
+        if data:
+            kind = "test" if len(data.test) else "training"
+            set_tip(
+                self.headline,
+                f"On {len(data.probe):,} {kind} images, before any retraining. Error is summed over an image's pixels.",
+            )
+        if preview and data and run.network.reconstructs:
+            self.reconstructions.show_strips(
+                reconstruction_strips(
+                    data, {"rebuilt": preview.analysis.outputs, "after the merge": preview.outputs}
+                )
+            )
+        elif not (model.data and run.network.reconstructs):
+            self.reconstructions.show_strips([])
+        self.reconstructions.say(
+            "Open these weights with their data to see the error of a merge."
+            if run.data is None
+            else "An autoencoder's reconstructions will appear here."
+        )
