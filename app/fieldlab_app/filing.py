@@ -115,9 +115,7 @@ class Filing:
 
         def use(chosen: DataChoice) -> None:
             desk.choice, desk.problem = chosen, None
-            self._notice.say(
-                "The data is ready.", {"Start on it": lambda: (self._notice.say(""), desk.begin())}
-            )
+            self._notice.say("The data is ready.", {"Start on it": desk.begin})
 
         DataDialog(self._window, self._studio.library, choice, use).open()
 

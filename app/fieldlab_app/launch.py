@@ -67,4 +67,6 @@ def prepare_interpreter(app: "QObject") -> None:
 
     sys.setswitchinterval(GIL_SECONDS)
     gc.disable()
-    QTimer(app, interval=COLLECT_MILLISECONDS, timeout=collect).start()
+    timer = QTimer(app)
+    timer.timeout.connect(collect)
+    timer.start(COLLECT_MILLISECONDS)

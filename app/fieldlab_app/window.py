@@ -96,12 +96,8 @@ class MainWindow(QMainWindow):
             self.restoreGeometry(cast(Any, geometry))
         if (last := memory.value("workspace")) in WORKSPACES:
             self.studio.current = str(last)
-        self.timer = QTimer(
-            self,
-            interval=FRAME_MILLISECONDS,
-            timerType=Qt.TimerType.PreciseTimer,
-            timeout=self.refresh,
-        )
+        self.timer = QTimer(self, interval=FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
+        self.timer.timeout.connect(self.refresh)
         self.timer.start()
         self.refresh()
         self.filing.offer_recovery()
@@ -219,12 +215,7 @@ class MainWindow(QMainWindow):
                 self.studio.desk("compare").pin(document.shown, document.is_stored(document.shown))
                 self.notice.say(
                     "Pinned.",
-                    {
-                        "See it in Compare": lambda: (
-                            self.notice.say(""),
-                            self.show_workspace("compare"),
-                        )
-                    },
+                    {"See it in Compare": lambda: self.show_workspace("compare")},
                 )
 
     def trim(self) -> None:

@@ -81,7 +81,7 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
         retraining: int | None = None,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any = None) -> Self:
         settings = TrainSettings(**self._arguments(TrainSettings))
@@ -141,7 +141,7 @@ class StackedClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         history: int = _DEFAULT.history,
         random_state: Any = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any) -> Self:
         settings = ClassifySettings(**self._arguments(ClassifySettings))

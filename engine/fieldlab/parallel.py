@@ -29,7 +29,7 @@ MOST_WORK_IN_BLOCK = 1e9
 
 _lock = threading.Lock()
 _serial_users = 0
-_blas_limit: Any = None
+_usual_threads = 1
 
 
 @functools.cache
@@ -46,13 +46,22 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _set_blas_threads(count: int) -> None:
+    _blas().limit(limits=count)
+    # From 3.8 threadpoolctl ignores every other thread until the one that set a limit has left a
+    # `with`. This one restores the count just set, and gives that control up.
+    with _blas().limit(limits=count):
+        pass
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The limit is process-wide, so the last to leave restores it."""
-    global _serial_users, _blas_limit
+    global _serial_users, _usual_threads
     with _lock:
         if _serial_users == 0:
-            _blas_limit = _blas().limit(limits=1)
+            _usual_threads = max((library["num_threads"] for library in _blas().info()), default=1)
+            _set_blas_threads(1)
         _serial_users += 1
     try:
         yield
@@ -60,7 +69,7 @@ def serial_blas() -> Iterator[None]:
         with _lock:
             _serial_users -= 1
             if _serial_users == 0:
-                _blas_limit.restore_original_limits()
+                _set_blas_threads(_usual_threads)
 
 
 def spread(work: Callable[[T], R], pieces: Iterable[T], gather: Callable[[R], object]) -> None:

@@ -54,7 +54,8 @@ class ReadingDialog(QDialog):
         more: list[Item],
         then: Callable[[Any], object],
     ) -> None:
-        super().__init__(parent, windowTitle=title)
+        super().__init__(parent)
+        self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.reader, self._changed = Derived(read), Changes()
         self.form = Form(settings, list(settings.specs()))
@@ -80,7 +81,8 @@ class ReadingDialog(QDialog):
             )
         )
         self.resize(980, 580)
-        self._timer = QTimer(self, interval=30, timeout=self.refresh)
+        self._timer = QTimer(self, interval=30)
+        self._timer.timeout.connect(self.refresh)
         self._timer.start()
 
     def inputs(self) -> tuple[Any, ...]:

@@ -25,7 +25,8 @@ class LessonDialog(QDialog):
     def __init__(
         self, parent: QWidget, studio: Studio, control: Callable[[str], QWidget | None]
     ) -> None:
-        super().__init__(parent, windowTitle="Save this as a lesson")
+        super().__init__(parent)
+        self.setWindowTitle("Save this as a lesson")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._studio = studio
         self.title = described(QLineEdit("My lesson"), "lesson_title", "Title")
@@ -85,7 +86,7 @@ class LessonDialog(QDialog):
         chosen = dict(
             zip(("select", "second"), (unit + 1 for unit in desk.layer.selection), strict=False)
         )
-        return scene | {"tau": desk.layer.tau, "view": desk.view} | chosen
+        return {**scene, "tau": desk.layer.tau, "view": desk.view, **chosen}
 
     def save(self, path: Path) -> None:
         # Its own ending, so that it cannot replace a run of the same name.

@@ -80,7 +80,8 @@ class LessonPanel(Panel):
             lambda: self._queue.extend(self.step.solution),
         )
         self._task_box = Panel(column(self.task, row(None, self.show_me), margin=8), look="notice")
-        self._scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self._scroller = QScrollArea(widgetResizable=True)
+        self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroller.setWidget(
             box(
@@ -232,10 +233,11 @@ class LessonPanel(Panel):
             widget.deleteLater()
         for number, text in enumerate(step.choices, 1):
             choice, words = (
-                described(QRadioButton(checked=answer.choice == number), "choice", text),
+                described(QRadioButton(), "choice", text),
                 label(text, wrap=True),
             )
             words.mouseReleaseEvent = partial(lambda button, _: button.click(), choice)  # type: ignore[method-assign]
+            choice.setChecked(answer.choice == number)
             self.group.addButton(choice, number)
             self._choices.addWidget(box(row(choice, (words, 1), spacing=2)))
         QWidget.setTabOrder(self.forward, self.group.buttons()[0]) if step.choices else None
@@ -381,11 +383,8 @@ class LessonPanel(Panel):
             self._ring.hide() if self._ring else None
             return
         if self._ring is None:
-            self._ring = QFrame(
-                self.window(),
-                objectName="pointer",
-                styleSheet="border: 3px solid #E69F00; border-radius: 8px",
-            )
+            self._ring = described(QFrame(self.window()), "pointer", "The lesson's pointer")
+            self._ring.setStyleSheet("border: 3px solid #E69F00; border-radius: 8px")
             self._ring.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         target = whole_control(target)
         self._ring.setGeometry(

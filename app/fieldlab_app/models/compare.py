@@ -34,7 +34,7 @@ class SweepSettings(Settings):
         "Vary",
         "τ, beside random and smallest-norm removal and training from scratch; the model; or the "
         "growth threshold, with the classroom preset.",
-        choices={"tau": "τ, with baselines", "model": "The model", "threshold": "Growth threshold"},
+        choices={"tau": "τ", "model": "Model", "threshold": "Threshold"},
     )
     seeds: int = setting(3, "Seeds", "How many times each point is repeated.", low=1, high=100)
     model: str = setting(

@@ -28,6 +28,7 @@ class _Loaded:
 
 
 class Document(Desk[AnyRun]):
+    run: AnyRun
     settings: Any  # the form's, for the next run
 
     def __init__(self, library: Library, run: AnyRun) -> None:

@@ -21,7 +21,8 @@ class MergeModel(Explorer):
 
     def __init__(self, library: Library, run: AnyRun) -> None:
         self.settings, self.index, self.view = TrainSettings(), 0, "clusters"
-        self._curve, self.inspection = Derived(error_curve), Derived(inspect)
+        self._curve: Derived[ErrorCurve] = Derived(error_curve)
+        self.inspection = Derived(inspect)
         super().__init__(library, run)
         self.poll()
 

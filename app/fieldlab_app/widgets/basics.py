@@ -126,7 +126,8 @@ def column(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
 
 
 def box(layout: QLayout, name: str = "") -> QWidget:
-    made = QWidget(objectName=name)
+    made = QWidget()
+    made.setObjectName(name)
     made.setLayout(layout)
     return made
 

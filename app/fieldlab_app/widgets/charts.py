@@ -11,7 +11,7 @@ from fieldlab.stage import Point, Stage
 from fieldlab_app.models.layer import LayerModel
 from fieldlab_app.models.maps import CodeMap
 from fieldlab_app.models.merge import MergeModel
-from fieldlab_app.theme import CLASS_COLOURS, CLUSTER_COLOURS, theme
+from fieldlab_app.theme import CLASS_COLOURS, CLUSTER_COLOURS, mixed, theme
 from fieldlab_app.widgets.basics import Changes, described
 from fieldlab_app.widgets.cluster_grid import colours_of_clusters
 from fieldlab_app.widgets.plot import Plot, Series
@@ -76,7 +76,7 @@ class Dendrogram(Plot):
                     "segments",
                 )
                 for c, colour in enumerate(
-                    (theme.line if theme.presenting else theme.muted, *CLUSTER_COLOURS), -1
+                    (mixed(theme.muted, theme.card, 0.45).name(), *CLUSTER_COLOURS), -1
                 )
             ]
             places = np.argsort(tree.order)[list(layer.selection) or [0] * (tree.units == 1)] + 1

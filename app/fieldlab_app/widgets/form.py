@@ -124,7 +124,8 @@ class Form(QWidget):
             check.toggled.connect(lambda value: self._edit(name, lambda: value))
             return check
         if spec.kind is int and not (spec.many or spec.unset):
-            spin = QSpinBox(minimum=int(spec.low), maximum=int(spec.high), keyboardTracking=False)
+            spin = QSpinBox(minimum=int(spec.low), maximum=int(spec.high))
+            spin.setKeyboardTracking(False)
             spin.setMinimumWidth(40)
             spin.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             spin.installEventFilter(NoWheel(spin))

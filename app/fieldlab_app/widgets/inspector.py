@@ -20,14 +20,15 @@ MOST_SCATTERED = 1500
 
 class Inspector(QWidget):
     def __init__(self, model: MergeModel) -> None:
-        super().__init__(objectName="inspector")
+        super().__init__()
+        self.setObjectName("inspector")
         self._model, self._changed = model, Changes()
         self.heading, self.enlarged = Line("muted"), TileView()
         self.enlarged.setMinimumSize(40, 40)
         self.histogram = Plot(
             "activation", "images", "Its activations will appear here, given data.", ticks="x"
         )
-        self.strips = Strips(title_width=52, largest=52)
+        self.strips = Strips(title_width=56, largest=52)
         self.strips.picked.connect(lambda unit, second: model.layer.select(unit, second))
         self.silence = button(
             "silence",
@@ -114,7 +115,7 @@ class Inspector(QWidget):
             else "on its own"
         )
         self.heading.setText(
-            f"Filter {unit + 1}, {state} · largest weight {np.abs(pictures.filters[unit]).max():.2g}"
+            f"Filter {unit + 1}, {state} · max {np.abs(pictures.filters[unit]).max():.2g}"
         )
         self.enlarged.set_tiles(pictures.tiles[[unit]])
         scores = analysis.merger.similarity[unit, found.neighbours]

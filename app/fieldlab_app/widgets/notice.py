@@ -1,13 +1,16 @@
 """A message in place, with what can be done about it."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from fieldlab_app.widgets.basics import button, label, row
 from fieldlab_app.widgets.card import Panel
 
 
 class Notice(Panel):
-    def __init__(self) -> None:
+    def __init__(self, persistent: bool = False) -> None:
+        """A `persistent` message stays when a remedy is clicked, until its cause has gone."""
+        self.persistent = persistent
         self.text, self._buttons = label(wrap=True), row()
         layout = row(
             (self.text, 1),
@@ -25,6 +28,10 @@ class Notice(Panel):
             widget.hide()
             widget.deleteLater()
         for title, action in (remedies or {}).items():
-            self._buttons.addWidget(button("remedy", title, "", action))
+            self._buttons.addWidget(button("remedy", title, "", partial(self._apply, action)))
         self.text.setText(text[:900])
         self.setVisible(bool(text))
+
+    def _apply(self, remedy: Callable[[], object]) -> None:
+        self.setVisible(self.persistent)
+        remedy()

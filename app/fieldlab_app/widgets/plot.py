@@ -242,7 +242,7 @@ class Plot(QWidget):
             :20
         ]
         if entries != self._legend.entries:
-            self._legend.entries = entries if len(entries) > 1 else []
+            self._legend.entries = entries
             self._legend.fit()
 
     def _decorations(
@@ -325,7 +325,7 @@ class Plot(QWidget):
 
 
 def _span(arrays: Sequence[ArrayLike], padding: float = 0.06) -> tuple[float, float]:
-    values = np.concatenate([np.ravel(a) for a in arrays] or [[0.0, 1.0]]).astype(float)
+    values = np.concatenate([np.ravel(a) for a in arrays] or [np.arange(2)]).astype(float)
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     margin = max(padding * (high - low), 1e-3 * abs(high)) or 0.5
     return low - margin, high + margin

@@ -83,7 +83,8 @@ class Pad(Canvas):
 
 class SketchPanel(QWidget):
     def __init__(self, model: Explorer) -> None:
-        super().__init__(objectName="sketch")
+        super().__init__()
+        self.setObjectName("sketch")
         self._model, self._changed, self._sample = model, Changes(), -1
         self.pad = Pad(lambda: self.use(self.pad.ink))
         self.answer = label(look="title", wrap=True)

@@ -52,11 +52,12 @@ class ValueSlider(QWidget):
         self.slider.setPageStep(50)
         self.slider.setMinimumWidth(70)
         self.box = described(
-            QDoubleSpinBox(decimals=3, singleStep=0.01, keyboardTracking=False),
+            QDoubleSpinBox(decimals=3, singleStep=0.01),
             f"{name}_box",
             symbol,
             tip,
         )
+        self.box.setKeyboardTracking(False)
         self.box.setRange(*limits)
         self.box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
         self.slider.valueChanged.connect(lambda ticks: self.moved.emit(ticks / TICKS))
@@ -98,11 +99,12 @@ class CutControl(QWidget):
         self._changed = Changes()
         self.tau = ValueSlider(f"tau{suffix}", "τ", TAU_TIP, (0, 1), (-1, 1))
         self.keep = described(
-            QSpinBox(minimum=1, maximum=9999, keyboardTracking=False),
+            QSpinBox(minimum=1, maximum=9999),
             f"keep{suffix}",
             "Filters to keep",
             "Merge until this many filters are left (n′new).",
         )
+        self.keep.setKeyboardTracking(False)
         self.tau.moved.connect(lambda tau: move(Cut(tau)))
         self.keep.valueChanged.connect(lambda keep: move(Cut(keep=keep)))
         steps = []

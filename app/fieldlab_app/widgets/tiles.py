@@ -22,7 +22,8 @@ from fieldlab.arrays import Floats, Ints
 from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
 
-LARGEST_CELL = 420
+LARGEST_CELL, HEADS_IN_ROW = 420, 32
+RING = "#009E73"
 HEAD_SHARE = 0.86  # of a cell, for a cluster's centroid
 
 
@@ -36,6 +37,12 @@ class Frame:
     head: int | None = None
 
 
+def _middle(rectangle: QRectF, share: float) -> QRectF:
+    """That share of its height."""
+    spare = rectangle.height() * (1 - share) / 2
+    return rectangle.adjusted(0, spare, 0, -spare)
+
+
 class TileView(Canvas):
     picked = Signal(int, bool)  # a place, and whether it is a second pick
 
@@ -47,6 +54,7 @@ class TileView(Canvas):
         self.table: Floats | None = None  # the numbers behind the tiles, a row for each
         self.frames: Sequence[Frame] = ()
         self.selected: Sequence[int] = ()
+        self.ringed: Sequence[int] = ()
         self.crossed: Sequence[int] = ()
         self.describe: Callable[[int], str] = lambda _: ""
         self.zoom, self.columns = 1.0, 1
@@ -72,7 +80,7 @@ class TileView(Canvas):
     def set_frames(self, frames: Sequence[Frame], heads: mosaic.Pixels | None = None) -> None:
         self.frames = frames
         if heads is not None and len(heads):
-            self._heads = image_of(mosaic.sheet(heads, 32, gap=0))
+            self._heads = image_of(mosaic.sheet(heads, HEADS_IN_ROW, gap=0))
         self.update()
 
     def mark(self, selected: Sequence[int], crossed: Sequence[int] = ()) -> None:
@@ -106,7 +114,10 @@ class TileView(Canvas):
             (point.y() - self._top) // self._cell_height,
         )
         place = int(down * self.columns + across)
-        return place if 0 <= across < self.columns and 0 <= place < len(self.tiles) else -1
+        if not (0 <= across < self.columns and 0 <= place < len(self.tiles)):
+            return -1
+        row = range(max(place - 1, 0), min(place + 2, len(self.tiles)))
+        return min(row, key=lambda near: (self.spot(near).center() - point).manhattanLength())
 
     def tip_at(self, place: QPointF) -> str:
         return self.describe(found) if (found := self.place_at(place)) >= 0 else ""
@@ -179,74 +190,76 @@ class TileView(Canvas):
 
     def draw(self, painter: QPainter) -> None:
         assert self.tiles is not None
-        self._layers = self._layers or self._mosaic(self.tiles)
-        apart = 1 if self._gap >= 3 else 0
-        colours = {
-            name: (QColor(name), mixed(name, theme.card, 0.45))
-            for name in {f.colour for f in self.frames}
-        }
-        headed = []
+        screen, atlas = self._layers = self._layers or self._mosaic(self.tiles)
+        apart, (height, width) = int(self._gap >= 3), self.tiles.shape[1:3]
+        names = {frame.colour for frame in self.frames}
+        solid, tint = {n: QColor(n) for n in names}, {n: mixed(n, theme.card, 0.45) for n in names}
         for frame in self.frames:
-            stretches = list(self._stretches(frame))
-            for start, count in stretches:
-                painter.fillRect(
-                    self.cell(start, count).adjusted(0, 0, -apart, -apart), colours[frame.colour][0]
+            for start, count in self._stretches(frame):
+                cells = self.cell(start, count).adjusted(0, 0, -apart, -apart)
+                painter.fillRect(cells, solid[frame.colour])
+        painter.drawImage(0, 0, screen)
+        for frame in self.frames:
+            if frame.head is None:
+                continue
+            centroid, moved = self._make_room(frame)
+            for start, count, _ in moved:
+                painter.fillRect(self._inner(start, count), tint[frame.colour])
+            down, across = divmod(frame.head, HEADS_IN_ROW)
+            painter.drawImage(
+                centroid, self._heads, QRectF(across * width, down * height, width, height)
+            )
+            for start, count, spot in moved:
+                down, across = divmod(start, self.columns)
+                source = QRectF(
+                    across * (width + 1), down * (height + 1), count * (width + 1) - 1, height
                 )
-            if frame.head is not None:
-                headed.append(
-                    (
-                        frame.head,
-                        colours[frame.colour][1],
-                        *max(stretches, key=lambda s: min(s[1], 2)),
-                    )
-                )
-        painter.drawImage(0, 0, self._layers[0])
-        for head, tint, start, count in headed:
-            self._draw_head(painter, self._layers[1], head, tint, start, count)
+                painter.drawImage(spot, atlas, source)
 
         painter.setPen(QPen(QColor(theme.muted), 1))
-        for place in self.crossed:
-            inner = self._inner(place)
-            painter.fillRect(inner, QColor(theme.line))
-            painter.drawLine(inner.topLeft(), inner.bottomRight())
-            painter.drawLine(inner.topRight(), inner.bottomLeft())
-        painter.setPen(QPen(QColor(theme.text), theme.pen + 1))
-        for place in self.selected:
-            painter.drawRect(self._inner(place).adjusted(-1, -1, 1, 1))
+        for spot in map(self.spot, self.crossed):
+            painter.fillRect(spot, QColor(theme.line))
+            painter.drawLine(spot.topLeft(), spot.bottomRight())
+            painter.drawLine(spot.topRight(), spot.bottomLeft())
+        for places, colour in ((self.ringed, RING), (self.selected, theme.text)):
+            painter.setPen(QPen(QColor(colour), theme.pen + 1))
+            for place in places:
+                painter.drawRect(self.spot(place).adjusted(-1, -1, 1, 1))
+
+    def spot(self, place: int) -> QRectF:
+        """Where a tile is drawn."""
+        for frame in self.frames:
+            if frame.head is not None and frame.start <= place < frame.stop:
+                for start, count, spot in self._make_room(frame)[1]:
+                    if start <= place < start + count:
+                        wide = spot.width() / count
+                        return QRectF(
+                            spot.x() + (place - start) * wide, spot.y(), wide, spot.height()
+                        )
+        return self._inner(place)
 
     def _inner(self, place: int, count: int = 1) -> QRectF:
         before, after = self._gap // 2, self._gap - self._gap // 2
         return QRectF(self.cell(place, count).adjusted(before, before, -after, -after))
 
-    def _draw_head(
-        self, painter: QPainter, atlas: QImage, head: int, tint: QColor, start: int, count: int
-    ) -> None:
-        """The centroid, then the members a little smaller: the cluster needs no more room."""
-        assert self.tiles is not None
-        inner, (height, width) = self._inner(start, count), self.tiles.shape[1:3]
-        if not inner.intersects(QRectF(self.rect())):
-            return
-        painter.fillRect(inner, tint)
-        own = (self._cell_width - self._gap) * (
-            0.48 if count == 1 else HEAD_SHARE if count == 2 else 1
-        )
-        left, middle, tall = (
-            inner.left(),
-            inner.center().y(),
-            own * inner.height() / (self._cell_width - self._gap),
-        )
-        painter.drawImage(
-            QRectF(left, middle - tall / 2, own, tall),
-            self._heads,
-            QRectF(head % 32 * width, head // 32 * height, width, height),
-        )
-        down, across = divmod(start, self.columns)
-        source = QRectF(across * (width + 1), down * (height + 1), count * (width + 1) - 1, height)
-        left += own + max(1, self._gap // 2)
-        tall = min((inner.right() - left) * height / source.width(), inner.height())
-        painter.drawImage(
-            QRectF(left, middle - tall / 2, inner.right() - left, tall), atlas, source
-        )
+    def _make_room(self, frame: Frame) -> tuple[QRectF, list[tuple[int, int, QRectF]]]:
+        """The centroid's spot, and the (start, count, spot) of the members that shrink beside it.
+        So a cluster needs no more cells than it has members, and no other filter moves."""
+        start, count = max(self._stretches(frame), key=lambda stretch: min(stretch[1], 2))
+        cells, one = self._inner(start, count), self._inner(start)
+        if count == 1:  # a pair that the row's end has split: both go into the second cell
+            both = _middle(self._inner(start + 1), 0.5)
+            half = both.width() / 2
+            return one, [
+                (start, 1, both.adjusted(0, 0, -half, 0)),
+                (start + 1, 1, both.adjusted(half, 0, 0, 0)),
+            ]
+        share = HEAD_SHARE if count == 2 else 1
+        centroid = _middle(one.adjusted(0, 0, one.width() * (share - 1), 0), share)
+        cells.setLeft(centroid.right() + max(1, self._gap // 2))
+        return centroid, [
+            (start, count, _middle(cells, min(cells.width() / count / one.width(), 1)))
+        ]
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange()
@@ -266,25 +279,12 @@ class TileView(Canvas):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if not self._dragged and event.button() == Qt.MouseButton.LeftButton:
             self.picked.emit(
-                self._member_at(event.position()),
+                self.place_at(event.position()),
                 event.modifiers() != Qt.KeyboardModifier.NoModifier,
             )
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.zoom_by(3 if self.zoom == 1 else 0, event.position())
-
-    def _member_at(self, point: QPointF) -> int:
-        """As `place_at`, allowing for members that have moved over for their centroid."""
-        place = self.place_at(point)
-        for frame in self.frames:
-            if frame.head is not None and frame.start <= place < frame.stop:
-                start, count = max(self._stretches(frame), key=lambda s: min(s[1], 2))
-                if start <= place < start + count and count > 1:
-                    cells = (point.x() - self.cell(start).left()) / self._cell_width
-                    return start + min(
-                        max(int((cells - HEAD_SHARE) * count / (count - HEAD_SHARE)), 0), count - 1
-                    )
-        return place
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key = Qt.Key

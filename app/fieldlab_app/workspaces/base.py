@@ -56,7 +56,7 @@ class Workspace(QWidget):
     ) -> None:
         super().__init__()
         self.desk, self.changed = desk, Changes()
-        self.notice, self.data_panel = Notice(), DataPanel(desk)
+        self.notice, self.data_panel = Notice(persistent=True), DataPanel(desk)
         restarts: dict[str, Callable[[], None]] = {}
         if isinstance(desk, Document):
             restarts = {

@@ -122,7 +122,14 @@ class CompareWorkspace(Workspace):
             ],
             [(hero, 70), (Card("figures", "Figures", (self.table, 1)), 30)],
             [
-                (Card("errors", [heading("Autoencoders"), None, self.axis], (self.errors, 1)), 1),
+                (
+                    Card(
+                        "errors",
+                        [label("Autoencoders", "title"), None, self.axis],
+                        (self.errors, 1),
+                    ),
+                    1,
+                ),
                 (Card("accuracies", "Classifiers", (self.accuracies, 1)), 1),
             ],
         )

@@ -1,6 +1,7 @@
 """Grow: watch layers widen until their most redundant nodes add nothing."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 
 import numpy as np
@@ -30,7 +31,7 @@ from fieldlab_app.widgets.form import Form
 from fieldlab_app.widgets.plot import Plot, Series
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.strips import Strips
-from fieldlab_app.widgets.tiles import Frame, TileView
+from fieldlab_app.widgets.tiles import TileView
 from fieldlab_app.workspaces.base import Workspace, heading, reconstruction_strips
 
 MOST_PLOTS = 3
@@ -62,8 +63,8 @@ class GrowWorkspace(Workspace):
                 f"preset_{name}",
                 preset.label,
                 f"Fill in the {name} settings.",
-                lambda name=name: self._use_preset(name),
-            )  # type: ignore[misc]
+                partial(self._use_preset, name),
+            )
             for name, preset in PRESETS.items()
         }
         for preset in self.presets.values():
@@ -116,7 +117,12 @@ class GrowWorkspace(Workspace):
             "The unrolled network's reconstructions will appear here.", 48
         )
         below = row(
-            (Card("training", [heading("Fine-tuning"), None, self.rival], (self.curves, 1)), 6),
+            (
+                Card(
+                    "training", [label("Fine-tuning", "title"), None, self.rival], (self.curves, 1)
+                ),
+                6,
+            ),
             (Card("reconstructions", "Test images", (self.reconstructions, 1)), 5),
         )
         self.plots = [
@@ -330,7 +336,7 @@ class GrowWorkspace(Workspace):
         rbm = pictures.rbm
         self.grid.set_tiles(pictures.tiles)
         marked = [] if redundant is None else redundant.tolist()
-        self.grid.set_frames([Frame(node, node + 1, GREEN) for node in marked])
+        self.grid.ringed = marked
         self.grid.mark([model.node] if model.node is not None and model.node < rbm.up.units else [])
         self.grid.table = pictures.filters
         seen = "" if len(rbm.path) == 1 else ", seen through the layers below"

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QStackedWidget
 from fieldlab.clustering import Cut
 from fieldlab_app.models.merge import MergeModel
 from fieldlab_app.models.preview import Preview
-from fieldlab_app.widgets.basics import Line, box, button, quietly, row, set_tip, tabs
+from fieldlab_app.widgets.basics import Line, box, button, label, quietly, row, set_tip, tabs
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.charts import Dendrogram, ErrorAgainstTau, TrainingCurves
@@ -115,7 +115,7 @@ class MergeWorkspace(Workspace):
             "closer", "A closer look", ["Selected filter", "Draw"], self._closer.setCurrentIndex
         )
         below = row(
-            (Card("training", [heading("Training"), None, self.rival], (self.curves, 1)), 6),
+            (Card("training", [label("Training", "title"), None, self.rival], (self.curves, 1)), 6),
             (Card("reconstructions", "Test images", (self.reconstructions, 1)), 5),
         )
         self.lay_out(

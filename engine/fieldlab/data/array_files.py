@@ -52,12 +52,11 @@ def read_npz(path: Path, kind: str = "a NumPy archive") -> dict[str, Array]:
 def read_matlab(path: Path) -> dict[str, Array]:
     """Versions 4 to 7. The fields of a struct come out as `struct.field`."""
     from scipy.io import loadmat, whosmat
-    from scipy.sparse import issparse
 
     arrays: dict[str, Array] = {}
 
     def add(name: str, value: Any) -> None:
-        if issparse(value):
+        if hasattr(value, "toarray"):  # sparse
             arrays[name] = value.toarray()
         elif value.dtype.names and value.size == 1:
             for field in value.dtype.names:

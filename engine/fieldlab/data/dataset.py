@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from fieldlab.arrays import Samples
 from fieldlab.data.source import DataSource
 from fieldlab.network import Layer, forward_all
@@ -40,7 +42,8 @@ class Dataset:
     @cached_property
     def probe(self) -> Samples:
         """The test samples behind live curves and previews; training samples if there are none."""
-        return (self.test or self.train).subset(PROBE_SAMPLES)
+        chosen = (self.test or self.train).subset(PROBE_SAMPLES)
+        return chosen[np.random.RandomState(0).permutation(len(chosen))]  # files are often sorted
 
     def with_training_subset(self, count: int) -> "Dataset":
         return replace(self, train=self.train.subset(count), test=self.test.subset(PROBE_SAMPLES))

@@ -47,13 +47,13 @@ def list_files(folder: Path) -> list[Path]:
 
 
 def is_picture(path: Path) -> bool:
-    return _size(path.name, partial(path.open, "rb")) is not None
+    return _size(path.name, partial(_bytes_of, path)) is not None
 
 
 def read_files(root: Path, files: Sequence[Path], options: ReadOptions) -> Raw:
     start = len(root.parts)
     return _read(
-        {"/".join(file.parts[start:]): partial(file.open, "rb") for file in files},
+        {"/".join(file.parts[start:]): partial(_bytes_of, file) for file in files},
         root.name,
         options,
     )
@@ -76,6 +76,10 @@ def read_zip(archive: zipfile.ZipFile, name: str, options: ReadOptions) -> Raw:
         name,
         options,
     )
+
+
+def _bytes_of(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -132,7 +132,7 @@ def _label_name(
 def _samples_last(x: Array, labels: Array | None, options: ReadOptions, matlab: bool) -> bool:
     if options.sample_axis != "auto" or x.ndim < 2:
         return options.sample_axis == "last" and x.ndim > 1
-    first, last = x.shape[0], x.shape[-1]
+    first, last = len(x), int(x.shape[-1])
     if labels is not None and first != last and len(labels) in (first, last):
         return len(labels) == last
     if x.ndim == 2:
@@ -143,5 +143,5 @@ def _samples_last(x: Array, labels: Array | None, options: ReadOptions, matlab: 
     if x.ndim == 4:
         return x.shape[2] in (1, 3) and last not in (1, 3, 4)
     if (first == x.shape[1]) != (last == x.shape[1]):
-        return first == x.shape[1] and (matlab or last > first)
+        return first == int(x.shape[1]) and (matlab or last > first)
     return matlab and last >= first

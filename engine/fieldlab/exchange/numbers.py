@@ -11,7 +11,7 @@ from fieldlab.run import AnyRun
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
-    rows = [{_inert(key): _inert(value) for key, value in row.items()} for row in rows]
+    rows = [{str(_inert(key)): _inert(value) for key, value in row.items()} for row in rows]
     text = io.StringIO()
     writer = csv.DictWriter(text, list({key: None for row in rows for key in row}))
     writer.writeheader()

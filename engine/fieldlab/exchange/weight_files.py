@@ -84,7 +84,7 @@ def read_safetensors_layers(path: Path) -> Found:
     with reading(path, "a safetensors, .npz or ONNX file"):
         with safetensors.safe_open(path, "np") as file:
             stated = json.loads((file.metadata() or {}).get("activations", "null"))
-        for name, tensor in safetensors.deserialize(path.read_bytes()):
+        for name, tensor in safetensors.deserialize(path.read_bytes()):  # type: ignore[no-untyped-call]
             if tensor["dtype"] == "BF16":  # NumPy has no such type; it is float32's upper half
                 values = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(
                     np.float32
@@ -144,7 +144,7 @@ def _inputs_first(layers: list[FoundLayer]) -> bool:
     """scikit-learn and Keras store a layer the other way round; a bias's length tells."""
     for layer in layers:
         if layer.bias is not None and layer.weight.shape[0] != layer.weight.shape[-1]:
-            return len(layer.bias) == layer.weight.shape[-1]
+            return len(layer.bias) == int(layer.weight.shape[-1])
     return any(re.search("coef|kernel", layer.name) for layer in layers)
 
 

@@ -59,7 +59,8 @@ def _table(data: str) -> Experiment:
         return [GrowTrial(where, ReadOptions(), _settings(how, seed), THRESHOLDS)]
 
     measures = ("layer 2", "layer 3", "train error", "test error")
-    rows = zip((*THRESHOLDS, "standard"), TABLES[data], strict=True)
+    keys: list[float | str] = [*THRESHOLDS, "standard"]
+    rows = zip(keys, TABLES[data], strict=True)
     paper: dict[Key, Mapping[str, float]] = {
         (t,): dict(zip(measures, row, strict=False)) for t, row in rows
     }

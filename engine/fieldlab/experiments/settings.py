@@ -11,7 +11,7 @@ class ReproduceSettings(Settings):
         "quick",
         "Scale",
         "Quick uses fewer images, smaller layers and two seeds. Full is the paper's.",
-        choices={"quick": "Quick (reduced)", "full": "Full"},
+        choices={"quick": "Quick", "full": "Full"},
     )
     seeds: int | None = setting(
         None,

@@ -78,7 +78,7 @@ def on_dask(address: str) -> Executor:
             client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise FieldlabError(f"No Dask scheduler answers at {address}.") from error
-        with client:
+        with client, client.as_current():
             pending = {client.submit(_outcome_of, trial, pure=False): trial for trial in trials}
             while pending:
                 checkpoint()

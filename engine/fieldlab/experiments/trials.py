@@ -64,7 +64,9 @@ class MergeTrial(Trial):
                     "tau": cut.tau,
                     "keep": cut.keep,
                     "filters": size,
-                    "error at once": at_once and metrics.error(at_once, data.test or data.train),
+                    "error at once": metrics.error(at_once, data.test or data.train)
+                    if at_once
+                    else None,
                     "train error": stage.scores.train_error,
                     "test error": stage.scores.test_error,
                     "sparsity": stage.scores.sparsity,

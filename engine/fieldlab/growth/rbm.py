@@ -22,6 +22,7 @@ EARLY_EPOCHS, EARLY_MOMENTUM, LATE_MOMENTUM = 5, 0.5, 0.9
 LINEAR_RATE_SHARE = 0.01
 # Healthy weights stay below about 20.
 DIVERGED = 1e3
+SETTLING_EPOCHS = 10
 LEAST_WORK_IN_BAND, UNITS_IN_BAND = 1.5e6, 512
 
 
@@ -119,9 +120,12 @@ def train_rbm(
                 )
                 finished = both, _Update(momentum, gain, rate * settings.weight_cost)
             advance(finished, None)
-        if not -DIVERGED < weight.min() <= weight.max() < DIVERGED:
+        judged = epoch == settings.epochs >= SETTLING_EPOCHS and not linear
+        useless = judged and error / len(rows) > 1.25 * shuffled.var(axis=0).sum() + 0.01 * inputs
+        if useless or not -DIVERGED < weight.min() <= weight.max() < DIVERGED:
+            symptom = "it rebuilds worse than the mean image" if useless else "its weights ran away"
             raise FieldlabError(
-                f"The RBM of layer {len(path)} diverged in epoch {epoch}: its weights ran away. "
+                f"The RBM of layer {len(path)} diverged by epoch {epoch}: {symptom}. "
                 f"Lower the RBM rate from {settings.rate:g}."
             )
         up = Layer(weight.copy(), bias.copy(), "linear" if linear else "sigmoid")
