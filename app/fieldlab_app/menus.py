@@ -86,7 +86,7 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
 
     run = bar.addMenu("&Run")
     add(run, "&Train or pause", window.press_space, "Space")
-    add(run, "&Step", press("step"), "S")
+    add(run, "&Step", press("one_step"), "S")
     add(run, "St&op", window.press_escape, "Esc")
     run.addSeparator()
     add(run, "&Lower τ or the threshold", partial(window.nudge, -1), "[")

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QDialog,
     QMainWindow,
     QMenu,
+    QSizePolicy,
     QStackedWidget,
     QWidget,
 )
@@ -34,6 +35,7 @@ from fieldlab_app.workspaces.merge import MergeWorkspace
 from fieldlab_assets import ICON
 
 FRAME_MILLISECONDS = 16
+LEAST_SIZE = (1080, 560)
 VIEWS: dict[str, Any] = {
     "merge": MergeWorkspace,
     "grow": GrowWorkspace,
@@ -66,6 +68,9 @@ class MainWindow(QMainWindow):
         self.filing.open_lesson = self.lesson_panel.open
         self.views: dict[str, Workspace] = {}
         self._pages, self._toolbars = QStackedWidget(), QStackedWidget()
+        # A hidden workspace, or one that a lesson has yet to thin out, must not widen the window.
+        self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setMinimumSize(*LEAST_SIZE)
         self.switcher = tabs(
             "workspaces",
             "Workspaces",

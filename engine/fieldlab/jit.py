@@ -18,6 +18,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "rea
 _lock = threading.Lock()
 
 f32, f64, i64, u64, flag = numba.float32, numba.float64, numba.int64, numba.uint64, numba.boolean
+strided_bytes = numba.types.Array(numba.uint8, 2, "A", readonly=True)
 
 
 def reads(dtype: Any, dimensions: int) -> Any:

@@ -116,6 +116,10 @@ class Network:
         return [layer.units for layer in self.encoder]
 
     @property
+    def shapes(self) -> list[tuple[int, int, Activation]]:
+        return [(layer.inputs, layer.units, layer.activation) for layer in self.layers]
+
+    @property
     def parameters(self) -> int:
         return sum(layer.weight.size + layer.units for layer in self.layers)
 

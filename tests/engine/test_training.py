@@ -19,6 +19,7 @@ from fieldlab.centring import Centring
 from fieldlab.lbfgs import Lbfgs
 from fieldlab.loss import Loss
 from fieldlab.models import MODELS
+from fieldlab.sparse_product import pays
 from fieldlab.trainer import growing_subsets
 from fieldlab.whitening import Whitening
 
@@ -86,6 +87,23 @@ def test_classifier_gradient(random):
         fl.ClassifySettings(model="ncae", finetune_decay=0.01).supervised_loss,
         plain,
     )
+
+
+@pytest.mark.parametrize("last", ["sigmoid", "softmax"])
+def test_skipping_zeros_changes_nothing(random, last):
+    pixels = random.integers(0, 256, (2100, 1100), np.uint8) * (random.random((2100, 1100)) < 0.1)
+    pixels[:3], labels = [[0], [255], [0]], random.integers(0, 4, 2100)
+    network = random_network(
+        random, (1100, 151, 1100 if last == "sigmoid" else 4), ["sigmoid", last]
+    )
+    loss = fl.TrainSettings().loss if last == "sigmoid" else fl.ClassifySettings().supervised_loss
+    assert pays(Samples(pixels), 151)
+    skipping, dense = (
+        Objective(network, Samples(rows, labels), loss)(network.vector() / 10)
+        for rows in (pixels, as_floats(pixels))
+    )
+    assert skipping.objective == pytest.approx(dense.objective, rel=1e-6)
+    np.testing.assert_allclose(skipping.gradient, dense.gradient, atol=1e-5)
 
 
 def test_dropout_gradient_with_its_mask_held(random):

@@ -39,6 +39,8 @@ SAVED_AS = {
     "R index": text([HEADER, *([str(i), *row] for i, row in enumerate(ROWS, 1))]),
     "numbered header": text([["label", *map(str, range(25))], *ROWS]),
     "file names": text([["file", *HEADER], *([f"{i}.png", *row] for i, row in enumerate(ROWS))]),
+    "an id last": text([[*HEADER, "ID"], *([*row, str(7 * i)] for i, row in enumerate(ROWS))]),
+    "wide letters": CLEAN.replace("cat", "ｃａｔ", 1),
     "a total": CLEAN + text([["Total", *map(str, VALUES.sum(axis=0))]]),
     "a repeated header": text([HEADER, *ROWS[:4], HEADER, *ROWS[4:]]),
 }
@@ -81,6 +83,7 @@ def test_rows_that_are_no_images_train_as_profiles(tmp_path):
         ("a;b\n1,234;5\n2,500;6\n", "--decimal"),
         ("u,v,a,b\nx,p,1,2\nx,p,3,4\n", "--label: u, v, none"),
         ("label,a,b\ncat,1,2\n,3,4\n", "Sample 2 of t.csv has no label"),
+        ("label,a,b\n#DIV/0!,1,2\n1,3,4\n", "Sample 1 of t.csv has no label"),
         ("just some words\n", "no picture, array or table"),
         ("a,b\n1,2\n".encode("utf-16"), "save it as UTF-8"),
     ],

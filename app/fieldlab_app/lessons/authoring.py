@@ -32,7 +32,7 @@ class LessonDialog(QDialog):
         self.title = described(QLineEdit("My lesson"), "lesson_title", "Title")
         self.text = described(QPlainTextEdit(tabChangesFocus=True), "lesson_text", "Text")
         self.text.setPlaceholderText(
-            "What the students read. A line of --- starts a new step.\nA last line that ends in ? is a question for them to answer.\n{tau}, {filters_left} and {error} show live numbers."
+            "What the students read. A line of --- starts a new step.\nA last line that ends in ? is a question for them to answer.\n{tau}, {filters_left} and {error} become the app's own numbers."
         )
         self.boxes: dict[tuple[str, str], QCheckBox] = {}
         grid = QGridLayout()

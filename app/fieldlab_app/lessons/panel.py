@@ -1,6 +1,5 @@
 """Plays a lesson: sets the scene, points, asks for a prediction, and checks what the student did."""
 
-import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -35,9 +34,16 @@ from fieldlab_app.widgets.card import Panel
 from fieldlab_app.widgets.form import Form
 
 PANEL_WIDTH = 290
-SECONDS_BETWEEN_CHECKS = 0.1
+CALM_FRAMES = 3
 # These all move τ, so locking it locks them.
-ALSO_MOVE_TAU = ("keep", "merge_next", "merge_back", "dendrogram", "tau_curve")
+ALSO_MOVE_TAU = (
+    "keep",
+    "merge_next",
+    "merge_back",
+    "dendrogram",
+    "tau_curve",
+    *(f"{name}_{n}" for name in ("tau", "keep") for n in range(1, 10)),
+)
 
 
 class LessonPanel(Panel):
@@ -57,7 +63,7 @@ class LessonPanel(Panel):
         self.lesson: Lesson | None = None
         self.index, self.answers, self.claim_failed = 0, list[Answer](), False
         self._queue: deque[tuple[str, Value]] = deque()
-        self._changed, self._exported, self._checked_at = Changes(), True, 0.0
+        self._changed, self._exported, self._calm = Changes(), True, 0
         self._ring: QFrame | None = None
 
         self.title, self.counter = label(look="title", wrap=True), label(look="muted")
@@ -224,6 +230,7 @@ class LessonPanel(Panel):
         self.index, self.claim_failed = index, False
         step, answer = self.step, self.answers[index]
         self._queue = deque(step.scene.items())
+        self.text.setText("")
         with self._filing.explained():
             self._set_scene(step, keep_work)
         for old in self.group.buttons():
@@ -249,7 +256,8 @@ class LessonPanel(Panel):
         self.forward.setText("Next" if index + 1 < len(self.lesson.step) else "Export…")
         self.question.setText(step.question)
         self.question.setVisible(bool(step.question))
-        self._checked_at = 0
+        self._calm = 0
+        self._restrict()
         self._show_progress()
 
     def _set_scene(self, step: Step, keep_work: bool) -> None:
@@ -280,13 +288,14 @@ class LessonPanel(Panel):
         if self._changed("look", theme.presenting):
             self.setFixedWidth(theme.px(PANEL_WIDTH))
         self._restrict()
-        desk = self._studio.desk(self._studio.current)
-        if self._queue and desk.settled:
+        # One result asks for the next, so the workspace must be ready for a few frames running.
+        self._calm = self._calm + 1 if self._studio.desk(self._studio.current).ready else 0
+        if self._calm >= CALM_FRAMES and self._queue:
+            self._calm = 0
             with self._filing.explained():
                 self._perform(*self._queue.popleft())
-        elif time.monotonic() - self._checked_at > SECONDS_BETWEEN_CHECKS:
-            self._checked_at = time.monotonic()
-            self._check(desk.settled and not self._queue)
+        elif self._calm >= CALM_FRAMES and self._calm % CALM_FRAMES == 0:
+            self._check()
         self._show_progress()
 
     def _perform(self, name: str, value: Value) -> None:
@@ -298,13 +307,14 @@ class LessonPanel(Panel):
         else:
             raise FieldlabError(f"The lesson asks for {name}, which this workspace does not have.")
 
-    def _check(self, settled: bool) -> None:
-        step, answer, facts = self.step, self.answers[self.index], facts_of(self._studio)
+    def _check(self) -> None:
+        step, answer = self.step, self.answers[self.index]
         if answer.outcome is not None:
             return
-        answer.text = filled(step.text.strip(), facts)
-        answered = bool(answer.choice or answer.words or not step.question)
-        if not (settled and answered and holds(step.until, facts)):
+        facts = facts_of(self._studio)
+        answer.text = answer.text or filled(step.text.strip(), facts) or " "
+        answered = answer.choice or answer.words or not step.question
+        if not (answered and holds(step.until, facts)):
             return
         self.claim_failed = not holds(step.claim, facts)
         verdict = (
@@ -327,7 +337,7 @@ class LessonPanel(Panel):
 
     def _show_progress(self) -> None:
         step, answer = self.step, self.answers[self.index]
-        may_act = (answer.choice or not step.choices) and answer.outcome is None
+        may_act = answer.text and (answer.choice or not step.choices) and answer.outcome is None
         self.text.setText(answer.text or "Setting the scene…")
         self.task.setText(step.task)
         self._task_box.setVisible(bool(step.task and may_act))
@@ -365,7 +375,7 @@ class LessonPanel(Panel):
         for name in (
             *barred,
             *(ALSO_MOVE_TAU if "tau" in barred else ()),
-            *(("step", "restart") if "train" in barred else ()),
+            *(("one_step", "restart") if "train" in barred else ()),
         ):
             if widget := self._control(name):
                 whole_control(widget).setEnabled(False)

@@ -34,7 +34,7 @@ CONTROLS = frozenset(
         *[
             "select",
             "second",
-            "step",
+            "one_step",
             "stop",
             "undo",
             "redo",

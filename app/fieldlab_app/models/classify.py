@@ -29,7 +29,7 @@ class ClassifyModel(Explorer):
     def __init__(self, library: Library, run: AnyRun) -> None:
         self.settings = PRESETS["Classroom"][0]
         self.cell: tuple[int, int] | None = None  # of the confusion matrix: (truth, answer)
-        self._before, self._after = Derived(code_map), Derived(code_map)
+        self._before, self._after = (Derived(code_map, leisurely=True) for _ in range(2))
         self.usage = Derived(
             lambda network, data: (network, usage_seconds(network, data.test or data.train))
         )

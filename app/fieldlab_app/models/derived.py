@@ -18,8 +18,9 @@ class Derived(Generic[V]):
     while there is work.
     """
 
-    def __init__(self, compute: Callable[..., V | Iterator[V]]) -> None:
+    def __init__(self, compute: Callable[..., V | Iterator[V]], leisurely: bool = False) -> None:
         self._compute = compute
+        self.leisurely = leisurely  # nothing else waits for it
         self.value: V | None = None
         self.error: Exception | None = None
         self.control = Control()

@@ -28,7 +28,12 @@ class Desk(Generic[T]):
     @property
     def settled(self) -> bool:
         """Whether all that is shown is up to date."""
-        return not self.running and all(part.settled for part in self.parts())
+        return self.ready and all(part.settled for part in self.parts())
+
+    @property
+    def ready(self) -> bool:
+        """Whether the figures on show are up to date, though a curve or a map may be to come."""
+        return not self.running and all(part.settled or part.leisurely for part in self.parts())
 
     def parts(self) -> list[Derived[Any]]:
         return [self.chosen_data]

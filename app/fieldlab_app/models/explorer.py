@@ -69,7 +69,10 @@ class Explorer(Document):
         if not (found and analysis and analysis.data is found.analysis.data):
             return None
         return (
-            found if found.analysis.merger.network.sizes == analysis.merger.network.sizes else None
+            found
+            if found.analysis.merger.network.shapes == analysis.merger.network.shapes
+            and found.analysis.merger.index == analysis.merger.index
+            else None
         )
 
     @property

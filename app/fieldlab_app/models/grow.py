@@ -78,7 +78,7 @@ class GrowModel(Document):
             Derived(_node),
         )
         self.map, self.outputs, self._speed = (
-            Derived(code_map),
+            Derived(code_map, leisurely=True),
             Derived(_reconstruct),
             Derived(_products_per_second),
         )
@@ -97,8 +97,8 @@ class GrowModel(Document):
         return [*super().parts(), *own]
 
     @property
-    def settled(self) -> bool:
-        return super().settled and self._moved_at is None
+    def ready(self) -> bool:
+        return super().ready and self._moved_at is None
 
     @property
     def growth(self) -> Growth:

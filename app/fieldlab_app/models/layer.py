@@ -134,10 +134,15 @@ class LayerModel:
             network, self.index, data, settings, nonnegative, rest=ANALYSIS_REST * training
         )
         pictures, analysis = self._pictures.value, self._analysis.value
-        self.pictures = pictures if pictures and len(pictures.filters) == units else None
+        # Results for the weights of a moment ago will do; those of another network will not.
+        fits = pictures and (len(pictures.filters), pictures.shape) == (units, shape)
+        self.pictures = pictures if fits else None
+        fits = (
+            analysis and analysis.data is data and analysis.merger.network.shapes == network.shapes
+        )
         self.analysis = (
             analysis
-            if analysis and analysis.tree.units == units and analysis.merger.index == self.index
+            if fits or (analysis and analysis.data is None and analysis.merger.network is network)
             else None
         )
         if self.analysis and (self.order is None or not moving):

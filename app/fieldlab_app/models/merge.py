@@ -21,7 +21,7 @@ class MergeModel(Explorer):
 
     def __init__(self, library: Library, run: AnyRun) -> None:
         self.settings, self.index, self.view = TrainSettings(), 0, "clusters"
-        self._curve: Derived[ErrorCurve] = Derived(error_curve)
+        self._curve: Derived[ErrorCurve] = Derived(error_curve, leisurely=True)
         self.inspection = Derived(inspect)
         super().__init__(library, run)
         self.poll()

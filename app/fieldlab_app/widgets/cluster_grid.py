@@ -34,6 +34,7 @@ class ClusterGrid(TileView):
         self._units = self._clusters = np.zeros(
             0, np.intp
         )  # the unit at each place; each unit's cluster
+        self._dead = np.zeros(0, bool)  # at each place
         self._join: tuple[list[QImage], int] | None = None
         self.animation = QVariantAnimation(
             self, duration=JOIN_MILLISECONDS, startValue=0.0, endValue=1.0
@@ -89,6 +90,7 @@ class ClusterGrid(TileView):
             dead = (
                 analysis.merger.dead[self._units] if analysis else np.zeros(len(self._units), bool)
             )
+            self._dead = dead.copy()
             for frame in self.frames:
                 dead[frame.start : frame.stop] &= frame.head is None and not after
             crossed = [
@@ -213,9 +215,9 @@ class ClusterGrid(TileView):
         )
 
     def _describe(self, place: int) -> str:
-        unit, analysis = int(self._units[place]), self.layer.analysis
+        unit = int(self._units[place])
         members = np.flatnonzero(self._clusters == self._clusters[unit]) + 1
-        text = f"Filter {unit + 1}" + (", dead" if analysis and analysis.merger.dead[unit] else "")
+        text = f"Filter {unit + 1}" + (", dead" if self._dead[place] else "")
         if len(members) > 1:
             text += f"\nIn a cluster of {len(members)}: {', '.join(map(str, members[:12]))}{', …' * (len(members) > 12)}"
         return text + "\nClick to inspect; Shift-click a second to compare. Scroll to zoom."

@@ -64,7 +64,7 @@ class Form(QWidget):
         rest = [name for name in self._specs if advanced and name not in (*names, *without)]
         self._rest = self._section(rest)
         self.more = button(
-            f"{prefix}advanced",
+            f"{prefix}advanced" if rest else "",
             "Advanced",
             "Every other setting.",
             self._unfold,

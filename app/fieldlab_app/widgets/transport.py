@@ -56,7 +56,7 @@ class Transport(QWidget):
         )
         self.play.setMinimumWidth(theme.px(92))
         self.step = button(
-            "step",
+            "one_step",
             "Step",
             "Take one step, and pause (S).",
             desk.step,

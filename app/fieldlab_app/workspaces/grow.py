@@ -222,7 +222,7 @@ class GrowWorkspace(Workspace):
         if self.pace("curves"):
             self.curves.refresh(run)
         found = model.outputs.value if run.stages else None
-        if self.changed("outputs", found):
+        if self.changed("outputs", found and found[1]):
             self.reconstructions.show_strips(
                 reconstruction_strips(found[0], {"rebuilt": found[1]}) if found else []
             )
@@ -348,7 +348,7 @@ class GrowWorkspace(Workspace):
     def _refresh_node(self) -> None:
         found = self.model.parts_of_node.value
         found = found if found and found[:2] == (self.model.rbm, self.model.node) else None
-        if not self.changed("node", id(found)):
+        if not self.changed("node", found and found[2]):
             return
         self.formula.setText("")
         self.triangle.show_series([])

@@ -53,7 +53,7 @@ def survey(lines: Sequence[str], options: ReadOptions, file: str) -> Layout:
     rows = {i: cells_of(lines[i], separator) for i in filled}
     numbers = {i: sum(bool(NUMBER.fullmatch(cell)) for cell in row) for i, row in rows.items()}
     usual = sorted(numbers.values())[len(numbers) * 2 // 3] if numbers else 0
-    body = [i for i in filled if 2 * numbers[i] > usual and not lines[i].startswith("#")]
+    body = [i for i in filled if 2 * numbers[i] > usual and not lines[i].startswith("# ")]
     if not body:
         raise FieldlabError(
             f"{file} is no picture, array or table of numbers that Fieldlab can read."

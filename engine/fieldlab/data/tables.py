@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -26,6 +27,7 @@ SURVEYED_LINES = 60
 VALUES_IN_CHUNK = 1_000_000
 LONGEST_LINE = 32 * MOST_INPUTS
 MOST_LINES = 10_000_000
+NO_LABEL = re.compile(r"|#?n/a|nan|#\S+[!?]", re.I)
 TOTALS = re.compile(r"\W*(grand )?(total|sum|mean|average)s?\b", re.I)
 
 
@@ -87,7 +89,9 @@ class _Parser:
         return np.concatenate(chunks)
 
     def _word(self, column: int, cell: str) -> int:
-        return self.words[column].setdefault(cell.strip(), len(self.words[column]))
+        return self.words[column].setdefault(
+            normalize("NFKC", cell).strip(), len(self.words[column])
+        )
 
     def _quickly(self, chunk: Sequence[tuple[int, str]]) -> Array | None:
         if self.layout.decimal_comma or TOTALS.match(chunk[-1][1]):
@@ -118,7 +122,12 @@ class _Parser:
                 sum(map(bool, cells)) == 1 and layout.width > 2 and not re.match(r"[\s\d.+-]", line)
             )
             totals = number == chunk[-1][0] and TOTALS.match(line)
-            if line.startswith("#") or remark or totals or cells == layout.names:
+            if (
+                (line.startswith("#") and len(cells) != layout.width)
+                or remark
+                or totals
+                or cells == layout.names
+            ):
                 self.notes.append(f"{where} is no sample, and is left out.")
                 continue
             if len(cells) < layout.width - len(layout.empty_columns) or any(cells[layout.width :]):
@@ -179,8 +188,9 @@ def _split_columns(table: Array, parser: _Parser, options: ReadOptions, file: st
                 f"Column {layout.name(column)} of {file} is empty in its first rows."
             )
     values = [c for c in range(layout.width) if c not in parser.words]
-    if len(values) > 1 and _is_index(table[:, values[0]], values[0], layout):
-        notes.append(f"Column {layout.name(values.pop(0))} counts the rows, and is left out.")
+    for column in [c for c in values if _is_index(table[:, c], c, layout)][: len(values) - 1]:
+        values.remove(column)
+        notes.append(f"Column {layout.name(column)} counts the rows, and is left out.")
     if label is None and options.label is None:
         label = _guess_label(table, values, parser, options, file)
         if label is not None:
@@ -199,7 +209,7 @@ def _labels(column: Array, words: dict[str, int] | None, file: str) -> Array:
     if words is None:
         return column
     labels = np.array(list(words))[column.astype(np.intp)]
-    if (blank := np.flatnonzero(labels == "")).size:
+    if (blank := np.flatnonzero([bool(NO_LABEL.fullmatch(label)) for label in labels])).size:
         raise FieldlabError(
             f"Sample {blank[0] + 1} of {file} has no label. Fill it in, or use --label none."
         )
@@ -212,12 +222,14 @@ def _labels(column: Array, words: dict[str, int] | None, file: str) -> Array:
 
 
 def _is_index(column: Array, position: int, layout: Layout) -> bool:
-    if layout.names and INDEX_HEADER.fullmatch(layout.names[position]):
+    name = layout.names[position] if layout.names else ""
+    if name and INDEX_HEADER.fullmatch(name):
         return True
-    return (
-        len(column) >= 5
-        and column[0] in (0, 1)
-        and bool((np.diff(column.astype(np.float64)) == 1).all())
+    counts_up = (
+        column[0] in (0, 1) and position == 0 and (np.diff(column.astype(np.float64)) == 1).all()
+    )
+    return bool(counts_up and len(column) >= 5) or (
+        position == 0 and bool(layout.names) and not name
     )
 
 

@@ -1,0 +1,126 @@
+"""Growth against Figures 3 and 4 written literally, PyTorch and scikit-learn."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from sklearn.neural_network import BernoulliRBM
+
+import fieldlab as fl
+import peers
+from common import command, race, say, seconds
+from fieldlab.growth.coefficient import leave_one_out
+from fieldlab.growth.grow import Grower
+from fieldlab.growth.rbm import band_slices, train_rbm
+from fieldlab.parallel import collect
+
+random = np.random.default_rng(0)
+SAMPLED = 4
+
+
+def literal_seconds(nodes):
+    """Every node costs the same PCA, so a few are timed and scaled up."""
+    return len(nodes) * race(lambda: peers.corr_without(nodes, 0), rounds=SAMPLED)[0]
+
+
+def rbm_state(units, inputs):
+    shapes = [(units, inputs), (units,), (inputs,)] * 2
+    return [
+        0.1 * (i == 0) * random.standard_normal(shape, np.float32) for i, shape in enumerate(shapes)
+    ]
+
+
+def numpy_epoch(rows, units):
+    batches, state = np.split(rows, len(rows) // 100), rbm_state(units, rows.shape[1])
+    return lambda: peers.rbm_epoch(
+        np, peers.sigmoid, lambda shape: random.random(shape, np.float32), batches, state
+    )
+
+
+def kernels(folder):
+    """The leave-one-out, and one RBM epoch."""
+    for count in (600, 1000):
+        nodes = random.standard_normal((count, 1000))
+        assert abs(leave_one_out(nodes)[0] - peers.corr_without(nodes, 0)) < 1e-8
+        (ours,) = race(lambda nodes=nodes: leave_one_out(nodes), rounds=2)
+        say(
+            f"Leave-one-out, {count} nodes",
+            seconds=ours,
+            times_literal=literal_seconds(nodes) / ours,
+        )
+
+    rows, state = random.random((2500, 1000), np.float32), rbm_state(650, 1000)
+    epochs, tensors = train_rbm(rows, (650,), fl.GrowSettings()), [torch.tensor(a) for a in state]
+    batches, weight, learner = (
+        torch.from_numpy(rows).split(100),
+        state[0],
+        BernoulliRBM(650, batch_size=100, n_iter=5),
+    )
+
+    def products(band):
+        for v in np.split(rows, 25):
+            h = v @ weight[band].T
+            dreamt = h @ weight[band]
+            h2 = dreamt @ weight[band].T
+            h.T @ v, h2.T @ dreamt
+
+    ours, banded = race(
+        lambda: next(epochs), lambda: collect(products, band_slices(650, 1000, 100)), rounds=20
+    )
+    (whole,), (plain,) = (
+        race(lambda: products(slice(None)), rounds=10),
+        race(numpy_epoch(rows, 650)),
+    )
+    (theirs,) = race(
+        lambda: peers.rbm_epoch(torch, torch.sigmoid, torch.rand, batches, tensors), rounds=10
+    )
+    learnt = race(lambda: learner.fit(rows), rounds=2)[0] / 5
+    say(
+        "One RBM epoch, 1000 → 650 on 2500 rows",
+        ms=1000 * ours,
+        over_products=ours / min(whole, banded),
+        times_numpy=plain / ours,
+        times_torch=theirs / ours,
+        times_sklearn=learnt / ours,
+    )
+
+
+def search(folder):
+    """The whole search on MFEAT, with the paper's settings.
+
+    The literal time is the cost of each epoch and PCA that Figure 4 needs, measured at every
+    size and multiplied out; running them all takes twenty minutes.
+    """
+    figures, _, peak = command("grow", "mfeat", "-o", folder / "g.fieldlab")
+    run, data = fl.open_run(folder / "g.fieldlab"), fl.load_for_growth("mfeat")
+    sizes, settings = figures["layers"], run.settings
+
+    def rbm_seconds(units, inputs):
+        return (
+            settings.epochs
+            * race(numpy_epoch(random.random((1500, inputs), np.float32), units), rounds=3)[0]
+        )
+
+    literal = rbm_seconds(1000, data.inputs)
+    for inputs, start, size in zip(sizes, settings.starts, sizes[1:], strict=False):
+        for units in range(start + 25, size + 26, 25):
+            literal += rbm_seconds(units, inputs) + literal_seconds(
+                random.standard_normal((units, inputs))
+            )
+    ours = run.growth.seconds
+    say(
+        "fieldlab grow mfeat",
+        layers=sizes,
+        search_seconds=ours,
+        literal_seconds=literal,
+        times_literal=literal / ours,
+        whole_run_seconds=figures["seconds"],
+        MB=peak,
+    )
+    stepper = Grower(data, replace(settings, search="step"), run)
+    spent = seconds(lambda: fl.finish(stepper.search()))
+    say(
+        "--search step, on the sizes that the bracket skipped",
+        layers=list(stepper.growth.chosen),
+        more_seconds=spent,
+    )

@@ -1,0 +1,205 @@
+"""The real window, on a real display (or Xvfb), driven with mouse events."""
+
+import os
+import random
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import psutil
+from PySide6.QtCore import QEvent, QObject, QPoint, QTimer
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+import fieldlab as fl
+import monkey
+from common import say, seconds
+from driver import LEFT, PLAIN, Driver
+from fieldlab_app.launch import prepare_interpreter
+from fieldlab_app.models import warmup
+from fieldlab_app.models.studio import WORKSPACES
+
+# Starts the app as its command does, and says when the filters are grouped and when the error shows.
+LAUNCH = """
+import os
+from fieldlab_app.cli import main
+from fieldlab_app import launch
+prepare, said = launch.prepare_interpreter, []
+def watched(app):
+    from PySide6.QtCore import QTimer
+    def look():
+        for view in (w.workspace for w in app.topLevelWidgets() if hasattr(w, "workspace") and w.isVisible()):
+            if not said and view.grid.frames:
+                view.grid.repaint(); said.append(print(flush=True))
+            if "error" in view.headline.text():
+                print(flush=True); view.window().close(); timer.stop()
+    prepare(app); timer = QTimer(app, interval=10, timeout=look); timer.start()
+launch.prepare_interpreter = watched
+main()
+"""
+
+
+@cache
+def application():
+    prepare_interpreter(qt := QApplication([]))
+    warmup.start()
+    warmup.wait()
+    return qt
+
+
+class Paints(QObject):
+    count = 0
+
+    def eventFilter(self, watched, event):
+        self.count += event.type() == QEvent.Type.Paint
+        return False
+
+
+def milliseconds(values, share=95):
+    return float(1000 * np.percentile(values, share))
+
+
+def drag_tau(app, previews):
+    """For each move: the seconds to the repainted grid, to the whole window, and to the preview."""
+    slider, paints, times = app["tau"], Paints(), []
+    app["grid"].installEventFilter(paints)
+    points = [
+        QPoint(round(slider.width() * share), slider.height() // 2)
+        for share in np.linspace(0.75, 0.1, 40)
+    ]
+    QTest.mousePress(slider, LEFT, PLAIN, points[0])
+    for point in points[1:]:
+        app.idle(0.02)
+        painted, count, start = paints.count, app["keep"].value(), time.perf_counter()
+        QTest.mouseMove(slider, point)
+        grid = time.perf_counter() - start
+        if app["keep"].value() == count:
+            continue
+        assert paints.count > painted
+        app.window.refresh()
+        QApplication.processEvents()
+        whole = time.perf_counter() - start
+        while previews and not (
+            app.model.preview and app.model.preview.counts == (app["keep"].value(),)
+        ):
+            app.idle()
+        app.window.refresh()
+        QApplication.processEvents()
+        times.append((grid, whole, time.perf_counter() - start))
+    QTest.mouseRelease(slider, LEFT, PLAIN, points[-1])
+    return [milliseconds(column) for column in zip(*times, strict=True)]
+
+
+def frames_while(app, name, begin):
+    """Frames are turns of the window's own 60 Hz timer, each with its repaint."""
+    ticks, loop = [], QTimer(interval=50)
+
+    def tick():
+        ticks.append(time.perf_counter())
+
+    app.window.timer.timeout.connect(tick)
+    loop.timeout.connect(lambda: app.model.job or application().exit())
+    begin()
+    loop.start()
+    application().exec()
+    loop.stop()
+    app.window.timer.timeout.disconnect(tick)
+    gaps = np.diff(ticks)
+    say(
+        name,
+        seconds=ticks[-1] - ticks[0],
+        frames_a_second=float(1 / gaps.mean()),
+        longest_stall_ms=milliseconds(gaps, 100),
+    )
+
+
+def responsiveness(folder):
+    """τ, frames while training, pausing and launching."""
+    homes = {f"XDG_{kind}_HOME": str(folder / kind) for kind in ("CACHE", "CONFIG", "DATA")}
+    for name in ("The very first launch", "A later launch"):
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, "-c", LAUNCH], stdout=subprocess.PIPE, env=os.environ | homes
+        ) as process:
+            usable, previewed = [time.perf_counter() - start for _ in process.stdout][:2]
+        say(name, seconds_to_grouped_filters=usable, to_previewed_error=previewed)
+
+    application()
+    app, data = Driver(folder), fl.load_data("mnist", fl.ReadOptions(samples=8000))
+    for hidden in (200, 1000, 2000):
+        if hidden > 200:
+            app.model.open(
+                fl.finish(fl.train(data, fl.TrainSettings(hidden=hidden, iterations=15)))
+            )
+            app.until(lambda: app.model.curve)
+            app.model._curve.close()  # it would go on filling in, which a user need not wait for
+        app.until(lambda: app.model.preview and app.model._preview.settled)
+        hidden > 200 or app.settle()
+        grid, whole, preview = drag_tau(app, previews=hidden <= 1000)
+        say(
+            f"Moving τ at {hidden} filters, 95th percentile, ms",
+            grid=grid,
+            whole_window=whole,
+            **({"preview": preview} if hidden <= 1000 else {}),
+        )
+    app.close()
+
+    app = Driver(folder)
+    frames_while(app, "Training full MNIST", lambda: app.click("train"))
+    shown = app.model.run.seconds
+    app.settle()
+    alone = fl.finish(fl.train(app.model.data)).seconds
+    say("Training with the window open", share_of_the_speed_without=alone / shown)
+    app.model.settings = replace(app.model.settings, optimizer="paper")
+    app.click("train")
+    app.until(lambda: app.model.job.latest)
+    grid, whole, preview = drag_tau(app, previews=False)
+    say("Moving τ while training, 95th percentile, ms", grid=grid, whole_window=whole)
+    pauses, job = [], app.model.job
+    for _ in range(8):
+        app.idle(random.uniform(0.1, 0.5))
+        app.click("train")
+        pauses.append(seconds(lambda: app.until(lambda: job.control._may_run._cond._waiters)))
+        app.click("train")
+    say(
+        "Longest wait, ms",
+        pause=milliseconds(pauses, 100),
+        stop=1000 * seconds(lambda: (app.click("stop"), job.wait())),
+    )
+    for name in ("grow", "classify"):
+        app.window.show_workspace(name)
+        app.settle()
+        frames_while(app, f"The classroom preset of {name}", lambda: app.click("train"))
+    app.close()
+
+
+def soak(folder, minutes=30):
+    """Random use for half an hour. Memory is read every minute."""
+    application()
+    app, luck, readings, actions = Driver(folder), random.Random(1), [], 0
+    for minute in range(minutes):
+        end = time.monotonic() + 60
+        while time.monotonic() < end:
+            monkey.act(app, luck)
+            app.idle(0.25)
+            actions += 1
+            if actions % 40 == 0 and not app.dialog():
+                app.window.lesson_panel.leave()
+                app.window.show_workspace(luck.choice(WORKSPACES))
+        readings.append(round(psutil.Process().memory_info().rss / 1e6))
+        say(
+            f"Minute {minute + 1}",
+            MB=readings[-1],
+            actions=actions,
+            threads=threading.active_count(),
+            widgets=len(QApplication.allWidgets()),
+        )
+    say(
+        "Median MB in each third",
+        thirds=[int(np.median(part)) for part in np.array_split(readings, 3)],
+    )
+    app.close()

@@ -1,0 +1,105 @@
+import pytest
+
+import fieldlab as fl
+from fieldlab_app.lessons.facts import facts_of
+from fieldlab_app.lessons.lesson import bundled_lessons, holds, read_lesson
+from fieldlab_app.lessons.vocabulary import CONTROLS, FACTS
+from fieldlab_app.models.studio import WORKSPACES
+
+
+@pytest.mark.parametrize("lesson", bundled_lessons(), ids=lambda lesson: lesson.path.stem)
+def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, lesson):
+    panel = app.window.lesson_panel
+    app.window.filing.open(lesson.path)
+    for number, step in enumerate(lesson.step):
+        app.until(lambda: panel.answers[panel.index].text)
+        assert panel.index == number
+        assert panel.forward.isEnabled() == (not step.question and not step.until), step.text
+        if step.choices:
+            app.click(panel.group.button(step.answer))
+        elif step.question:
+            panel.words.setPlainText("<i>my words</i>")
+        if step.task:
+            app.idle(0.15)
+            assert app[step.point].isVisible(), step.point
+            assert not panel.forward.isEnabled(), f"done before the student acted: {step.task}"
+            app.click(panel.show_me)
+        app.until(panel.forward.isEnabled, 40)
+        assert not panel.claim_failed, panel.outcome.text()
+        assert not {"…", "{"} & set(panel.text.text() + panel.outcome.text())
+        assert not app.window.notice.isVisible()
+        assert app.view.minimumSizeHint().width() <= app.view.width()
+        app.click(panel.forward)
+    app.pick_file(tmp_path / "answers.html")
+    page = (tmp_path / "answers.html").read_text(encoding="utf-8")
+    assert page.count("<img") == sum(bool(step.until) for step in lesson.step)
+    assert ("(right)" in page, "<i>" in page) == (True, False)
+
+
+def test_a_teacher_saves_a_state_with_controls_hidden_and_locked(app, tmp_path):
+    app.type("tau_box", "0.45")
+    app.tab("view", 2)
+    app.menu("Save this as a lesson")
+    dialog = app.dialog()
+    dialog.text.setPlainText('See "<b>{filters_left}</b>".\nWhy so few?\n---\nThe end.')
+    for choice in (("hide", "auto"), ("lock", "tau")):
+        dialog.boxes[choice].setChecked(True)
+    count = app["keep"].value()
+    dialog.save(tmp_path / "mine.lesson")
+    app.slide("tau", 0.9)
+    app.tab("view", 0)
+
+    panel = app.window.lesson_panel
+    app.window.filing.open(tmp_path / "mine.lesson")
+    app.until(lambda: panel.text.text() == f'See "<b>{count}</b>".' and app.model.view == "after")
+    assert (panel.question.text(), panel.counter.text()) == ("Why so few?", "1 of 2")
+    app.menu("Lower τ or the threshold")
+    assert (app["auto"].isVisible(), app["keep"].isEnabled(), app["tau_box"].value()) == (
+        False,
+        False,
+        0.45,
+    )
+    panel.words.setPlainText("Because.")
+    app.click("lesson_close")
+    app.answer("Discard")
+    app.settle()
+    assert (app["auto"].isVisible(), app["tau"].isEnabled(), panel.isVisible()) == (
+        True,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("point = oops", "line 7: Invalid value"),
+        ('piont = "tau"', "line 7: .*unknown field `piont`"),
+        ('point = "tao"', "line 7: there is no control named 'tao'"),
+        ('until = "__import__(1)"', "line 7: .* is no condition"),
+        ('until = "taux < 1"', "line 7: there is no fact named 'taux'"),
+        ('answer = "a"', "line 7: Expected `int`"),
+        ("answer = 3", "line 7: the answer must be"),
+        ('run = "gone.fieldlab"', "line 7: gone.fieldlab does not lie beside"),
+    ],
+)
+def test_a_faulty_lesson_names_the_line(tmp_path, fault, words):
+    (tmp_path / "a.lesson").write_text(
+        f'title = "A"\n[[step]]\ntext = "one"\n\n[[step]]\ntext = "two"\n{fault}\n'
+    )
+    with pytest.raises(fl.FieldlabError, match=f"a.lesson, {words}"):
+        read_lesson(tmp_path / "a.lesson")
+
+
+def test_the_vocabulary_is_the_windows_and_the_manuals(app, request):
+    missing = {
+        name for name in CONTROLS if name not in ("select", "second") and name[-1] not in "3456789"
+    }
+    for name in WORKSPACES:
+        app.window.show_workspace(name)
+        missing = {control for control in missing if not app.window.control(control)}
+        assert facts_of(app.window.studio).keys() == FACTS.keys()
+    assert missing == set()
+    manual = (request.config.rootpath / "docs" / "lessons.md").read_text(encoding="utf-8")
+    assert [fact for fact in FACTS if f"`{fact}`" not in manual] == []
+    assert not holds("tau < 1", {"tau": None})

@@ -1,0 +1,242 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QGuiApplication, QImage
+from PySide6.QtTest import QTest
+
+import fieldlab as fl
+from fieldlab import metrics
+from fieldlab_app.theme import CLUSTER_COLOURS
+from fieldlab_app.widgets.sketch import pixels_of
+
+
+def headline(app):
+    return [float(n) for n in re.findall(r"\d+\.?\d*", app.view.headline.text())]
+
+
+def seen(widget):
+    return pixels_of(widget.grab().toImage())
+
+
+def frame_pixels(widget):
+    picture = seen(widget)
+    return sum(
+        (picture == list(bytes.fromhex(colour[1:]))).all(axis=2).sum() for colour in CLUSTER_COLOURS
+    )
+
+
+def test_tau_is_one_value_in_four_places_and_the_preview_is_the_merge(app):
+    assert "Fieldlab" in app.window.windowTitle()
+    framed = frame_pixels(app["grid"])
+    app.slide("tau", 0.4)
+    assert frame_pixels(app["grid"]) > 2 * framed > 0
+    assert app["tau_box"].value() == pytest.approx(0.4, abs=0.01)
+    for plot, point, tau in (
+        (app["dendrogram"], (100, 0.55), 0.55),
+        (app["tau_curve"], (0.3, 30), 0.3),
+    ):
+        app.drag(plot.view.viewport(), plot.point_of(*point).toPoint())
+        assert app["tau"].value() / 1000 == pytest.approx(tau, abs=0.02)
+    app.type("keep", 100)
+    app.settle()
+    assert (
+        app["dendrogram"]._line.value()
+        == app["tau_curve"]._line.value()
+        == pytest.approx(app["tau_box"].value(), abs=1e-3)
+    )
+    run, data = app.model.run, app.model.data
+    merged = fl.finish(
+        fl.merge(run, data, fl.Cut(keep=100), fl.MergeSettings(iterations=0))
+    ).network
+    assert headline(app)[:4] == pytest.approx(
+        [200, 100, metrics.error(run.network, data.probe), metrics.error(merged, data.probe)],
+        abs=0.006,
+    )
+    np.testing.assert_allclose(
+        app.view.reconstructions.strips[2].values, merged.outputs(data.probe.rows[:30]), atol=1e-5
+    )
+
+
+def test_a_cluster_keeps_its_colour_and_place_and_the_views_differ(app):
+    grid = app["grid"]
+    before, tiles = {(f.start, f.stop): f.colour for f in grid.frames}, grid.tiles
+    app.slide("tau", 0.62)
+    after = {(f.start, f.stop): f.colour for f in grid.frames}
+    assert {before[place] == after[place] for place in before.keys() & after.keys()} == {True}
+    assert grid.tiles is tiles
+    app.tab("view", 2)
+    assert len(grid.tiles) == app["keep"].value()
+    app.tab("view", 1)
+    encoder = seen(grid)
+    app.choose("filters_of", "0 decoder")
+    app.settle()
+    assert 0 < np.abs(seen(grid).astype(int) - encoder).mean() < 20
+
+
+def test_tiles_are_drawn_upright_and_zoom_about_the_pointer(app):
+    grid, tile = app["grid"], np.zeros((1, 4, 6, 3), np.uint8)
+    app.window.timer.stop()
+    QTest.mouseDClick(grid, Qt.MouseButton.LeftButton, pos=(spot := grid.cell(47).center()))
+    assert (grid.zoom, grid.place_at(spot.toPointF())) == (3, 47)
+    app.drag(grid, spot, spot - QPoint(60, 0))
+    assert grid.place_at((spot - QPoint(60, 0)).toPointF()) == 47
+    tile[0, 0, 5] = 255, 0, 0
+    grid.set_frames([])
+    grid.set_tiles(tile)
+    corner = grid.spot(0).topRight().toPoint() + QPoint(-5, 5)
+    assert seen(grid)[corner.y(), corner.x()].tolist() == [255, 0, 0]
+
+
+def test_inspecting_comparing_silencing_and_merging_by_hand(app):
+    grid, inspector, weights = app["grid"], app["inspector"], app.model.run.network.layers[0].weight
+    app.click(grid, grid.spot(25).center().toPoint())
+    app.settle()
+    (a,) = app.model.layer.selection
+    nearest, _, excited = inspector.strips.strips
+    assert inspector.heading.text().startswith(f"Filter {a + 1},")
+    assert nearest.captions[0] == f"{np.sort(np.corrcoef(weights)[a])[-2]:.2f}"
+    assert app.model.run.network.encode(excited.values)[:, a].min() > 0.5
+    app.click("silence")
+    app.settle()
+    assert app.view.headline.text().startswith(f"Without filter {a + 1}")
+    assert (headline(app)[2] > headline(app)[1], grid.crossed) == (True, [25])
+
+    app.click(grid, grid.spot(60).center().toPoint(), Qt.KeyboardModifier.ShiftModifier)
+    app.settle()
+    b = app.model.layer.selection[1]
+    assert inspector.formula.text().endswith(f"= {np.corrcoef(weights[[a, b]])[0, 1]:.3f}")
+    app.tab("view", 3)
+    app.click("matrix", app["matrix"].cells(3, 150).center().toPoint())
+    assert app.model.layer.selection == tuple(app.model.layer.order[[3, 150]])
+    app.type("merging_iterations", 0)
+    app.click("join")
+    app.click("merge")
+    app.settle()
+    assert app.model.run.network.sizes == [199]
+
+
+def test_train_step_pause_stop_restart_and_undo(small):
+    app, example = small, small.model.run
+    for iteration in range(3):
+        app.click("one_step")
+        app.settle()
+        assert app.view.transport.status.text().startswith(f"Paused · Training {iteration}/40")
+    app.slide("tau", 0.2)
+    assert headline(app)[1] < headline(app)[0] == 30
+    app.click("stop")
+    app.settle()
+    assert app.view.transport.status.text() == "Stopped · Training 2/40"
+    finished = []
+    for restart in (0, 0, 1):
+        app.view.transport.menu.actions()[restart].trigger()
+        app.settle()
+        finished.append(app.model.run.network.vector())
+    assert (
+        np.array_equal(finished[0], finished[1]),
+        np.array_equal(finished[0], finished[2]),
+        app["seed"].value(),
+    ) == (True, False, 1)
+    assert len(app["curves"].series[0].x) == 41
+    for _ in range(4):
+        app.menu("Undo")
+        app.settle()
+    assert (app.model.run, headline(app)[0]) == (example, 200)
+    app.menu("Redo")
+    app.settle()
+    assert headline(app)[0] == 30
+
+
+def test_merge_auto_and_the_rival_reach_the_curves(small):
+    app = small
+    app.click("train")
+    app.settle()
+    app.type("keep", 25)
+    for control in ("merge", "auto", "rival"):
+        app.click(control)
+        app.settle()
+    run, curves = app.model.run, {s.name: s for s in app["curves"].series}
+    assert [stage.network.sizes[0] for stage in run.stages[:2]] == [30, 25]
+    assert list(app["tau_curve"].series[-1].x) == [point.tau for point in run.scan]
+    assert curves["rival, test"].x[-1] == curves["test"].x[-1] == 80
+
+
+def test_a_penalty_changed_in_mid_training_is_marked_and_the_timeline_looks_back(small):
+    app = small
+    for _ in range(4):
+        app.click("one_step")
+        app.settle()
+    app.click("advanced")
+    app.type("sparsity_target", 0.3)
+    app.settle()
+    assert app.model.run.stages[1].changed_from == {"sparsity_target": 0.05}
+    assert [mark.label.format for mark in app["curves"]._extras] == ["p = 0.3"]
+    now = headline(app)[2]
+    app.slide("timeline", 0)
+    app.settle()
+    assert headline(app)[2] > 2 * now
+    assert app.view.transport.status.text().startswith("Looking back")
+
+
+def test_stepping_through_pairs_is_animated_both_ways(app):
+    count, still = app["keep"].value(), seen(app["grid"])
+    app.click("merge_next")
+    assert app["keep"].value() == count - 1
+    assert (seen(app["grid"]) != still).any(axis=2).mean() > 0.1
+    app.menu("Split the last pair")
+    app.until(lambda: app["grid"].animation.state().name == "Stopped")
+    assert np.array_equal(seen(app["grid"]), still)
+
+
+def test_a_drawn_or_pasted_stroke_lights_filters_and_is_classified(app):
+    for workspace in ("merge", "classify"):
+        app.window.show_workspace(workspace)
+        app.tab("closer", 1)
+        plain, pad = seen(app["grid"]), app["pad"]
+        app.drag(pad, pad.rect().center() - QPoint(0, 25), pad.rect().center() + QPoint(0, 25))
+        app.settle()
+        assert seen(app["grid"]).mean() > plain.mean()
+    assert re.fullmatch(r"Now: 1, .*\nMerged: 1, .*", app["sketch"].answer.text())
+    zero = app.model.data.probe.rows[app.model.data.probe.labels == 0][0].reshape(28, 28)
+    paper = np.ascontiguousarray(np.pad(255 - zero, 30, constant_values=255))
+    QGuiApplication.clipboard().setImage(
+        QImage(paper.data, 88, 88, 88, QImage.Format.Format_Grayscale8).copy()
+    )
+    app.menu("Paste an image")
+    app.settle()
+    assert app["sketch"].answer.text().startswith("Now: 0")
+    QGuiApplication.clipboard().clear()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        np.zeros((20, 25)),
+        np.random.default_rng(0).random((20, 7)),
+        np.random.default_rng(0).random((20, 5, 5, 3)),
+    ],
+)
+@pytest.mark.parametrize("hidden", [1, 5])
+def test_odd_data_and_sizes_show_no_nan(app, tmp_path, rows, hidden):
+    np.save(tmp_path / "odd.npy", rows)
+    app.model.choice = replace(app.model.choice, location=str(tmp_path / "odd.npy"))
+    app.type("hidden", hidden)
+    app.click("train")
+    app.settle()
+    app.slide("tau", 0)
+    app.click("grid", app["grid"].spot(0).center().toPoint())
+    for view in range(4):
+        app.tab("view", view)
+        assert seen(app.view.hero).std() > 0
+    assert headline(app)[0] == hidden
+    assert "nan" not in app.view.headline.text() + app["inspector"].heading.text()
+    assert app.view.notice.text.text()[:20] in ("", "Every filter is dead")
+    assert rows.any() or app.view.notice.isVisible()
+
+
+def test_an_impossible_setting_is_explained_and_not_used(app):
+    app.type("iterations", "many")
+    assert "Iterations must be a whole number" in app.view.form.complaint.text()
+    assert (app["iterations"].text(), app.model.settings.iterations) == ("", None)

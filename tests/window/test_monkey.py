@@ -1,0 +1,20 @@
+import random
+
+import monkey
+from fieldlab.errors import FieldlabError
+from fieldlab_app.models.studio import WORKSPACES
+
+
+def test_2000_random_actions(app):
+    luck, while_training, visited = random.Random(0), 0, set()
+    for number in range(2000):
+        if number % 125 == 0 and not app.dialog():
+            app.window.lesson_panel.leave()
+            app.window.show_workspace(WORKSPACES[number // 125 % 4])
+        monkey.act(app, luck)
+        while_training += app.model.running
+        visited.add(app.window.studio.current)
+        for problem in (app.model.problem, *(part.error for part in app.model.parts())):
+            if problem and not isinstance(problem, FieldlabError):
+                raise problem
+    assert (visited, while_training > 100) == (set(WORKSPACES), True)

@@ -1,0 +1,159 @@
+import re
+
+import numpy as np
+import pytest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QComboBox,
+    QLabel,
+    QSlider,
+    QSpinBox,
+    QWidget,
+)
+
+from fieldlab_app.models.studio import WORKSPACES
+from fieldlab_app.theme import theme
+
+
+def go(app, name):
+    app.tab("workspaces", WORKSPACES.index(name))
+
+
+def test_the_threshold_reads_sizes_at_once_then_grows_what_is_missing(app):
+    go(app, "grow")
+    before, curve = app.model.run, app.model.growth.curve((400,))
+    assert app["grid"].ringed == before.growth.rbm(before.growth.chosen[:2]).redundant.tolist()
+    app.type("threshold_box", "0.57")
+    expected = min(size for size, value in curve.items() if value > 0.57) - 20
+    assert app.model.job is None
+    assert [(bar.nodes, bar.state) for bar in app["diagram"].bars[2:3]] == [(expected, "settled")]
+    assert [bar.state for bar in app["diagram"].bars[3:]] == ["stale", "stale"]
+    assert "stale" in app["layer_2"].title.text()
+    app.settle()
+    assert app.view.headline.text().startswith(f"400-{expected}-")
+    assert app.model.growth.curve((400,)) == curve
+    assert len(app["map"].series) == 10
+    app.click("undo")
+    app.settle()
+    assert (app.model.run, app["threshold_box"].value()) == (before, 0.65)
+
+
+def test_growing_can_be_stepped_stopped_saved_and_reopened(app, tmp_path):
+    go(app, "grow")
+    short = app.view.estimate.text()
+    app.click("preset_paper")
+    app.settle()
+    assert (app["epochs"].value(), app.view.estimate.text() != short) == (300, True)
+    for epoch in (1, 2):
+        app.click("one_step")
+        app.settle()
+        assert f"Layer 1: 1000 nodes {epoch}/300" in app.view.transport.status.text()
+    assert (app["diagram"].bars[1].state, len(app["grid"].tiles)) == ("live", 1000)
+    app.click("stop")
+    app.menu("Save")
+    app.pick_file(tmp_path / "g.fieldlab")
+    app.window.filing.open(tmp_path / "g.fieldlab")
+    app.settle()
+    assert (app.model.rbm.epoch, app["trim"].isEnabled()) == (2, False)
+
+
+def test_a_node_is_worked_out_and_a_grown_layer_is_trimmed_in_merge(app):
+    go(app, "grow")
+    app.click("grid", app["grid"].spot(5).center().toPoint())
+    app.settle()
+    inside, _, outside, main = map(float, re.findall(r"\d\.\d+", app.view.formula.text())[:4])
+    assert np.hypot(inside, outside) == pytest.approx(
+        np.linalg.norm(app.model.rbm.up.weight[5]), abs=0.02
+    )
+    assert main == pytest.approx(inside / (inside + outside), abs=0.005)
+    sizes = app.model.run.network.sizes
+    app.click("trim")
+    app.settle()
+    app.type("keep", sizes[1] - 30)
+    app.type("merging_iterations", 1)
+    app.settle()
+    app.click("merge")
+    app.settle()
+    assert app.model.run.network.sizes == [400, sizes[1] - 30, *sizes[2:]]
+
+
+def test_each_layers_tau_previews_accuracy_confusion_and_maps(app):
+    go(app, "classify")
+    app.type("keep_1", 25)
+    app.type("keep_2", 12)
+    app.settle()
+    counts, matrix = app["confusion"].counts, app["confusion"]
+    assert app.view.headline.text().startswith("150-30 → 25-12")
+    assert app.view.headline.text().endswith(f"{counts.trace() / counts.sum():.1%}")
+    assert [card.title.text() for card in app.view.map_cards] == [
+        "Before merging: 150 filters",
+        "After merging: 25 filters",
+    ]
+    app.click(matrix, matrix.cells(4, 9).center().toPoint())
+    app.settle()
+    assert len(app["cell_images"].tiles) == min(counts[4, 9], 40)
+
+    app.choose("data", "patches")
+    app.click("train")
+    app.settle()
+    assert "has no labels" in app.view.notice.text.text()
+    app.choose("data", "mfeat")
+    app.type("layers", "30,20,10")
+    app.click("restack")
+    app.settle()
+    assert (len(app.view.panes), app.view.notice.isVisible(), "Λa" in app.view.detail.text()) == (
+        3,
+        False,
+        True,
+    )
+
+
+def test_pins_and_a_sweep_with_its_baselines(app):
+    go(app, "grow")
+    app.click("pin")
+    go(app, "compare")
+    assert [line["run"][:5] for line in app["table"].lines] == ["SAE 2", "SAE 1", "SAE c", "Grown"]
+    app.choose("axis", "seconds")
+    assert app.view.errors.series[0].x[-1] == app.model.pins[0].run.seconds
+    app.click("unpin")
+    app.choose("data", "mfeat")
+    for name, value in (("samples", 300), ("hidden", 20), ("seeds", 2), ("taus", "0.2,0.4")):
+        app.type(name, value)
+    for _ in range(2):
+        app.click("one_step")
+        app.settle()
+    assert len(app["table"].lines) == 1
+    app.click("train")
+    app.settle()
+    assert [s.name for s in app.view.sweep_plot.series] == ["clustering", "random", "smallest norm"]
+    assert (len(app["table"].lines), "±" in app["table"].lines[-1]["test error"]) == (8, True)
+
+
+def test_a_report_is_made_from_the_window(app, tmp_path):
+    go(app, "compare")
+    app.choose("experiment", "merging-figure-8")
+    app.click("reproduce")
+    app.pick_file(tmp_path / "report")
+    app.settle()
+    assert app["open_report"].isEnabled()
+    assert "paper 125" in (tmp_path / "report" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("mode", ["Dark theme", "Presenter mode"])
+def test_every_control_is_named_and_the_window_fits_1280_by_720(app, mode):
+    app.menu(mode)
+    assert theme.dark or theme.presenting
+    for name in WORKSPACES:
+        app.window.show_workspace(name)
+        app.idle(0.05)
+        least = app.view.minimumSizeHint()
+        assert (least.width() <= 1268, least.height() <= 630) == (True, True), (name, least)
+        for widget in app.window.findChildren(QWidget):
+            if widget.isVisible() and isinstance(
+                widget, QAbstractButton | QComboBox | QSlider | QSpinBox
+            ):
+                assert widget.accessibleName()
+                assert widget.toolTip()
+            if type(widget) is QLabel:
+                assert widget.textFormat().name == "PlainText"
+        assert app.view.settings_panel.isVisible() != theme.presenting
