@@ -135,10 +135,7 @@ def responsiveness(folder):
             app.model.open(
                 fl.finish(fl.train(data, fl.TrainSettings(hidden=hidden, iterations=15)))
             )
-            app.until(lambda: app.model.curve)
-            app.model._curve.close()  # it would go on filling in, which a user need not wait for
-        app.until(lambda: app.model.preview and app.model._preview.settled)
-        hidden > 200 or app.settle()
+        app.settle()
         grid, whole, preview = drag_tau(app, previews=hidden <= 1000)
         say(
             f"Moving τ at {hidden} filters, 95th percentile, ms",

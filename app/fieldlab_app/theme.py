@@ -116,5 +116,6 @@ def apply_theme(app: QApplication) -> None:
         QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}
         QTableWidget {{ background: {t.card}; border: none; }}
         QHeaderView::section {{ background: {t.card}; color: {t.muted}; border: none; border-bottom: 1px solid {t.line}; padding: 3px 8px; }}
+        QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
         QToolTip {{ background: {t.card}; color: {t.text}; border: 1px solid {t.line}; padding: 4px; }}
     """)

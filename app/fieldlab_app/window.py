@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QMainWindow,
     QMenu,
     QSizePolicy,
+    QSlider,
     QStackedWidget,
     QWidget,
 )
@@ -126,7 +127,13 @@ class MainWindow(QMainWindow):
             for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
                 stack.setCurrentWidget(page)
             _tab_in_reading_order(self.switcher, view.toolbar, self.lesson_panel, view)
+            if (slider := self._main_slider()) and not self.lesson_panel.lesson:
+                slider.setFocus()
         return self.views[name]
+
+    def _main_slider(self) -> QWidget | None:
+        found = (self.control(name) for name in ("threshold", "tau_1", "tau"))
+        return next((slider for slider in found if isinstance(slider, QSlider)), None)
 
     def control(self, name: str) -> QWidget | None:
         """Of the workspace on show."""
@@ -191,10 +198,7 @@ class MainWindow(QMainWindow):
         self.views = {}
 
     def nudge(self, direction: int) -> None:
-        slider = next(
-            (found for name in ("threshold", "tau_1", "tau") if (found := self.control(name))), None
-        )
-        if slider and slider.isEnabled():
+        if (slider := self._main_slider()) and slider.isEnabled():
             self.workspace.nudge(direction)
 
     def press_space(self) -> None:

@@ -14,7 +14,7 @@ def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, le
     for number, step in enumerate(lesson.step):
         app.until(lambda: panel.answers[panel.index].text)
         assert panel.index == number
-        assert panel.forward.isEnabled() == (not step.question and not step.until), step.text
+        assert panel.done == (not step.question and not step.until), step.text
         if step.choices:
             app.click(panel.group.button(step.answer))
         elif step.question:
@@ -22,9 +22,9 @@ def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, le
         if step.task:
             app.idle(0.15)
             assert app[step.point].isVisible(), step.point
-            assert not panel.forward.isEnabled(), f"done before the student acted: {step.task}"
+            assert not panel.done, f"done before the student acted: {step.task}"
             app.click(panel.show_me)
-        app.until(panel.forward.isEnabled, 40)
+        app.until(lambda: panel.done, 40)
         assert not panel.claim_failed, panel.outcome.text()
         assert not {"…", "{"} & set(panel.text.text() + panel.outcome.text())
         assert not app.window.notice.isVisible()

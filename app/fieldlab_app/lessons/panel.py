@@ -70,7 +70,7 @@ class LessonPanel(Panel):
         self.text, self.question, self.task, self.outcome = (
             label(look=look, wrap=True) for look in ("", "title", "title", "")
         )
-        self._choices, self.group = column(spacing=2), QButtonGroup()
+        self._choices, self.group = column(spacing=6), QButtonGroup()
         self.group.idClicked.connect(self._choose)
         self.words = described(
             QPlainTextEdit(tabChangesFocus=True, placeholderText="Your answer"),
@@ -152,6 +152,10 @@ class LessonPanel(Panel):
         return self.lesson.step[self.index]
 
     @property
+    def done(self) -> bool:
+        return self.answers[self.index].outcome is not None
+
+    @property
     def has_unsaved_answers(self) -> bool:
         """Typed ones: a click on a choice is soon made again."""
         return not self._exported and any(answer.words for answer in self.answers)
@@ -161,6 +165,7 @@ class LessonPanel(Panel):
 
         def begin() -> None:
             self.lesson, self.answers = lesson, [Answer() for _ in lesson.step]
+            self._fresh_views()
             self.show()
             self.go_to(0, keep_work=False)
 
@@ -246,14 +251,14 @@ class LessonPanel(Panel):
             words.mouseReleaseEvent = partial(lambda button, _: button.click(), choice)  # type: ignore[method-assign]
             choice.setChecked(answer.choice == number)
             self.group.addButton(choice, number)
-            self._choices.addWidget(box(row(choice, (words, 1), spacing=2)))
+            self._choices.addWidget(box(row(choice, (words, 1), spacing=6)))
         QWidget.setTabOrder(self.forward, self.group.buttons()[0]) if step.choices else None
         quietly(self.words, self.words.setPlainText, answer.words)
         self.words.setVisible(bool(step.question and not step.choices))
         self.title.setText(self.lesson.title)
         self.counter.setText(f"{index + 1} of {len(self.lesson.step)}")
         self.back.setEnabled(index > 0)
-        self.forward.setText("Next" if index + 1 < len(self.lesson.step) else "Export…")
+        self.forward.setEnabled(True)
         self.question.setText(step.question)
         self.question.setVisible(bool(step.question))
         self._calm = 0
@@ -286,7 +291,7 @@ class LessonPanel(Panel):
         if self.lesson is None:
             return
         if self._changed("look", theme.presenting):
-            self.setFixedWidth(theme.px(PANEL_WIDTH))
+            self.setFixedWidth(PANEL_WIDTH + 30 * theme.presenting)
         self._restrict()
         # One result asks for the next, so the workspace must be ready for a few frames running.
         self._calm = self._calm + 1 if self._studio.desk(self._studio.current).ready else 0
@@ -347,7 +352,8 @@ class LessonPanel(Panel):
         )
         self.outcome.setText(answer.outcome or "")
         self.outcome.setVisible(bool(answer.outcome))
-        self.forward.setEnabled(answer.outcome is not None)
+        last = self.index + 1 == len(self.answers)
+        self.forward.setText("Export…" if last else "Next" if self.done else "Skip")
         for choice in self.group.buttons():
             choice.setEnabled(answer.outcome is None or choice.isChecked())
         self._point(

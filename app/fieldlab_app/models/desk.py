@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Desk(Generic[T]):
     def __init__(self, library: Library, choice: DataChoice) -> None:
         self.library, self.choice = library, choice
-        self.colour_map = "light"
+        self.colour_map, self.closer = "light", 0  # and which closer look is open
         self.chosen_data = Derived(library.load)
         self.job: Job[T] | None = None
         self.problem: Exception | None = None

@@ -9,7 +9,7 @@ from fieldlab.network import Network, forward
 from fieldlab_app.models.layer import Analysis
 
 SHOWN = 12
-PART_COUNTS = (1, 2, 3, 5, 8, 13, 21)
+PART_COUNTS = (1, 2, 4, 8, 16)
 
 
 @dataclass(frozen=True, eq=False)

@@ -125,6 +125,13 @@ def column(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
     return _filled(QVBoxLayout(), items, spacing, margin)
 
 
+def stack_if_tall(widget: QWidget, *rows: QBoxLayout) -> None:
+    """In a panel that has a whole column to itself, these rows become columns."""
+    tall, direction = widget.height() > 1.45 * widget.width(), QBoxLayout.Direction
+    for each in rows:
+        each.setDirection(direction.TopToBottom if tall else direction.LeftToRight)
+
+
 def box(layout: QLayout, name: str = "") -> QWidget:
     made = QWidget()
     made.setObjectName(name)

@@ -82,7 +82,10 @@ class ClusterGrid(TileView):
                 self._units = order
                 if self._changed("tiles", pictures, layer.order, activations):
                     self.set_tiles(pictures.tiles[order], None if lit is None else lit[order])
-                self._frame_members(pictures, colours, view == "clusters" and lit is None)
+                if lit is None:
+                    self._frame_members(pictures, colours, view == "clusters")
+                else:  # frames would outshine the filters that light up
+                    self.set_frames([])
         if self._changed("marks", layer.selection, silenced) or regroup:
             owners = self._clusters if after else np.arange(len(self._clusters))
             places = np.empty(len(self._units), np.intp)

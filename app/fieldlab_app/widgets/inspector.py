@@ -1,6 +1,7 @@
 """One filter in detail, or two with their similarity worked out."""
 
 import numpy as np
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from fieldlab.similarity import MEASURES
@@ -9,7 +10,16 @@ from fieldlab_app.models.layer import Analysis, Pictures
 from fieldlab_app.models.merge import MergeModel
 from fieldlab_app.models.preview import Picked
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Changes, Line, box, button, column, label, row
+from fieldlab_app.widgets.basics import (
+    Changes,
+    Line,
+    box,
+    button,
+    column,
+    label,
+    row,
+    stack_if_tall,
+)
 from fieldlab_app.widgets.canvas import CENTRED
 from fieldlab_app.widgets.plot import Plot, Series
 from fieldlab_app.widgets.strips import Strip, Strips
@@ -38,12 +48,12 @@ class Inspector(QWidget):
         )
         one = column(
             row((self.heading, 1), self.silence),
-            (row((self.enlarged, 2), (self.histogram, 5)), 4),
+            (first := row((self.enlarged, 3), (self.histogram, 6)), 4),
             (self.strips, 5),
             spacing=2,
         )
 
-        self.both, self.formula = Strips(title_width=0), label(look="muted", wrap=True)
+        self.both, self.formula = TileView(), label(look="muted", wrap=True)
         self.scatter = Plot("p", "q", "")
         self.join = button(
             "join",
@@ -51,26 +61,29 @@ class Inspector(QWidget):
             "See the error with just these two merged. Merge then commits it.",
             self._pick,
         )
-        self.both.setFixedWidth(theme.px(64))
+        self.both.setMinimumSize(40, 40)
         self.pair_heading = Line("muted")
         two = column(
             row((self.pair_heading, 1), self.join),
-            (row(self.both, (self.scatter, 1)), 1),
+            (second := row((self.both, 1), (self.scatter, 3)), 1),
             self.formula,
             spacing=2,
         )
 
         hint = label(
-            "Click a filter to see its neighbours and what excites it.\nShift-click a second to work out their NGC.",
+            "Click a filter to see its neighbours and what excites it. Shift-click a second to work out their NGC.",
             "muted",
             wrap=True,
         )
         hint.setAlignment(CENTRED)
-        self._pages = QStackedLayout(self)
+        self._rows, self._pages = (first, second), QStackedLayout(self)
         for page in (hint, box(one), box(two)):
             self._pages.addWidget(page)
         for toggle in (self.silence, self.join):
             toggle.setCheckable(True)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        stack_if_tall(self, *self._rows)
 
     def _pick(self) -> None:
         model, selection = self._model, self._model.layer.selection
@@ -153,14 +166,10 @@ class Inspector(QWidget):
     def _show_pair(self, analysis: Analysis, pictures: Pictures, a: int, b: int) -> None:
         p, q = analysis.merger.layer.weight[[a, b]].astype(np.float64)
         dp, dq, every = p - p.mean(), q - q.mean(), max(1, len(p) // MOST_SCATTERED)
-        self.pair_heading.setText(f"Filters {a + 1} and {b + 1}: one dot for each weight")
-        self.both.setFixedWidth(min(self.height() // 3, theme.px(110)))
-        self.both.show_strips(
-            [
-                Strip("", pictures.tiles[[unit]], [f"{name}: {unit + 1}"])
-                for name, unit in (("p", a), ("q", b))
-            ]
-        )
+        self.pair_heading.setText(f"{a + 1} and {b + 1}, weight by weight")
+        self.both.set_tiles(pictures.tiles[[a, b]])
+        self.scatter.set_title("bottom", f"p: filter {a + 1}")
+        self.scatter.set_title("left", f"q: filter {b + 1}")
         self.scatter.show_series([Series("", p[::every], q[::every], theme.accent, "cloud")])
         top, pp, qq = dp @ dq, dp @ dp, dq @ dq
         result = (

@@ -15,7 +15,7 @@ from PySide6.QtCore import (  # before pyqtgraph, which prefers PyQt6
     Signal,
 )
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
-from PySide6.QtWidgets import QStackedLayout, QToolTip, QWidget
+from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QToolTip, QWidget
 
 import pyqtgraph as pg  # isort: skip
 from numpy.typing import ArrayLike
@@ -115,6 +115,7 @@ class Plot(QWidget):
         self._handle_axis, self._items, self._extras = handle, list[Any](), list[Any]()
         self._drawn: list[tuple[Any, Any]] = []
         self.view = pg.PlotWidget(background=theme.card, enableMenu=False)
+        self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.view.viewport().installEventFilter(self)
@@ -324,7 +325,7 @@ class Plot(QWidget):
         ]
 
 
-def _span(arrays: Sequence[ArrayLike], padding: float = 0.06) -> tuple[float, float]:
+def _span(arrays: Sequence[ArrayLike], padding: float = 0.08) -> tuple[float, float]:
     values = np.concatenate([np.ravel(a) for a in arrays] or [np.arange(2)]).astype(float)
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     margin = max(padding * (high - low), 1e-3 * abs(high)) or 0.5

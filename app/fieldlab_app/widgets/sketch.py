@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QGuiApplication, QImage, QMouseEvent, QPainter, QPen
+from PySide6.QtGui import QColor, QGuiApplication, QImage, QMouseEvent, QPainter, QPen, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from fieldlab import mosaic
@@ -14,7 +14,15 @@ from fieldlab_app.models.explorer import Explorer
 from fieldlab_app.models.inspection import built_up
 from fieldlab_app.models.layer import LayerModel
 from fieldlab_app.models.sketching import like_the_data
-from fieldlab_app.widgets.basics import Changes, button, column, described, label, row
+from fieldlab_app.widgets.basics import (
+    Changes,
+    button,
+    column,
+    described,
+    label,
+    row,
+    stack_if_tall,
+)
 from fieldlab_app.widgets.canvas import Canvas, fitted, image_of
 from fieldlab_app.widgets.strips import Strip, Strips
 
@@ -89,7 +97,7 @@ class SketchPanel(QWidget):
         self.pad = Pad(lambda: self.use(self.pad.ink))
         self.answer = label(look="title", wrap=True)
         self.strips = Strips(
-            "Draw, paste or take a test image: the filters that answer it light up.", 52, 52
+            "Draw, paste or take a test image: the filters that answer it light up.", 48, 52, 6
         )
         actions = column(
             row(
@@ -112,7 +120,11 @@ class SketchPanel(QWidget):
             ),
             (self.answer, 1),
         )
-        self.setLayout(column((row((self.pad, 2), (actions, 3)), 1), (self.strips, 1), spacing=2))
+        self._top = row((self.pad, 5), (actions, 2))
+        self.setLayout(column((self._top, 1), (self.strips, 1), spacing=2))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        stack_if_tall(self, self._top)
 
     def use(self, image: QImage) -> None:
         model = self._model
@@ -167,7 +179,7 @@ class SketchPanel(QWidget):
         networks = {"now": run.network} | ({"merged": preview.network} if preview else {})
         if run.network.reconstructs:
             tiles = mosaic.sample_tiles(parts, run.shape)
-            strips.append(Strip("Built from", tiles, [*map(str, counts[:-1]), "all"]))
+            strips.append(Strip("Built\nfrom", tiles, [*map(str, counts[:-1]), "all"]))
             self.answer.setText(
                 "\n".join(
                     f"Error {when}: {np.sum((n.outputs(image[None]) - image) ** 2):.1f}"

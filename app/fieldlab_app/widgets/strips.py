@@ -30,10 +30,13 @@ class Strips(Canvas):
 
     picked = Signal(int, bool)
 
-    def __init__(self, placeholder: str = "", title_width: int = 62, largest: int = 96) -> None:
+    def __init__(
+        self, placeholder: str = "", title_width: int = 62, largest: int = 96, least_shown: int = 4
+    ) -> None:
         super().__init__(placeholder)
         self.strips: Sequence[Strip] = ()
         self._title_width, self._largest = theme.px(title_width), theme.px(largest)
+        self._least_shown = least_shown
         self._spots: list[tuple[QRectF, int]] = []
 
     @property
@@ -47,8 +50,14 @@ class Strips(Canvas):
     def draw(self, painter: QPainter) -> None:
         caption, room = theme.px(13), self.width() - self._title_width
         captions = sum(caption for strip in self.strips if strip.captions)
+        shown = min(self._least_shown, max(len(strip.tiles) for strip in self.strips))
         side = max(
-            6, min((self.height() - captions) // len(self.strips) - 3, self._largest, room // 4)
+            6,
+            min(
+                (self.height() - captions) // len(self.strips) - 3,
+                self._largest,
+                (room + 3) // shown - 3,
+            ),
         )
         top, self._spots = (
             max(0, (self.height() - captions - (side + 3) * len(self.strips)) // 2),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from fieldlab.arrays import Floats
 from fieldlab.data.catalog import CATALOG, MissingData
@@ -19,7 +19,7 @@ from fieldlab_app.dialogs import files
 from fieldlab_app.models.desk import Desk
 from fieldlab_app.models.document import Document
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Changes, Item, box, button, column, label, row
+from fieldlab_app.widgets.basics import Changes, Item, box, button, column, label, row, tabs
 from fieldlab_app.widgets.card import Card, Panel
 from fieldlab_app.widgets.data_panel import DataPanel
 from fieldlab_app.widgets.notice import Notice
@@ -99,13 +99,28 @@ class Workspace(QWidget):
         self.scroller.setWidget(box(inner))
         self.settings_panel = Panel(column(self.scroller, margin=1), "settings")
         self.settings_panel.setFixedWidth(theme.px(SETTINGS_WIDTH))
-        self.side = box(column(*right), "side")
+        self.side_column = column(*right)
+        self.side = box(self.side_column, "side")
         self.side.setMinimumWidth(theme.px(300) if not theme.presenting else 340)
         self.setLayout(
             row(self.settings_panel, (box(column(self.notice, *middle)), 69), (self.side, 31))
         )
         for card in self.findChildren(Card):
             card.failed.connect(self.complain)
+
+    def closer_look(self, pages: dict[str, QWidget]) -> Card:
+        self.closer_pages = QStackedWidget()
+        for page in pages.values():
+            self.closer_pages.addWidget(page)
+
+        def turn(index: int) -> None:
+            self.desk.closer = index
+            self.closer_pages.setCurrentIndex(index)
+
+        was = self.desk.closer
+        self.closer_tabs = tabs("closer", "A closer look", list(pages), turn)
+        self.closer_tabs.setCurrentIndex(was)
+        return Card("closer_look", [self.closer_tabs, None], (self.closer_pages, 1))
 
     def nudge(self, direction: int) -> None:
         """Move the workspace's main slider, from the keyboard."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from fieldlab import metrics, mosaic
 from fieldlab.clustering import Cut
@@ -20,7 +20,6 @@ from fieldlab_app.widgets.basics import (
     label,
     row,
     set_tip,
-    tabs,
 )
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
@@ -115,21 +114,15 @@ class ClassifyWorkspace(Workspace):
             Line("muted"),
         )
         self.cell_images.setMinimumHeight(30)
-        self.sketch, self._closer = SketchPanel(model), QStackedWidget()
-        for page in (
-            box(column((self.confusion, 4), self.cell_caption, (self.cell_images, 1), spacing=2)),
-            self.sketch,
-        ):
-            self._closer.addWidget(page)
-        self.closer_tabs = tabs(
-            "closer", "A closer look", ["Confusion matrix", "Draw"], self._closer.setCurrentIndex
-        )
+        self.sketch = SketchPanel(model)
+        mistakes = column((self.confusion, 4), self.cell_caption, (self.cell_images, 1), spacing=2)
+        closer = self.closer_look({"Confusion matrix": box(mistakes), "Draw": self.sketch})
         self.lay_out(
             [heading("Classifier"), row(*presets), self.form],
             [(hero, 67), (box(row(*((card, 1) for card in self.map_cards)), "below"), 33)],
             [
                 (Card("training", "Training", (self.curves, 1)), 31),
-                (Card("closer_look", [self.closer_tabs, None], (self._closer, 1)), 69),
+                (closer, 69),
             ],
         )
 

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import zip_longest
 
 import numpy as np
-from PySide6.QtWidgets import QStackedWidget
 
 from fieldlab.growth.search import ALPHA, Reading, chance
 from fieldlab.growth.settings import PRESETS, GrowSettings
@@ -21,7 +20,6 @@ from fieldlab_app.widgets.basics import (
     label,
     row,
     set_tip,
-    tabs,
 )
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
@@ -147,21 +145,15 @@ class GrowWorkspace(Workspace):
             "I⊥: outside",
             "Click a node to work out its coefficient.",
         )
-        self.formula, self._closer = label(look="muted", wrap=True), QStackedWidget()
-        for page in (self.map, box(column((self.triangle, 1), self.formula))):
-            self._closer.addWidget(page)
-        self.closer_tabs = tabs(
-            "closer",
-            "A closer look",
-            ["Map of the codes", "Selected node"],
-            self._closer.setCurrentIndex,
-        )
+        self.formula = label(look="muted", wrap=True)
+        worked_out = box(column((self.triangle, 1), self.formula))
+        closer = self.closer_look({"Code map": self.map, "Selected node": worked_out})
         self.lay_out(
             [heading("Growth"), row(*self.presets.values()), self.estimate, self.form],
             [(hero, 73), (box(below, "below"), 27)],
             [
                 *((card, 30) for card in self.cards),
-                (Card("closer_look", [self.closer_tabs, None], (self._closer, 1)), 38),
+                (closer, 38),
             ],
         )
 

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QStackedWidget
 from fieldlab.clustering import Cut
 from fieldlab_app.models.merge import MergeModel
 from fieldlab_app.models.preview import Preview
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import Line, box, button, label, quietly, row, set_tip, tabs
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
@@ -64,7 +65,7 @@ class MergeWorkspace(Workspace):
             {},
             self._choose_filters,
         )
-        self.which.setMinimumContentsLength(8)
+        self.which.setMinimumContentsLength(7)
         self.scale, self._pictures = ColourBar(), QStackedWidget()
         set_tip(
             self.scale,
@@ -104,16 +105,9 @@ class MergeWorkspace(Workspace):
         for plot in (self.dendrogram, self.tau_curve):
             plot.dragged.connect(lambda tau: self.move_cut(Cut(round(min(max(tau, -1), 1), 3))))
         self.dendrogram.clicked.connect(self._pick_leaf)
-        self.inspector, self.sketch, self._closer = (
-            Inspector(model),
-            SketchPanel(model),
-            QStackedWidget(),
-        )
-        for page in (self.inspector, self.sketch):
-            self._closer.addWidget(page)
-        self.closer_tabs = tabs(
-            "closer", "A closer look", ["Selected filter", "Draw"], self._closer.setCurrentIndex
-        )
+        self.inspector, self.sketch = Inspector(model), SketchPanel(model)
+        closer = self.closer_look({"Selected filter": self.inspector, "Draw": self.sketch})
+        self._tree_card = Card("tree", "Dendrogram", (self.dendrogram, 1))
         below = row(
             (Card("training", [label("Training", "title"), None, self.rival], (self.curves, 1)), 6),
             (Card("reconstructions", "Test images", (self.reconstructions, 1)), 5),
@@ -122,9 +116,9 @@ class MergeWorkspace(Workspace):
             [heading("Autoencoder"), self.form, heading("Merging"), self.merge_form],
             [(self.hero, 71), (box(below, "below"), 29)],
             [
-                (Card("tree", "Dendrogram", (self.dendrogram, 1)), 26),
+                (self._tree_card, 26),
                 (Card("trade", "What each τ costs", (self.tau_curve, 1)), 30),
-                (Card("closer_look", [self.closer_tabs, None], (self._closer, 1)), 44),
+                (closer, 44),
             ],
         )
 
@@ -178,6 +172,12 @@ class MergeWorkspace(Workspace):
         self._refresh_figures()
         if self.changed("selection", layer.selection) and layer.selection:
             self.closer_tabs.setCurrentIndex(0)
+        in_use = bool(layer.selection or self.closer_tabs.currentIndex())
+        if theme.presenting and self.tau_curve.isVisible() and self.changed("room", in_use):
+            # Large type leaves room for two of the three panels.
+            self.closer_pages.setVisible(in_use)
+            self._tree_card.setVisible(not in_use)
+            self.side_column.setStretch(2, 44 * in_use)
         self.dendrogram.refresh(layer)
         self.tau_curve.refresh(model)
         if self.pace("curves"):
@@ -210,9 +210,10 @@ class MergeWorkspace(Workspace):
     def _refresh_picture(self) -> None:
         model, on_matrix = self.model, self.model.view == "similarity"
         self._pictures.setCurrentIndex(on_matrix)
-        if self.changed("scale", on_matrix, len(model.shown.shape)):
+        roomy = self.hero.width() > theme.px(480)
+        if self.changed("scale", on_matrix, len(model.shown.shape), roomy):
             self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
-            self.scale.setVisible(on_matrix or len(model.shown.shape) < 3)
+            self.scale.setVisible(roomy and (on_matrix or len(model.shown.shape) < 3))
         drawing = self.closer_tabs.currentIndex() == 1
         if self.changed("lit", model.sketch, model.layer.pictures, drawing):
             self._lit = activations_of(model, model.layer) if drawing else None
@@ -229,7 +230,8 @@ class MergeWorkspace(Workspace):
                 if picked.drop
                 else f"{picked.join[0] + 1} and {picked.join[1] + 1} merged:"
             )
-        self.headline.setText(f"{count}     {change_in_words(preview) if preview else ''}")
+        figures = change_in_words(preview) if preview else ""
+        self.headline.setText(f"{count}     {figures if roomy else figures.split(' (')[0]}")
 
     def _refresh_figures(self) -> None:
         model, run, preview, analysis = (
