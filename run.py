@@ -44,25 +44,26 @@ def install(extra: str) -> None:
         done.write_text(state)
 
 
-def offer_libraries(window: bool) -> None:
+def has_libraries(window: bool) -> bool:
+    """Offers to install what Qt is missing, or says how."""
     if not (missing := system.missing_libraries(window)):
-        return
+        return True
     print(system.advice(missing), file=sys.stderr)
     command = system.install_command(missing)
-    if not (
-        command and sys.stdin.isatty() and input("Run that now? [y/N] ").lower().startswith("y")
-    ):
-        sys.exit(1)
-    if subprocess.run(command, shell=True).returncode:
-        sys.exit(1)
+    if command and sys.stdin.isatty() and input("Run that now? [y/N] ").lower().startswith("y"):
+        return subprocess.run(command, shell=True).returncode == 0
+    return False
 
 
 def main(words: list[str]) -> int:
     testing = words[:1] == ["test"]
     if not words and not system.has_display():
         sys.exit(system.NO_DISPLAY)
-    if testing or not words:
-        offer_libraries(window=not testing)
+    if not words and not has_libraries(window=True):
+        return 1
+    if testing and not has_libraries(window=False):
+        print("Without them, the window's tests are left out.", file=sys.stderr)
+        words = [*words, "-p", "no:pytest-qt", "--ignore", "tests/window"]
     install("[test]" if testing else "")
     command = [
         str(PYTHON),

@@ -1,5 +1,6 @@
 """Opening, saving and exporting, and never dropping work without asking."""
 
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -36,17 +37,15 @@ WEIGHT_ENDINGS = {
     ".joblib",
     ".bin",
 }
+PARAMETER_NAME = re.compile(r"weight|bias|coef|intercept|kernel|^[wb]\d", re.I)
 MOST_RECENT = 8
 
 
 def holds_weights(path: Path) -> bool:
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         if path.suffix.lower() == ".npz":
-            return any(
-                word in name.lower()
-                for name in archive.namelist()
-                for word in ("weight", "coef", "kernel", "w1")
-            )
+            names = archive.namelist()
+            return 2 * sum(bool(PARAMETER_NAME.search(name)) for name in names) > len(names)
     return path.suffix.lower() in WEIGHT_ENDINGS
 
 

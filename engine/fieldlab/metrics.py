@@ -13,6 +13,8 @@ from fieldlab.parallel import collect, row_blocks, serial_blas
 DEAD_ACTIVATION_SD = 1e-3
 # float32 cannot tell a filter this flat, relative to its mean, from a constant one.
 FLAT = 1e-6
+# Of the strongest filter in its layer.
+VANISHED = 1e-4
 DISTANCE_SAMPLES = 2000
 
 
@@ -39,8 +41,10 @@ def constant_rows(rows: Array) -> Mask:
 
 
 def dead_units(layer: Layer, activations: Floats | None) -> Mask:
-    """Units with a constant filter or, where activations are known, a constant activation."""
+    """Units whose filter is constant or has vanished, or whose activation is constant."""
     dead = constant_rows(layer.weight) & (layer.inputs > 1)
+    peaks = np.abs(layer.weight).max(axis=1)
+    dead |= peaks < VANISHED * peaks.max()
     if activations is not None:
         dead |= activations.std(axis=0) < DEAD_ACTIVATION_SD
     return dead

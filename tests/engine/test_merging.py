@@ -43,6 +43,13 @@ def test_identical_constant_and_single_filters(random):
     assert Tree.of(correlations(mixed[:1])).clusters(fl.Cut(0)).tolist() == [0]
 
 
+def test_dead_units_are_told_from_live_ones(random):
+    layer = fl.Layer(random.normal(size=(4, 9)) * [[1], [1e-7], [0], [1]], np.zeros(4))
+    assert metrics.dead_units(layer, None).tolist() == [False, True, True, False]
+    activations = random.random((50, 4), np.float32) * np.float32([1, 1, 1, 1e-4])
+    assert metrics.dead_units(layer, activations).tolist() == [False, True, True, True]
+
+
 def test_the_other_measures(random):
     filters, h = random.normal(1, size=(4, 7)), random.random((50, 4))
     unit = filters / np.linalg.norm(filters, axis=1, keepdims=True)

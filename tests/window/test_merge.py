@@ -147,6 +147,10 @@ def test_train_step_pause_stop_restart_and_undo(small):
     app.menu("Redo")
     app.settle()
     assert headline(app)[0] == 30
+    undone = app.model.redos[0]
+    app.click("train")
+    app.settle()
+    assert undone in app.model.undos
 
 
 def test_merge_auto_and_the_rival_reach_the_curves(small):

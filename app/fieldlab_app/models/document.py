@@ -95,11 +95,10 @@ class Document(Desk[AnyRun]):
     def take(self, snapshot: AnyRun, first: bool) -> None:
         if first:
             self.edits += 1
-            self.undos, self.redos, self.scrubbed = (
-                [*self.undos[1 - MOST_UNDOS :], self.run],
-                [],
-                None,
-            )
+            # Runs that were undone and never saved are not dropped: they lie one Undo further back.
+            undone = [run for run in reversed(self.redos) if run not in self._stored]
+            self.undos = [*self.undos, *undone, self.run][-MOST_UNDOS:]
+            self.redos, self.scrubbed = [], None
         if first and self._fresh:
             # A new run is not the file's: saving must not replace that without asking.
             self.timeline, self.path = Timeline(), None
