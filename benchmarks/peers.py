@@ -19,7 +19,7 @@ def strengths(s):
     return (
         (0, s.negative_l2, s.negative_l1 * (s.model != "ncae"))
         if s.nonnegative
-        else (s.decay, 0, 0)
+        else (s.alpha, 0, 0)
     )
 
 

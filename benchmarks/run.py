@@ -36,7 +36,8 @@ if __name__ == "__main__":
         sys.exit(max(subprocess.call([sys.executable, __file__, name]) for name in names))
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     print(
-        f"# {names[0]}: {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}",
+        f"# {names[0]}: {platform.machine()}, {os.cpu_count()} cores, Python "
+        f"{platform.python_version()}",
         flush=True,
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -23,7 +23,7 @@ from fieldlab_app.launch import prepare_interpreter
 from fieldlab_app.models import warmup
 from fieldlab_app.models.studio import WORKSPACES
 
-# Starts the app as its command does, and says when the filters are grouped and when the error shows.
+# Starts the app as its command does; says when the filters are grouped, and when the error shows.
 LAUNCH = """
 import os
 from fieldlab_app.cli import main
@@ -32,7 +32,8 @@ prepare, said = launch.prepare_interpreter, []
 def watched(app):
     from PySide6.QtCore import QTimer
     def look():
-        for view in (w.workspace for w in app.topLevelWidgets() if hasattr(w, "workspace") and w.isVisible()):
+        shown = [w for w in app.topLevelWidgets() if hasattr(w, "workspace") and w.isVisible()]
+        for view in (w.workspace for w in shown):
             if not said and view.grid.frames:
                 view.grid.repaint(); said.append(print(flush=True))
             if "error" in view.headline.text():

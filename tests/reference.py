@@ -29,7 +29,7 @@ def sparse_objective(layers, x, s):
     kl = np.sum(p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q)))
     w = np.concatenate([weight.ravel() for weight, _, _ in layers])
     penalty = {
-        "sae": s.decay / 2 * np.sum(w**2),
+        "sae": s.alpha / 2 * np.sum(w**2),
         "ncae": s.negative_l2 / 2 * np.sum(w[w < 0] ** 2),
         "l1l2-ncae": s.negative_l2 / 2 * np.sum(w[w < 0] ** 2) + s.negative_l1 * np.sum(-w[w < 0]),
     }[s.model]

@@ -54,7 +54,8 @@ def test_the_main_job():
 
 def test_grow_classify_and_the_lists():
     grown = ask(
-        "grow mfeat --per-class 20,5 --epochs 3 --first-layer 50 --starts 10,5 --step 5 --code 3 --finetune-epochs 1 -o g.fieldlab"
+        "grow mfeat --per-class 20,5 --epochs 3 --first-layer 50 --starts 10,5 --step 5 --code 3 "
+        "--finetune-epochs 1 -o g.fieldlab"
     )
     assert (grown["layers"][::3], 0 < grown["distance_correlation"] <= 1) == ([50, 3], True)
     assert ask("merge g.fieldlab --keep 20 -o g.fieldlab")["layers"][0] == 20
@@ -128,5 +129,8 @@ def test_without_a_display_it_points_to_the_command_line(monkeypatch):
 
 
 def test_help_and_the_models_load_neither_qt_nor_numba():
-    code = "import sys, fieldlab_app.cli, fieldlab_app.models.studio; print({'PySide6', 'numba', 'scipy'} & set(sys.modules))"
+    code = (
+        "import sys, fieldlab_app.cli, fieldlab_app.models.studio; print({'PySide6', 'numba', "
+        "'scipy'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

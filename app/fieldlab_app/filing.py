@@ -54,6 +54,7 @@ class Filing:
         self._window, self._studio, self._notice, self._memory = window, studio, notice, memory
         self.open_lesson: Callable[[Path], None] = lambda _: None
         self.writer = Derived(lambda write, path: (write(), path)[1])
+        self.recovery_notice = Notice(persistent=True)
         self._announced: object = None
 
     @property
@@ -114,7 +115,7 @@ class Filing:
 
         def use(chosen: DataChoice) -> None:
             desk.choice, desk.problem = chosen, None
-            self._notice.say("The data is ready.", {"Start on it": desk.begin})
+            desk.hint = "Your data is chosen. What is on show is still the earlier run."
 
         DataDialog(self._window, self._studio.library, choice, use).open()
 
@@ -185,7 +186,7 @@ class Filing:
 
     def offer_recovery(self) -> None:
         if not (found := recovery.abandoned()):
-            self._notice.say("")
+            self.recovery_notice.say("")
             return
         path = found[0]
 
@@ -195,15 +196,13 @@ class Filing:
 
         def kept() -> None:
             self._studio.autosave.adopt(path, self._studio.unsaved)
-            self._notice.say("")
-            if len(found) > 1:
-                self._notice.say("There is more recovered work.", {"Next": self.offer_recovery})
+            self.offer_recovery()
 
         def recover() -> None:
             with self.explained():
                 self.show_run(open_run(path), stored=False, then=kept)
 
-        self._notice.say(
+        self.recovery_notice.say(
             "Fieldlab did not close properly, and has kept work that was not saved.",
             {"Recover": recover, "Discard": discard},
         )

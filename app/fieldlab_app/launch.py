@@ -58,7 +58,7 @@ def launch(file: Path | None) -> int:
 
 
 def prepare_interpreter(app: "QObject") -> None:
-    """Collect cycles on the GUI thread alone: elsewhere it would destroy Qt objects from a worker."""
+    """Collect cycles on the GUI thread alone: a worker must not destroy Qt objects."""
     from PySide6.QtCore import QTimer
 
     def collect() -> None:

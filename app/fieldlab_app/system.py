@@ -1,4 +1,4 @@
-"""Checks that Qt would otherwise answer by aborting. `run.py` uses this too: standard library only."""
+"""Checks for what would make Qt abort. `run.py` uses these too, so: standard library only."""
 
 import ctypes
 import os

@@ -90,14 +90,18 @@ def apply_theme(app: QApplication) -> None:
         QLabel[look=title] {{ font-weight: 600; }}
         QLabel[look=muted] {{ color: {t.muted}; font-size: {t.px(12)}px; }}
         QLabel[look=headline] {{ font-size: {t.px(18)}px; font-weight: 600; }}
-        QPushButton, QToolButton {{ background: {t.card}; border: 1px solid {t.line}; border-radius: 6px; padding: 4px 9px; }}
+        QPushButton, QToolButton {{ background: {t.card}; border: 1px solid {t.line};
+            border-radius: 6px; padding: 4px 9px; }}
         QPushButton:hover, QToolButton:hover {{ background: {tint}; }}
         QPushButton:focus, QToolButton:focus {{ border-color: {t.accent}; }}
         QPushButton:checked {{ background: {tint}; border-color: {t.accent}; }}
-        QPushButton[look=primary] {{ background: {t.accent}; border-color: {t.accent}; color: {t.card}; font-weight: 600; }}
+        QPushButton[look=primary] {{ background: {t.accent}; border-color: {t.accent}; color:
+            {t.card}; font-weight: 600; }}
         QPushButton[look=primary]:focus {{ border-color: {t.text}; }}
-        QPushButton[look=primary]:disabled {{ background: {t.line}; border-color: {t.line}; color: {t.muted}; }}
-        QPushButton[look=flat], QToolButton {{ background: transparent; border-color: transparent; padding: 2px 4px; }}
+        QPushButton[look=primary]:disabled {{ background: {t.line}; border-color: {t.line};
+            color: {t.muted}; }}
+        QPushButton[look=flat], QToolButton {{ background: transparent; border-color:
+            transparent; padding: 2px 4px; }}
         QToolButton::menu-indicator {{ image: none; }}
         QPushButton[look=choice] {{ text-align: left; }}
         QTabBar {{ qproperty-drawBase: 0; }}
@@ -108,14 +112,20 @@ def apply_theme(app: QApplication) -> None:
         QSlider {{ min-height: {handle + 4}px; }}
         QSlider::groove {{ height: 6px; background: {t.line}; border-radius: 3px; }}
         QSlider::sub-page {{ background: {t.accent}; border-radius: 3px; }}
-        QSlider::handle {{ background: {t.accent}; width: {handle}px; margin: -{(handle - 6) // 2}px 0; border-radius: {handle // 2 - 1}px; }}
+        QSlider::handle {{ background: {t.accent}; width: {handle}px; margin: -{
+        (handle - 6) // 2
+    }px 0; border-radius: {handle // 2 - 1}px; }}
         QSlider::handle:focus {{ background: {mixed(t.accent, t.text, 0.6).name()}; }}
         QSlider::handle:disabled, QSlider::sub-page:disabled {{ background: {t.line}; }}
         QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
         QProgressBar {{ background: {t.line}; border: none; border-radius: 3px; max-height: 6px; }}
         QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}
         QTableWidget {{ background: {t.card}; border: none; }}
-        QHeaderView::section {{ background: {t.card}; color: {t.muted}; border: none; border-bottom: 1px solid {t.line}; padding: 3px 8px; }}
+        QTableWidget::item {{ padding: 0 5px; }}
+        QHeaderView {{ background: {t.card}; }}
+        QHeaderView::section {{ background: {t.card}; color: {t.muted}; border: none;
+            border-bottom: 1px solid {t.line}; padding: 3px 8px; }}
         QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
-        QToolTip {{ background: {t.card}; color: {t.text}; border: 1px solid {t.line}; padding: 4px; }}
+        QToolTip {{ background: {t.card}; color: {t.text}; border: 1px solid {t.line}; padding:
+            4px; }}
     """)

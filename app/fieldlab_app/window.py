@@ -88,7 +88,15 @@ class MainWindow(QMainWindow):
         self.leave.hide()
         top = row(self.switcher, (self._toolbars, 1), self.leave, spacing=16)
         self.setCentralWidget(
-            box(column(top, self.notice, (row(self.lesson_panel, (self._pages, 1)), 1), margin=6))
+            box(
+                column(
+                    top,
+                    self.filing.recovery_notice,
+                    self.notice,
+                    (row(self.lesson_panel, (self._pages, 1)), 1),
+                    margin=6,
+                )
+            )
         )
         self.actions_by_title = build_menus(self)
         self.setWindowIcon(QIcon(str(ICON)))
@@ -230,10 +238,17 @@ class MainWindow(QMainWindow):
     def trim(self) -> None:
         grown, merge = self.studio.desk("grow"), self.studio.desk("merge")
         run, index = grown.shown, grown.index
-        self.filing.show_run(run, where="merge", then=lambda: setattr(merge, "index", index))
+        self.filing.show_run(
+            run,
+            stored=grown.is_stored(run),
+            where="merge",
+            then=lambda: setattr(merge, "index", index),
+        )
 
     def write_lesson(self) -> None:
-        LessonDialog(self, self.studio, self.control).open()
+        dialog = LessonDialog(self, self.studio, self.control)
+        dialog.accepted.connect(lambda: self.notice.say(dialog.note.text()))
+        dialog.open()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -54,7 +54,7 @@ def classify(
 
 
 def _one_layer(data: Dataset, settings: ClassifySettings, index: int) -> Iterator[AnyRun]:
-    """A layer that is not merged trains for as long as a merged one does in all, as in the paper."""
+    """An unmerged layer trains for as long as a merged one does in all, as in the paper."""
     single, cut = settings.for_layer(index), settings.cut_for_layer(index)
     if not (cut or settings.auto) and single.iterations is None:
         single = replace(

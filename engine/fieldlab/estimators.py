@@ -36,7 +36,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _dataset(self, x: Array, y: Array | None = None) -> Dataset:
         self.value_range_ = value_range(x)
-        return from_arrays(x, y, ReadOptions(test_share=0))
+        return from_arrays(x, y, ReadOptions(test_share=0, scale="together"))
 
     def _arguments(self, kind: type[SparseSettings]) -> dict[str, Any]:
         given = {name: value for name, value in self.get_params().items() if name in kind.specs()}

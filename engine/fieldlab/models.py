@@ -14,6 +14,7 @@ from fieldlab.errors import FieldlabError
 from fieldlab.loss import Loss, Penalty
 from fieldlab.settings import Settings, seed_setting, setting
 
+PAPER_DECAY = 3e-3
 MOST_UNITS = 10_000
 MOST_ITERATIONS = 100_000
 
@@ -54,12 +55,12 @@ class Model:
 
 
 MODELS = {
-    "sae": Model("SAE", lambda s: weight_decay(s.decay)),
+    "sae": Model("SAE", lambda s: weight_decay(s.alpha)),
     "ncae": Model("NCAE", lambda s: negative_weights(0, s.negative_l2), nonnegative=True),
     "l1l2-ncae": Model(
         "L1/L2-NCAE", lambda s: negative_weights(s.negative_l1, s.negative_l2), nonnegative=True
     ),
-    "dropout": Model("DpAE", lambda s: weight_decay(s.decay), drops_out=True),
+    "dropout": Model("DpAE", lambda s: weight_decay(s.alpha), drops_out=True),
 }
 SIGNED_MODELS = tuple(name for name, model in MODELS.items() if not model.nonnegative)
 # These may change while a network trains.
@@ -106,10 +107,13 @@ class SparseSettings(Settings):
     sparsity_weight: float = setting(
         3.0, "Sparsity β", "How hard units are held to that activity (β).", high=1000, advanced=True
     )
-    decay: float = setting(
-        3e-3,
+    decay: float | None = setting(
+        None,
         "Decay α",
-        "How hard all weights are pulled towards zero (α).",
+        f"How hard all weights are pulled towards zero (α). Unless set: the paper's {PAPER_DECAY}, "
+        "or less for data that varies so little that every filter would die.",
+        kind=float,
+        unset=f"auto: {PAPER_DECAY}",
         high=100,
         advanced=True,
         only_with=("model", SIGNED_MODELS),
@@ -150,6 +154,10 @@ class SparseSettings(Settings):
     @property
     def fast(self) -> bool:
         return self.optimizer == "fast"
+
+    @property
+    def alpha(self) -> float:
+        return PAPER_DECAY if self.decay is None else self.decay
 
     @property
     def nonnegative(self) -> bool:

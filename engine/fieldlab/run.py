@@ -71,7 +71,7 @@ class Run(Generic[S]):
         return cast(S, settings)
 
     def unit_map(self, layer: int) -> Ints | None:
-        """The unit that each of a layer's first units has become, or None if it was never merged."""
+        """What each of a layer's original units has become, or None if it was never merged."""
         mapping = None
         for record in (r for stage in self.stages for r in stage.merged if r.layer == layer):
             mapping = record.units if mapping is None else np.append(record.units, -1)[mapping]

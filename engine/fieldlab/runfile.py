@@ -38,7 +38,8 @@ def open_run(path: str | os.PathLike[str]) -> AnyRun:
     with reading(path, _KIND):
         if document["version"] > FORMAT_VERSION:
             raise FieldlabError(
-                f"{path.name} was saved by a newer Fieldlab (format {document['version']}; this one "
+                f"{path.name} was saved by a newer Fieldlab (format {document['version']}; this "
+                "one "
                 f"reads up to {FORMAT_VERSION}). Update Fieldlab to open it."
             )
         shape: Any = Run

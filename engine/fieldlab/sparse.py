@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,9 +23,33 @@ START_SCALE = 0.5
 
 def train(data: Dataset, settings: TrainSettings | None = None) -> Iterator[Run[TrainSettings]]:
     """TRAIN_AE from a random start."""
-    run = Run(settings or TrainSettings(), data.source)
+    run = Run(suited(settings or TrainSettings(), data.train), data.source)
     for stage in from_scratch(data, run.settings):
         yield run.working_on(stage, "Training")
+
+
+@serial_blas()
+def suited(settings: TrainSettings, samples: Samples) -> TrainSettings:
+    """With a decay that the data can bear, unless the user has set one.
+
+    Near zero weights the error pulls the filters out at a rate set by the data's strongest
+    direction, and the decay pulls them in at α. If α wins, every filter dies.
+    """
+    if settings.decay is not None or settings.nonnegative:
+        return settings
+    x, p = as_floats(samples.subset(500).rows), settings.sparsity_target
+    mean = x.mean(axis=0)
+    centred, direction = x - mean, np.random.default_rng(0).standard_normal(x.shape[1])
+    for _ in range(8):  # power iteration
+        direction = (
+            centred.T
+            @ (centred @ np.float32(direction / (np.linalg.norm(direction) + 1e-30)))
+            / len(x)
+        )
+    pull = p * (1 - p) * float(np.linalg.norm(direction * mean * (1 - mean)))
+    if not 1e-9 < pull < 2 * settings.alpha:
+        return settings
+    return replace(settings, decay=float(f"{pull / 30:.1g}"))
 
 
 def from_scratch(data: Dataset, settings: TrainSettings) -> Iterator[Stage]:

@@ -53,7 +53,7 @@ class Stage:
     merging: MergeSettings | None = None
     scanned: bool = False  # whether Algorithm 2 chose τ
     layer: int | None = None  # the one layer of a stack that this stage trains
-    changed_from: dict[str, float] | None = None  # settings as they were before this stage
+    changed_from: dict[str, float | None] | None = None  # settings as they were before this stage
 
     @property
     def iterations(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 from fieldlab.data.dataset import Dataset
 from fieldlab.growth.search import read_layers
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.models import ClassifySettings
+from fieldlab.models import ClassifySettings, TrainSettings
 from fieldlab.run import AnyRun
 from fieldlab.stage import Stage
 
@@ -37,6 +37,8 @@ def run_summary(run: AnyRun) -> dict[str, Any]:
     if isinstance(run.settings, ClassifySettings):
         figures["accuracy_before"], figures["accuracy_after"] = run.accuracies
         figures["taus"] = [record.tau for stage in run.stages for record in stage.merged]
+    if isinstance(run.settings, TrainSettings) and not run.settings.nonnegative:
+        figures["decay"] = run.settings.alpha
     if run.scan:
         figures["scan"] = [vars(point) for point in run.scan]
     if run.rival:

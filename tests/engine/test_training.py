@@ -210,9 +210,11 @@ def test_a_seed_repeats_and_another_differs(digits, model):
 def test_one_core_gives_the_same_bits_and_no_qt_is_imported():
     code = (
         "import os, sys, zlib, pkgutil, importlib; {}; import fieldlab as fl;"
-        "[importlib.import_module(m.name) for m in pkgutil.walk_packages(fl.__path__, 'fieldlab.')];"
+        "[importlib.import_module(m.name) for m in pkgutil.walk_packages(fl.__path__, "
+        "'fieldlab.')];"
         "run = fl.finish(fl.train(fl.load_data('mfeat'), fl.TrainSettings(iterations=5)));"
-        "print(zlib.crc32(run.network.vector()), [m for m in sys.modules if 'Qt' in m or 'PySide' in m])"
+        "print(zlib.crc32(run.network.vector()), [m for m in sys.modules if 'Qt' in m or "
+        "'PySide' in m])"
     )
     one, every = (
         subprocess.check_output([sys.executable, "-c", code.format(pin)], text=True)

@@ -56,6 +56,7 @@ def test_folders_give_classes_and_the_split_and_colour_stays(tmp_path, random):
         (8, 8, 3),
         ("class 2", "class 10"),
     )
+    assert "--colour" in " ".join(fl.load_data(tmp_path / "d").notes)
     assert data.test.rows[data.test.labels == 1][0, :3].tolist() == [255, 0, 0]
 
 

@@ -67,6 +67,18 @@ def test_a_numeric_label_column_without_a_header(tmp_path, first):
     assert (data.shape, data.train.labels.tolist()) == ((5, 5), [i % 3 for i in range(8)])
 
 
+def test_columns_in_different_units_train_with_the_defaults(tmp_path, random):
+    table = random.random((150, 5)) * [60, 80_000, 0.1, 1, 0] + [18, 9000, 1.5, 0, 0]
+    table += np.outer(np.arange(150) % 3, [0, 0, 0.2, 0, 1])
+    np.savetxt(tmp_path / "t.csv", table, "%g", ",", header="age,pay,height,u,class", comments="")
+    data = fl.load_data(tmp_path / "t.csv")
+    assert data.train.rows.std(axis=0).min() > 0.2
+    assert fl.finish(fl.classify(data)).accuracies[1] > 0.9
+    run = fl.finish(fl.train(data, fl.TrainSettings(hidden=20)))
+    assert run.settings.alpha < 1e-3
+    assert run.stages[0].scores.train_error < 0.3 * data.train.rows.var(axis=0).sum()
+
+
 def test_rows_that_are_no_images_train_as_profiles(tmp_path):
     data = read(tmp_path, "x,y,z\n1,5,9\n7,2,3\n4,4,4\n")
     assert (data.shape, data.classes) == ((3,), ())

@@ -1,5 +1,6 @@
 """The command line. Commands import the engine only when they run, so that --help is instant."""
 
+import difflib
 import sys
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,13 @@ class Commands(click.Group):
             and (Path(args[0]).exists() or Path(args[0]).suffix)
         )
         return super().parse_args(ctx, ["window", *args] if is_file or not args else args)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in self.commands:
+            near = difflib.get_close_matches(args[0], self.commands, 1)
+            hint = f" Did you mean {near[0]}?" if near else ""
+            ctx.fail(f"There is no command, file or folder {args[0]!r}.{hint}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -23,7 +23,7 @@ def as_text(value: object) -> str:
 
 
 def flags_of(kind: type[Settings], only: tuple[str, ...] = ()) -> Callable[[F], F]:
-    """One flag for each field. A flag that is not given is None, and `chosen` leaves its default."""
+    """One flag for each field. One that is not given is None, and keeps its default."""
 
     def decorate(command: F) -> F:
         for name, spec in reversed(kind.specs().items()):

@@ -12,10 +12,12 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QProgressBar, QWidget
 import fieldlab
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.dataset import Dataset
+from fieldlab.data.source import ReadOptions
 from fieldlab.errors import Ambiguous, explain
 from fieldlab.models import ImportSettings
 from fieldlab.run import AnyRun
 from fieldlab.summary import remarks
+from fieldlab_app.cli.flags import flag_name
 from fieldlab_app.dialogs import files
 from fieldlab_app.models.derived import Derived
 from fieldlab_app.models.layer import draw
@@ -177,12 +179,25 @@ class DataDialog(ReadingDialog):
     def present(self, data: Dataset | None) -> None:
         self.strips.show_strips(_strips(data) if data else [])
         self.notes.setPlainText(
-            "\n".join((*data.notes, *(f"Skipped {line}" for line in data.skipped[:2000])))
+            "\n".join(
+                (
+                    *map(_with_labels, data.notes),
+                    *(f"Skipped {line}" for line in data.skipped[:2000]),
+                )
+            )
             if data
             else ""
         )
         if data:
             self.summary.setText(f"{in_words(data)} · {len(data.classes) or 'no'} classes")
+
+
+def _with_labels(note: str) -> str:
+    """The notes name flags; here those are fields."""
+    specs = ReadOptions.specs()
+    for name in sorted(specs, key=len, reverse=True):
+        note = note.replace(flag_name(name), f"“{specs[name].label}”")
+    return note
 
 
 def _strips(data: Dataset) -> list[Strip]:

@@ -12,7 +12,8 @@ from fieldlab.archive import write_bytes
 from fieldlab.errors import FieldlabError
 from fieldlab.runfile import SUFFIX, save_run
 from fieldlab_app.dialogs import files
-from fieldlab_app.lessons.lesson import LessonFile, Step, Value
+from fieldlab_app.lessons.facts import facts_of
+from fieldlab_app.lessons.lesson import PLACEHOLDER, LessonFile, Step, Value
 from fieldlab_app.lessons.vocabulary import MAIN_CONTROLS
 from fieldlab_app.models.classify import ClassifyModel
 from fieldlab_app.models.merge import MergeModel
@@ -32,7 +33,9 @@ class LessonDialog(QDialog):
         self.title = described(QLineEdit("My lesson"), "lesson_title", "Title")
         self.text = described(QPlainTextEdit(tabChangesFocus=True), "lesson_text", "Text")
         self.text.setPlaceholderText(
-            "What the students read. A line of --- starts a new step.\nA last line that ends in ? is a question for them to answer.\n{tau}, {filters_left} and {error} become the app's own numbers."
+            "What the students read. A line of --- starts a new step.\nA last line that ends in "
+            "? is a question for them to answer.\nNames in braces, such as {error}, become the "
+            "app's own numbers."
         )
         self.boxes: dict[tuple[str, str], QCheckBox] = {}
         grid = QGridLayout()
@@ -89,6 +92,11 @@ class LessonDialog(QDialog):
         return {**scene, "tau": desk.layer.tau, "view": desk.view, **chosen}
 
     def save(self, path: Path) -> None:
+        facts, wanted = facts_of(self._studio), PLACEHOLDER.findall(self.text.toPlainText())
+        if absent := [name for name in wanted if facts.get(name) is None]:
+            known = ", ".join(name for name, value in facts.items() if value is not None)
+            self.note.setText(f"{{{absent[0]}}} has no value here. These have: {known}.")
+            return
         # Its own ending, so that it cannot replace a run of the same name.
         run_file = path.with_name(f"{path.stem}.lesson{SUFFIX}")
         steps = []
@@ -116,4 +124,5 @@ class LessonDialog(QDialog):
         except FieldlabError as error:
             self.note.setText(str(error))
         else:
+            self.note.setText(f"Saved. Hand out {path.stem}.lesson and {run_file.name}.")
             self.accept()

@@ -28,6 +28,7 @@ def facts_of(studio: Studio) -> Facts:
         facts |= {f"layer_{i}": reading.size for i, reading in enumerate(desk.readings[1:3], 2)}
         node = desk.parts_of_node.value if desk.node is not None else None
         facts |= {"threshold": desk.settings.threshold, "selected": int(desk.node is not None)}
+        facts["error"] = facts["test_error"]
         facts["coefficient"] = float(node[2].coefficients[0]) if node else None
     return facts
 
@@ -52,9 +53,8 @@ def _of_run(document: Document) -> Facts:
         "scan_steps": len(run.scan),
     }
     if isinstance(run.settings, SparseSettings):
-        facts |= {
-            name: getattr(run.settings, name) for name in ("model", "sparsity_target", "decay")
-        }
+        s = run.settings
+        facts |= {"model": s.model, "sparsity_target": s.sparsity_target, "decay": s.alpha}
     return facts
 
 

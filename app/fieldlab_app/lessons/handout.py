@@ -18,9 +18,13 @@ class Answer:
 
 
 def page_of(lesson: Lesson, answers: Sequence[Answer]) -> bytes:
-    style = "body{font:15px/1.5 system-ui,sans-serif;max-width:860px;margin:2em auto}img{max-width:100%}p{white-space:pre-line}section{break-inside:avoid}"
+    style = (
+        "body{font:15px/1.5 system-ui,sans-serif;max-width:860px;margin:2em auto}"
+        "img{max-width:100%}p{white-space:pre-line}section{break-inside:avoid}"
+    )
     parts = [
-        f"<!doctype html><meta charset=utf-8><title>{escape(lesson.title)}</title><style>{style}</style><h1>{escape(lesson.title)}</h1>"
+        f"<!doctype html><meta charset=utf-8><title>{escape(lesson.title)}</title><style>"
+        f"{style}</style><h1>{escape(lesson.title)}</h1>"
     ]
     for number, (step, answer) in enumerate(zip(lesson.step, answers, strict=True), 1):
         parts.append(
@@ -41,7 +45,8 @@ def page_of(lesson: Lesson, answers: Sequence[Answer]) -> bytes:
         parts.append(f"<p>{escape(answer.outcome or '')}</p>")
         if answer.figure:
             parts.append(
-                f'<img alt="The window at step {number}" src="data:image/png;base64,{b64encode(answer.figure).decode()}">'
+                f'<img alt="The window at step {number}" '
+                f'src="data:image/png;base64,{b64encode(answer.figure).decode()}">'
             )
         parts.append("</section>")
     return "\n".join(parts).encode()

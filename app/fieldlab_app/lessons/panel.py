@@ -1,4 +1,4 @@
-"""Plays a lesson: sets the scene, points, asks for a prediction, and checks what the student did."""
+"""Plays a lesson: sets the scene, points, asks for a prediction, and checks what was done."""
 
 from collections import deque
 from collections.abc import Callable

@@ -109,7 +109,7 @@ class Pin:
             "train error": scores.train_error if scores and not labelled else None,
             "test error": None if labelled else error,
             "sparsity": scores.sparsity or None if scores else None,
-            "accuracy": 1 - error if labelled and error is not None else None,
+            "accuracy %": 100 * (1 - error) if labelled and error is not None else None,
             "seconds": round(run.seconds, 1),
         }
 

@@ -18,6 +18,7 @@ class Desk(Generic[T]):
         self.chosen_data = Derived(library.load)
         self.job: Job[T] | None = None
         self.problem: Exception | None = None
+        self.hint = ""  # shown until the next job starts
         self._stopping: Job[T] | None = None
         self._taken: T | None = None
 
@@ -51,7 +52,7 @@ class Desk(Generic[T]):
             yield from method()
 
         self.stop()
-        self.problem = self._taken = None
+        self.problem, self._taken, self.hint = None, None, ""
         self.job = Job(warmed, self._stopping, one_step)
 
     def play_or_pause(self) -> None:

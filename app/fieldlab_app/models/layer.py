@@ -131,7 +131,12 @@ class LayerModel:
             network, self.index, decoder, shape, colour_map, rest=PICTURE_REST * training
         )
         self._analysis.want(
-            network, self.index, data, settings, nonnegative, rest=ANALYSIS_REST * training
+            network,
+            self.index,
+            data,
+            settings,
+            nonnegative,
+            rest=ANALYSIS_REST * (training and self.analysis is not None),
         )
         pictures, analysis = self._pictures.value, self._analysis.value
         # Results for the weights of a moment ago will do; those of another network will not.

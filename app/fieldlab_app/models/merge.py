@@ -97,7 +97,7 @@ class MergeModel(Explorer):
         changes = {
             n: getattr(self.settings, n)
             for n in LIVE_SETTINGS
-            if getattr(self.settings, n) != getattr(run.settings, n)
+            if getattr(self.settings, n) not in (None, getattr(run.settings, n))
         }
         self.build_on(run, lambda data: fieldlab.carry_on(run, data, changes))
 

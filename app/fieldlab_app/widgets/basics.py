@@ -48,7 +48,7 @@ def label(text: str = "", look: str = "", wrap: bool = False) -> QLabel:
 
 
 class Line(QLabel):
-    """One line that takes the room it is given: a long text is shortened, and never widens the window."""
+    """One line in the room that it is given: a long text is shortened, and widens nothing."""
 
     def __init__(self, look: str = "") -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)

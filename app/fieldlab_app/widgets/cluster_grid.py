@@ -222,7 +222,10 @@ class ClusterGrid(TileView):
         members = np.flatnonzero(self._clusters == self._clusters[unit]) + 1
         text = f"Filter {unit + 1}" + (", dead" if self._dead[place] else "")
         if len(members) > 1:
-            text += f"\nIn a cluster of {len(members)}: {', '.join(map(str, members[:12]))}{', …' * (len(members) > 12)}"
+            text += (
+                f"\nIn a cluster of {len(members)}: "
+                f"{', '.join(map(str, members[:12]))}{', …' * (len(members) > 12)}"
+            )
         return text + "\nClick to inspect; Shift-click a second to compare. Scroll to zoom."
 
     def numbers(self) -> Numbers:

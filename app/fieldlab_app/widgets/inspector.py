@@ -71,7 +71,8 @@ class Inspector(QWidget):
         )
 
         hint = label(
-            "Click a filter to see its neighbours and what excites it. Shift-click a second to work out their NGC.",
+            "Click a filter to see its neighbours and what excites it. Shift-click a second to "
+            "work out their NGC.",
             "muted",
             wrap=True,
         )

@@ -152,7 +152,10 @@ class SimilarityMatrix(Matrix):
         if not (self._analysis and (cell := self.cell_at(place))):
             return ""
         a, b = self._analysis.tree.order[list(cell)]
-        return f"Filters {a + 1} and {b + 1}: {self._analysis.merger.similarity[a, b]:.3f}\nClick to compare. Scroll to zoom."
+        return (
+            f"Filters {a + 1} and {b + 1}: {self._analysis.merger.similarity[a, b]:.3f}\nClick to "
+            "compare. Scroll to zoom."
+        )
 
     def choose(self, down: int, across: int) -> None:
         if self._analysis:
@@ -240,7 +243,10 @@ class ConfusionMatrix(Matrix):
     def tip_at(self, place: QPointF) -> str:
         if not (cell := self.cell_at(place)):
             return ""
-        return f"{self.counts[cell]} images of {self._classes[cell[0]]} taken for {self._classes[cell[1]]}. Click to see them."
+        return (
+            f"{self.counts[cell]} images of {self._classes[cell[0]]} taken for "
+            f"{self._classes[cell[1]]}. Click to see them."
+        )
 
     def choose(self, down: int, across: int) -> None:
         self.chosen.emit(down, across)

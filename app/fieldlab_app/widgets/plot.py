@@ -1,4 +1,4 @@
-"""One plot for every curve in the window: axis titles, legend, values on hover, a draggable line."""
+"""One plot for every curve: axis titles, legend, values on hover, a draggable line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -308,7 +308,10 @@ class Plot(QWidget):
         if distances[which][i] > 40:
             return ""
         y_title = self.titles["right" if s.right else "left"]
-        return f"{s.name}\n{self.titles['bottom']}: {np.asarray(s.x)[i]:.4g}\n{y_title}: {np.asarray(s.y)[i]:.4g}".strip()
+        return (
+            f"{s.name}\n{self.titles['bottom']}: {np.asarray(s.x)[i]:.4g}\n{y_title}: "
+            f"{np.asarray(s.y)[i]:.4g}"
+        ).strip()
 
     def numbers(self) -> Numbers:
         return [
@@ -328,5 +331,5 @@ class Plot(QWidget):
 def _span(arrays: Sequence[ArrayLike], padding: float = 0.08) -> tuple[float, float]:
     values = np.concatenate([np.ravel(a) for a in arrays] or [np.arange(2)]).astype(float)
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    margin = max(padding * (high - low), 1e-3 * abs(high)) or 0.5
+    margin = max(padding * (high - low), 0.01 * abs(high)) or 0.5
     return low - margin, high + margin

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QPainter
+from PySide6.QtGui import QColor, QMouseEvent, QPainter
 
 from fieldlab import mosaic
 from fieldlab.arrays import Rows, as_floats
@@ -75,6 +75,9 @@ class Strips(Canvas):
             for i, tile in enumerate(strip.tiles[: max(1, (room + 3) // pitch)]):
                 spot = QRectF(self._title_width + i * pitch, top, wide, side)
                 painter.drawImage(spot, image_of(tile))
+                if strip.values is not None:  # white strokes would run into the gaps
+                    painter.setPen(QColor(theme.muted))
+                    painter.drawRect(spot.adjusted(0, 0, -1, -1))
                 if strip.captions:
                     self.write(
                         painter,

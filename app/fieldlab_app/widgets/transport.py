@@ -33,13 +33,10 @@ def status_of(desk: Desk[Any]) -> str:
     run = desk.run
     if run.activity:
         return f"Stopped · {run.activity} {run.progress[0]}/{run.progress[1]}"
-    name = "Not saved" if not desk.is_stored(run) else desk.path.name if desk.path else "Example"
-    iterations = sum(stage.iterations for stage in run.stages)
-    return (
-        name
-        + (f" · {iterations} iterations" if iterations and not run.growth else "")
-        + (f" · {run.seconds:.1f} s" if run.seconds else "")
-    )
+    if desk.is_stored(run) and not desk.path:
+        return "A trained example"
+    name = desk.path.name if desk.path and desk.is_stored(run) else "Not saved"
+    return f"{name} · trained in {run.seconds:.1f} s" if run.seconds else name
 
 
 class Transport(QWidget):

@@ -153,7 +153,11 @@ class Workspace(QWidget):
             if part.settled and part.error and part is not desk.chosen_data
         )
         problem = next((p for p in (*problems, *failed) if p), None)
-        if self.changed("notice", problem, notes):
+        if not self.changed("notice", problem, notes, desk.hint):
+            return
+        if desk.hint and not problem:
+            self.notice.say(desk.hint, {"Start on it": desk.begin})
+        else:
             self.notice.say(
                 explain(problem) if problem else " ".join(notes), self._remedies(problem)
             )

@@ -76,7 +76,8 @@ class ClassifyWorkspace(Workspace):
         self.restack = button(
             "restack",
             "Restack at these τ",
-            "Train again as the paper does, merging each layer at its τ before the next is trained.",
+            "Train again as the paper does, merging each layer at its τ before the next is "
+            "trained.",
             self._restack,
         )
         self.merge = button(
@@ -187,7 +188,8 @@ class ClassifyWorkspace(Workspace):
             pane.cut.refresh(layer)
         left = "-".join(str(layer.count) for layer in model.layers)
         self.headline.setText(
-            f"{'-'.join(map(str, sizes))} → {left}     {change_in_words(model.preview) if model.preview else ''}"
+            f"{'-'.join(map(str, sizes))} → {left}     "
+            f"{change_in_words(model.preview) if model.preview else ''}"
         )
 
     def _refresh_figures(self) -> None:
@@ -210,13 +212,15 @@ class ClassifyWorkspace(Workspace):
         self.detail.setText(" · ".join(figures))
         set_tip(
             self.detail,
-            "Accuracy on the whole test set before fine-tuning (Λb) and after it (Λa). Then, for these τ: the parameters, and one core's time to classify the test set.",
+            "Accuracy on the whole test set before fine-tuning (Λb) and after it (Λa). Then, for "
+            "these τ: the parameters, and one core's time to classify the test set.",
         )
         set_tip(self.headline, "On up to 1,000 test images, before any retraining.")
         data = preview.analysis.data if preview else None
         if not (preview and data and network.classifies and data.probe.labels is not None):
             self.confusion.show_counts(np.zeros((0, 0), int), (), None)
             self.cell_images.set_tiles(None)
+            self.cell_images.say("")
             self.cell_caption.setText("")
             return
         answers = preview.outputs.argmax(axis=1)
@@ -226,7 +230,8 @@ class ClassifyWorkspace(Workspace):
         self.confusion.show_counts(counts, data.classes, cell)
         rows = data.probe.rows[(data.probe.labels == truth) & (answers == answer)]
         self.cell_caption.setText(
-            f"{len(rows)} of class {data.classes[truth]} taken for {data.classes[answer]}, at these τ:"
+            f"{len(rows)} of class {data.classes[truth]} taken for {data.classes[answer]}, at "
+            "these τ:"
         )
         self.cell_images.say("No image is in this cell.")
         self.cell_images.set_tiles(

@@ -266,7 +266,8 @@ class GrowWorkspace(Workspace):
         rival = f" The rival is {'-'.join(map(str, run.rival.network.sizes))}." if run.rival else ""
         set_tip(
             self.headline,
-            f"The layers' sizes; the test error; and r, the correlation between the distances of images and of their codes.{rival}",
+            "The layers' sizes; the test error; and r, the correlation between the distances of "
+            f"images and of their codes.{rival}",
         )
 
     def _refresh_plots(self, readings: list[Reading]) -> None:
@@ -308,8 +309,8 @@ class GrowWorkspace(Workspace):
                 else [(float(reading.size), f"{'≈ ' * (reading.outcome == 'open')}{reading.size}")]
             )
             meaningless = (inputs, limit) if limit > inputs else None
-            marks += [((inputs + limit) / 2, "nodes > inputs")] if meaningless else []
             threshold = model.settings.threshold
+            series.append(Series("threshold", nodes[[0, -1]], [threshold] * 2, theme.accent))
             plot.show_series(
                 series,
                 y_range=(min(0.2, threshold - 0.03), max(0.87, threshold + 0.03)),
@@ -318,7 +319,14 @@ class GrowWorkspace(Workspace):
             )
             plot.set_handle(threshold)
             card.title.setText(
-                f"Layer {depth + 1}" + (": stale, its inputs have changed" if stale else "")
+                f"Layer {depth + 1}"
+                + (
+                    ": stale, on old inputs"
+                    if stale
+                    else ": grey is nodes > inputs"
+                    if meaningless
+                    else ""
+                )
             )
 
     def _refresh_filters(self) -> None:

@@ -4,6 +4,7 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QStackedWidget
 
 from fieldlab.clustering import Cut
+from fieldlab.models import TrainSettings
 from fieldlab_app.models.merge import MergeModel
 from fieldlab_app.models.preview import Preview
 from fieldlab_app.theme import theme
@@ -69,7 +70,8 @@ class MergeWorkspace(Workspace):
         self.scale, self._pictures = ColourBar(), QStackedWidget()
         set_tip(
             self.scale,
-            "Each filter is scaled to its own largest weight; a faint one stays faint, and a dead one is crossed out.",
+            "Each filter is scaled to its own largest weight; a faint one stays faint, and a "
+            "dead one is crossed out.",
         )
         self._build_views()
         self.cut = CutControl(self.move_cut, self.step_pair)
@@ -252,6 +254,8 @@ class MergeWorkspace(Workspace):
         scores, rival = run.stages[-1].scores, run.rival.scores if run.rival else None
         dead = int(analysis.merger.dead.sum()) if analysis else 0
         details = [f"{dead} dead"] if dead else []
+        if isinstance(run.settings, TrainSettings) and run.settings.decay != model.settings.decay:
+            details.append(f"α = {run.settings.alpha:g}")
         if scores and scores.test_error is not None and not run.network.classifies:
             details.append(
                 f"whole test set {scores.test_error:.2f}"
@@ -264,7 +268,8 @@ class MergeWorkspace(Workspace):
             kind = "test" if len(data.test) else "training"
             set_tip(
                 self.headline,
-                f"On {len(data.probe):,} {kind} images, before any retraining. Error is summed over an image's pixels.",
+                f"On {len(data.probe):,} {kind} images, before any retraining. Error is summed "
+                "over an image's pixels.",
             )
         if preview and data and run.network.reconstructs:
             self.reconstructions.show_strips(

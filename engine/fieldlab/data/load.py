@@ -78,7 +78,8 @@ def _require_shape(name: str, data: Dataset) -> None:
     entry = CATALOG[name]
     if entry.shape and (data.shape != entry.shape or not data.classes):
         raise MissingData(
-            f"{data.source.location} is not {entry.label}: its samples have another shape, or no labels."
+            f"{data.source.location} is not {entry.label}: its samples have another shape, or no "
+            "labels."
         )
 
 
@@ -94,7 +95,8 @@ def _read(location: str | os.PathLike[str], options: ReadOptions) -> tuple[Raw, 
         path = Path(location).expanduser().resolve()
         if not os.fspath(location) or not path.exists():
             raise MissingData(
-                f"There is no file or folder {location}. The built-in names are {', '.join(CATALOG)}."
+                f"There is no file or folder {location}. The built-in names are "
+                f"{', '.join(CATALOG)}."
             )
         raw, where, label = read_path(path, options), str(path), path.name
     if (options.label or "").lower() == "none":

@@ -68,8 +68,10 @@ def read_zip(archive: zipfile.ZipFile, name: str, options: ReadOptions) -> Raw:
         or max(sizes, default=0) > MOST_BYTES_IN_FILE
     ):
         raise FieldlabError(
-            f"{name} unpacks to {sum(sizes) / 1e9:,.1f} GB in {len(members):,} files. The limits are "
-            f"{MOST_BYTES_IN_ZIP / 1e9:g} GB, {MOST_FILES:,} files and {MOST_BYTES_IN_FILE / 1e6:g} MB a file."
+            f"{name} unpacks to {sum(sizes) / 1e9:,.1f} GB in {len(members):,} files. The limits "
+            "are "
+            f"{MOST_BYTES_IN_ZIP / 1e9:g} GB, {MOST_FILES:,} files and "
+            f"{MOST_BYTES_IN_FILE / 1e6:g} MB a file."
         )
     return _read(
         {m.filename.replace("\\", "/"): partial(_unpack, archive, m) for m in members},
@@ -124,7 +126,7 @@ def _read(files: Mapping[str, Opener], name: str, options: ReadOptions) -> Raw:
         try:
             with files[file]() as stream:
                 arrays.append(_pixels(_open(file, stream), size, options.colour))
-            kept.append(PurePosixPath(file))
+            kept.append(file)
         except TooLarge:
             raise
         except UnidentifiedImageError:
@@ -142,11 +144,19 @@ def _read(files: Mapping[str, Opener], name: str, options: ReadOptions) -> Raw:
             else np.clip(np.rint(a / 257 if a.max() > 1 else a * 255), 0, 255).astype(np.uint8)
             for a, d in zip(arrays, deep, strict=True)
         ]
-    raw = patches.cut(arrays, side) if side else _labelled(np.stack(arrays), kept)
+    raw = (
+        patches.cut(arrays, side)
+        if side
+        else _labelled(np.stack(arrays), list(map(PurePosixPath, kept)))
+    )
     if size and set(sizes) != {size}:
         raw.notes.append(
             f"Pictures are resized, and trimmed to fit, to {size[1]}×{size[0]} (see --size)."
         )
+    if not options.colour and any(
+        _is_colourful(files[file]) for file in kept[:: max(1, len(kept) // 5)]
+    ):
+        raw.notes.append("Colour pictures are made grey (see --colour).")
     raw.skipped, raw.full_scale = skipped, None if all(deep) and not side else 255
     return raw
 
@@ -176,6 +186,11 @@ def _size(name: str, opener: Opener) -> tuple[int, int] | None:
         raise
     except Exception:
         return None
+
+
+def _is_colourful(opener: Opener) -> bool:
+    with opener() as stream:
+        return bool(np.ptp(_pixels(_open("", stream), (8, 8), colour=True), axis=2).max() > 20)
 
 
 def _common_size(sizes: Sequence[tuple[int, int]], longer: int | None) -> tuple[int, int]:

@@ -3,10 +3,11 @@
 import math
 import re
 import zlib
+from dataclasses import replace
 
 import numpy as np
 
-from fieldlab.arrays import Array, Ints, Mask, Rows, Samples, sample_indices
+from fieldlab.arrays import Array, Ints, Mask, Rows, Samples, as_floats, sample_indices
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.raw import Raw, image_shape
 from fieldlab.data.source import MOST_INPUTS, MOST_SAMPLES, DataSource, ReadOptions
@@ -23,6 +24,12 @@ def prepare(raw: Raw, options: ReadOptions, location: str, name: str) -> Dataset
             f"samples {_spelt(parts[-1].shape[1:])}: they must be alike."
         )
     notes = list(raw.notes)
+    if options.scale == "columns" or (
+        options.scale == "auto" and _has_mixed_units(parts[0], raw, options)
+    ):
+        parts = _each_column_scaled(parts)
+        raw = replace(raw, full_scale=None, shape=raw.shape or parts[0].shape[1:])
+        notes.append("Each column is scaled on its own to run from 0 to 1 (see --scale).")
     low, high = value_range(*parts) if raw.full_scale is None else (0.0, raw.full_scale)
     if (low, high) not in ((0, 1), (0, 255)):
         notes.append(f"Values from {low:g} to {high:g} are scaled to run from 0 to 1.")
@@ -31,6 +38,12 @@ def prepare(raw: Raw, options: ReadOptions, location: str, name: str) -> Dataset
     rows = [np.ascontiguousarray(x.reshape(len(x), -1)) for x in images]
     if options.invert:
         rows = [(255 if x.dtype == np.uint8 else 1) - x for x in rows]
+
+    if len(shape) == 2 and not options.invert and _on_light_ground(images[0]):
+        notes.append(
+            "These look like dark marks on a light ground; light on dark trains better (see "
+            "--invert)."
+        )
 
     labels, classes = _encode_labels([raw.y, raw.y_test][: len(rows)], rows, name, notes)
     train, *given = (Samples(x, y) for x, y in zip(rows, labels, strict=True))
@@ -59,6 +72,28 @@ def scaled(x: Array, low: float, high: float) -> Rows:
         part = x[start : start + 4096].astype(np.float64)
         rows[start : start + 4096] = (part / 2 - low / 2) / (high / 2 - low / 2)
     return rows
+
+
+def _has_mixed_units(x: Array, raw: Raw, options: ReadOptions) -> bool:
+    """Such as ages beside incomes: scaled together, most columns would be flat."""
+    if x.ndim > 2 or raw.shape or options.shape or x.dtype == np.uint8 or value_range(x) == (0, 1):
+        return False
+    lows, highs = x.min(axis=0) / 2, x.max(axis=0) / 2
+    spans = (highs - lows)[highs > lows]
+    return bool(
+        len(spans)
+        and np.percentile(spans, 25) < (highs.max() - lows.min()) / 20
+        and np.median(spans) < (highs.max() - lows.min()) / 5
+    )
+
+
+def _each_column_scaled(parts: list[Array]) -> list[Array]:
+    lows = np.min([x.min(axis=0) for x in parts], axis=0).astype(np.float64) / 2
+    spans = np.max([x.max(axis=0) for x in parts], axis=0).astype(np.float64) / 2 - lows
+    return [
+        ((x / 2.0 - lows) / np.where(spans > 0, spans, 1)).clip(0, 1).astype(np.float32)
+        for x in parts
+    ]
 
 
 def _spelt(shape: tuple[int, ...]) -> str:
@@ -115,6 +150,11 @@ def _shaped(x: Rows, raw: Raw, options: ReadOptions) -> Rows:
     else:
         x = x.reshape(len(x), *plane, *channels)
     return x.swapaxes(1, 2) if by_columns else x
+
+
+def _on_light_ground(images: Rows) -> bool:
+    some = as_floats(images[:: max(1, len(images) // 100)])
+    return bool(np.percentile(some[:, [0, -1]], 5) > 0.9 and some.min() < 0.5)
 
 
 def _is_planar(x: Rows) -> bool:
@@ -205,7 +245,8 @@ def _per_class(samples: Samples, count: int, classes: tuple[str, ...], purpose: 
         own = np.flatnonzero(samples.labels == label)
         if len(own) < count:
             raise FieldlabError(
-                f"Class {name} has {len(own)} samples for {purpose}, fewer than the {count} asked for."
+                f"Class {name} has {len(own)} samples for {purpose}, fewer than the {count} asked "
+                "for."
             )
         chosen.append(own[sample_indices(len(own), count)])
     return samples[np.sort(np.concatenate(chosen))]

@@ -1,4 +1,4 @@
-"""Where a data set came from and how it was read: enough to read it again, and to notice a change."""
+"""Where a data set came from and how it was read: enough to read it again, or see a change."""
 
 import math
 from dataclasses import dataclass
@@ -51,6 +51,13 @@ class ReadOptions(Settings):
         "Samples along",
         "Which axis of an array counts the samples.",
         choices={"auto": "Auto", "first": "First axis (rows)", "last": "Last axis (columns)"},
+    )
+    scale: str = setting(
+        "auto",
+        "Scale",
+        "Scale all values into 0…1 together, as pixels need, or each column on its own. Auto takes "
+        "columns one by one when a few of them dwarf the rest.",
+        choices={"auto": "Auto", "together": "Together", "columns": "Each column"},
     )
     invert: bool = setting(False, "Invert", "Swap dark and light. Light on dark trains best.")
     variable: str | None = setting(

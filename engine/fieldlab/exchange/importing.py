@@ -50,7 +50,8 @@ def import_weights(
     else:
         if data and data.inputs != layers[0].weight.shape[1]:
             raise FieldlabError(
-                f"The network takes {layers[0].weight.shape[1]} inputs, and {data.name} has {data.inputs}."
+                f"The network takes {layers[0].weight.shape[1]} inputs, and {data.name} has "
+                f"{data.inputs}."
             )
         network, settings = _whole(layers, settings, data)
     inputs = network.layers[0].inputs
@@ -76,9 +77,12 @@ def _read(path: Path) -> Found:
     is_safetensors = head[8:9] == b"{"
     if not is_safetensors and (is_pickle(head) or any(name.endswith(".pkl") for name in names)):
         raise FieldlabError(
-            f"{path.name} is a pickle, which can run any code, so Fieldlab never loads one. Convert "
-            f"PyTorch's with: safetensors.torch.save_file(torch.load({path.name!r}, weights_only=True), "
-            "'model.safetensors'); scikit-learn's with: np.savez('model.npz', **{f'{name}{i}': a for "
+            f"{path.name} is a pickle, which can run any code, so Fieldlab never loads one. "
+            "Convert "
+            f"PyTorch's with: safetensors.torch.save_file(torch.load({path.name!r}, "
+            "weights_only=True), "
+            "'model.safetensors'); scikit-learn's with: np.savez('model.npz', **{f'{name}{i}': a "
+            "for "
             "name in ('coefs_', 'intercepts_') for i, a in enumerate(getattr(model, name))})"
         )
     if names or is_safetensors:
@@ -122,7 +126,8 @@ def _layer(found: FoundLayer, activation: str) -> Layer:
         raise FieldlabError(f"The layer {found.name} has NaN or infinite weights.")
     if layer.units > MOST_UNITS or activation not in get_args(Activation):
         raise FieldlabError(
-            f"The layer {found.name} has {layer.units:,} {activation} units; Fieldlab takes up to {MOST_UNITS:,} of a kind that it knows."
+            f"The layer {found.name} has {layer.units:,} {activation} units; Fieldlab takes up to "
+            f"{MOST_UNITS:,} of a kind that it knows."
         )
     return layer
 

@@ -17,7 +17,7 @@ QUICK = GrowSettings(
     epochs=20, first_layer=200, starts=(40, 10), step=10, code=10, finetune_epochs=5
 )
 
-# Second layer, third layer, training error, test error: at each threshold, then the standard network.
+# Layer 2, layer 3, training error, test error: at each threshold, then for the standard network.
 TABLES: Mapping[str, Sequence[tuple[float, ...]]] = {
     "mnist": ((), (), (), CHOSEN["mnist"], (), (), (500, 250)),
     "usps": (

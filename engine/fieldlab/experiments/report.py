@@ -19,10 +19,13 @@ from fieldlab.experiments.rows import Outcome, Picture, Row, summarise
 from fieldlab.experiments.settings import ReproduceSettings
 
 STYLE = """
-body{font:15px/1.5 system-ui,sans-serif;max-width:1100px;margin:2em auto;padding:0 1em;color:#1c2430}
-table{border-collapse:collapse;margin:1em 0}th,td{padding:.25em .7em;text-align:right;border-bottom:1px solid #dde2e8;vertical-align:top}
+body{font:15px/1.5 system-ui,sans-serif; max-width:1100px; margin:2em auto; padding:0 1em;
+    color:#1c2430}
+table{border-collapse:collapse; margin:1em 0}th,td{padding:.25em .7em; text-align:right;
+    border-bottom:1px solid #dde2e8; vertical-align:top}
 th:first-child,td:first-child{text-align:left}small{color:#5b6675;display:block}img{max-width:100%}
-img.map{max-width:49%}.remark{background:#fff6e0;padding:.5em 1em;border-radius:6px}h2{margin-top:2em}
+img.map{max-width:49%}.remark{background:#fff6e0; padding:.5em 1em;
+    border-radius:6px}h2{margin-top:2em}
 """
 LONG_TABLE = 12
 Results = Mapping[str, tuple[Experiment, Sequence[Outcome]]]
@@ -54,14 +57,16 @@ def write_report(
     ]
     page.append("<h1>The papers' experiments, repeated by Fieldlab</h1>")
     page.append(
-        f"<p>Scale: {scale}. Optimiser: {how.optimizer}. Figures are mean ± SD over seeds. Each p is "
+        f"<p>Scale: {scale}. Optimiser: {how.optimizer}. Figures are mean ± SD over seeds. Each p "
+        "is "
         "Welch's two-sided test: a plain network against its merged one, merging against training "
         "from scratch, a grown network against the standard one. Usage is one core's time for the "
         "test set, so only its ratios compare with the paper's.</p>"
     )
     if not how.full:
         page.append(
-            "<p class=remark>This is the <b>reduced</b> scale: fewer images, smaller layers and fewer seeds. Its figures show trends, and do not compare with the papers'.</p>"
+            "<p class=remark>This is the <b>reduced</b> scale: fewer images, smaller layers and "
+            "fewer seeds. Its figures show trends, and do not compare with the papers'.</p>"
         )
     records = []
     for done, (name, (experiment, outcomes)) in enumerate(results.items()):
@@ -164,4 +169,7 @@ def _picture(picture: Picture) -> str:
 def _image(figure: Figure, description: str, style: str = "") -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100)
-    return f'<img class="{style}" alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+    return (
+        f'<img class="{style}" alt="{escape(description)}" '
+        f'src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+    )

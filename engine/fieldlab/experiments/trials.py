@@ -81,7 +81,7 @@ class MergeTrial(Trial):
         planned = self.settings.retraining_iterations if planned is None else planned
         if way == "from scratch":
             rival = replace(
-                self.settings, hidden=size, iterations=run.stages[0].iterations + planned
+                run.settings, hidden=size, iterations=run.stages[0].iterations + planned
             )
             return None, finish(sparse.from_scratch(data, rival))
         if way == "clustering":
@@ -93,7 +93,7 @@ class MergeTrial(Trial):
             clusters = keep_highest(luck, size)
         network = merger.merged(clusters)
         return network, finish(
-            algorithms.retrain(self.settings, Stage("merge", network, planned), data)
+            algorithms.retrain(run.settings, Stage("merge", network, planned), data)
         )
 
     def _pretrained_pictures(self, merger: Merger, data: Dataset) -> Findings:

@@ -1,4 +1,4 @@
-"""Figure 4: grow each layer until its most redundant nodes add nothing; then unroll and fine-tune."""
+"""Figure 4: grow each layer until some nodes add nothing; then unroll and fine-tune."""
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ MOST_SPARE_BYTES = 60e6
 def grow(
     data: Dataset, settings: GrowSettings | None = None, earlier: GrowthRun | None = None
 ) -> Iterator[GrowthRun]:
-    """With `earlier`, a run that differs only in its threshold or search, do only what is missing."""
+    """With `earlier`, a run with another threshold or search, do only what is missing."""
     grower = Grower(data, settings or GrowSettings(), earlier)
     yield from grower.search()
     yield from grower.finish()
@@ -78,7 +78,7 @@ class Grower:
             yield from self.settle(reading.size)
 
     def measure(self, size: int) -> Iterator[GrowthRun]:
-        """Train the next layer at this size, and correlate its most redundant nodes with the rest."""
+        """Train the next layer at this size, and score its most redundant nodes."""
         rbm = yield from self._rbm(size)
         value, selected = redundancy(rbm.up.weight, self._settings.step)
         marked = replace(rbm, redundant=selected)

@@ -16,7 +16,8 @@ class GrowSettings(Settings):
     threshold: float = setting(
         0.65,
         "Threshold",
-        "A layer stops growing when its most redundant nodes correlate with the rest above this (TH).",
+        "A layer stops growing when its most redundant nodes correlate with the rest above this "
+        "(TH).",
         high=1,
     )
     search: str = setting(
