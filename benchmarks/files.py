@@ -23,25 +23,20 @@ def loading(folder):
     for i, (row, label) in enumerate(zip(mnist.rows[:10_000], mnist.labels, strict=False)):
         (folder / "png" / str(label)).mkdir(parents=True, exist_ok=True)
         Image.fromarray(row.reshape(28, 28)).save(folder / "png" / str(label) / f"{i}.png")
-    words = np.array([str(level) for level in range(256)], object)
-    (folder / "t.csv").write_text(
-        "".join(
-            f"{label},{','.join(words[row])}\n"
-            for label, row in zip(mnist.labels, mnist.rows, strict=True)
+    for name, levels in (("bytes.csv", range(256)), ("decimals.csv", np.arange(256) / 255)):
+        words = np.array([f"{level:g}" for level in levels], object)
+        lines = (
+            f"{y},{','.join(words[x])}\n" for y, x in zip(mnist.labels, mnist.rows, strict=True)
         )
-    )
+        (folder / name).write_text("".join(lines))
     plain = {
         "png": lambda: [np.asarray(Image.open(path)) for path in (folder / "png").rglob("*.png")],
-        "t.csv": lambda: np.loadtxt(folder / "t.csv", delimiter=","),
+        "bytes.csv": lambda: np.loadtxt(folder / "bytes.csv", np.uint8, delimiter=","),
+        "decimals.csv": lambda: np.loadtxt(folder / "decimals.csv", delimiter=","),
     }
-    for name, title in (("png", "10,000 PNGs"), ("t.csv", "A CSV of 60,000 rows")):
-        ours, theirs = race(partial(fl.load_data, folder / name), plain[name], rounds=1)
-        say(
-            title,
-            seconds=ours,
-            over_plain_library_call=ours / theirs,
-            command_line=command("data", folder / name)[1],
-        )
+    for name, peer in plain.items():
+        ours, theirs = race(partial(fl.load_data, folder / name), peer, rounds=1)
+        say(f"MNIST as {name}", seconds=ours, over_plain_library_call=ours / theirs)
 
     Image.new("1", (20_000, 20_000)).save(folder / "huge.png")
     (folder / "lie-idx3").write_bytes(struct.pack(">2xBB3I", 8, 3, 2_000_000, 28, 28))

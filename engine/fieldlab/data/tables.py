@@ -3,8 +3,10 @@
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any, cast
 from unicodedata import normalize
 
 import numpy as np
@@ -97,18 +99,14 @@ class _Parser:
         if self.layout.decimal_comma or TOTALS.match(chunk[-1][1]):
             return None
         converters = {c: lambda cell, c=c: self._word(c, cell) for c in self.words}
-        try:
-            values = np.loadtxt(
-                (line for _, line in chunk),
-                delimiter=self.layout.separator,
-                quotechar='"',
-                comments=None,
-                converters=converters,
-                ndmin=2,
-            )  # type: ignore[call-overload]
-        except (ValueError, IndexError):
-            return None
-        return np.asarray(values) if values.shape == (len(chunk), self.layout.width) else None
+        lines, parse = [line for _, line in chunk], cast(Any, np.loadtxt)
+        for dtype in (np.int32, np.float64):  # whole numbers parse ten times as fast
+            with suppress(ValueError, IndexError):
+                values: Array = parse(
+                    lines, dtype, None, self.layout.separator, converters, quotechar='"', ndmin=2
+                )
+                return values if values.shape == (len(chunk), self.layout.width) else None
+        return None
 
     def _carefully(self, chunk: Sequence[tuple[int, str]]) -> Array:
         """Line by line: for decimal commas and stray lines, and to say where a fault is."""
