@@ -30,4 +30,4 @@ def kl_sparsity(target: float, mean_activation: Doubles) -> tuple[float, Doubles
     """Σⱼ KL(p ‖ qⱼ) and its gradient by q."""
     p, q = target, np.clip(mean_activation, ACTIVATION_MARGIN, 1 - ACTIVATION_MARGIN)
     divergence = p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
-    return float(divergence.sum()), (1 - p) / (1 - q) - p / q
+    return max(float(divergence.sum()), 0.0), (1 - p) / (1 - q) - p / q

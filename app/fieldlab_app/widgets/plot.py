@@ -199,7 +199,7 @@ class Plot(QWidget):
         self._plot.vb.setRange(
             xRange=x_range or _span([s.x for s in series], 0.02), yRange=(low, high), padding=0
         )
-        top = 1.08 * max((float(np.max(s.y)) for s in series if s.right), default=0) or 1
+        top = 1.08 * max([1e-3, *(float(np.max(s.y)) for s in series if s.right)])
         if self.titles["right"]:  # drawn to the left axis's scale, with ticks of its own
             step = min(
                 (m * 10 ** np.floor(np.log10(top / 3)) for m in (1, 2, 5, 10)),
