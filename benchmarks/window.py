@@ -1,5 +1,6 @@
 """The real window, on a real display (or Xvfb), driven with mouse events."""
 
+import gc
 import os
 import random
 import subprocess
@@ -21,10 +22,12 @@ from common import say, seconds
 from driver import LEFT, PLAIN, Driver
 from fieldlab_app.launch import prepare_interpreter
 from fieldlab_app.models import warmup
-from fieldlab_app.models.studio import WORKSPACES
+from fieldlab_app.models.studio import WORKSPACES, example
+from fieldlab_app.system import give_back_memory
 
 # Starts the app as its command does; says when the filters are grouped, and when the error shows.
 LAUNCH = """
+import gc
 import os
 from fieldlab_app.cli import main
 from fieldlab_app import launch
@@ -175,29 +178,42 @@ def responsiveness(folder):
     app.close()
 
 
+def start_over(app):
+    """Back to the examples, which empties the undo stacks and the timelines."""
+    while dialog := app.dialog():
+        dialog.reject()
+    app.window.lesson_panel.leave()
+    for name, document in app.window.studio.documents.items():
+        document.open(example(name))
+        document.poll()
+    app.window.studio.desk("compare").stop()
+    app.window.show_workspace("merge")
+    app.settle()
+    gc.collect()
+    give_back_memory()
+
+
 def soak(folder, minutes=30):
-    """Random use for half an hour. Memory is read every minute."""
+    """Random use for half an hour. What is in use varies with the runs in hand, so every five
+    minutes it starts over: a leak would show as a rise in what is left then."""
     application()
-    app, luck, readings, actions = Driver(folder), random.Random(1), [], 0
-    for minute in range(minutes):
-        end = time.monotonic() + 60
+    app, luck, process, actions = Driver(folder), random.Random(1), psutil.Process(), 0
+    for minute in range(5, minutes + 1, 5):
+        end, peak = time.monotonic() + 300, 0
         while time.monotonic() < end:
             monkey.act(app, luck)
             app.idle(0.25)
-            actions += 1
+            actions, peak = actions + 1, max(peak, process.memory_info().rss)
             if actions % 40 == 0 and not app.dialog():
                 app.window.lesson_panel.leave()
                 app.window.show_workspace(luck.choice(WORKSPACES))
-        readings.append(round(psutil.Process().memory_info().rss / 1e6))
+        start_over(app)
+        left, threads = round(process.memory_info().rss / 1e6), threading.active_count()
         say(
-            f"Minute {minute + 1}",
-            MB=readings[-1],
+            f"Minute {minute}",
+            peak_MB=round(peak / 1e6),
+            MB_left=left,
             actions=actions,
-            threads=threading.active_count(),
-            widgets=len(QApplication.allWidgets()),
+            threads=threads,
         )
-    say(
-        "Median MB in each third",
-        thirds=[int(np.median(part)) for part in np.array_split(readings, 3)],
-    )
     app.close()

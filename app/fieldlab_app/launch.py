@@ -63,7 +63,9 @@ def prepare_interpreter(app: "QObject") -> None:
 
     def collect() -> None:
         _, young, middle = gc.get_count()
-        gc.collect(2 if middle >= 6 else 1 if young >= 5 else 0)
+        gc.collect(generation := 2 if middle >= 6 else 1 if young >= 5 else 0)
+        if generation == 2:
+            system.give_back_memory()
 
     sys.setswitchinterval(GIL_SECONDS)
     gc.disable()

@@ -1,4 +1,4 @@
-"""Checks for what would make Qt abort. `run.py` uses these too, so: standard library only."""
+"""What Qt needs of the operating system. `run.py` uses this too, so: standard library only."""
 
 import ctypes
 import os
@@ -83,6 +83,12 @@ def advice(libraries: list[str]) -> str:
         else "Install them with your package manager."
     )
     return f"The window needs system libraries that are missing: {', '.join(libraries)}. {remedy}"
+
+
+def give_back_memory() -> None:
+    """glibc holds on to what each thread has freed: hundreds of megabytes after a long session."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _loads(library: str) -> bool:
