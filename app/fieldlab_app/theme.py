@@ -35,6 +35,11 @@ class Theme:
     def pen(self) -> int:
         return 4 if self.presenting else 2
 
+    @property
+    def plot_pen(self) -> int:
+        """pyqtgraph's pens count the screen's own pixels, whatever its scaling."""
+        return round(self.pen * QGuiApplication.primaryScreen().devicePixelRatio())
+
     def px(self, pixels: float) -> int:
         return round(pixels * (1.35 if self.presenting else 1))
 
@@ -121,10 +126,12 @@ def apply_theme(app: QApplication) -> None:
         QProgressBar {{ background: {t.line}; border: none; border-radius: 3px; max-height: 6px; }}
         QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}
         QTableWidget {{ background: {t.card}; border: none; }}
-        QTableWidget::item {{ padding: 0 5px; }}
+        QTableWidget::item {{ padding: 0 3px; }}
         QHeaderView {{ background: {t.card}; }}
         QHeaderView::section {{ background: {t.card}; color: {t.muted}; border: none;
-            border-bottom: 1px solid {t.line}; padding: 3px 8px; }}
+            border-bottom: 1px solid {t.line}; padding: 3px 5px; }}
+        QCheckBox::indicator:unchecked {{ border: 1px solid {t.muted}; border-radius: 2px; }}
+        QRadioButton::indicator:unchecked {{ border: 1px solid {t.muted}; border-radius: 7px; }}
         QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
         QToolTip {{ background: {t.card}; color: {t.text}; border: 1px solid {t.line}; padding:
             4px; }}

@@ -85,7 +85,7 @@ class Legend(Canvas):
 
 
 def _pen(colour: str, style: str) -> Any:
-    width = max(1, theme.pen // 2) if style in ("thin", "segments") else theme.pen
+    width = max(1, theme.plot_pen // 2) if style in ("thin", "segments") else theme.plot_pen
     return pg.mkPen(
         colour,
         width=width,
@@ -148,7 +148,7 @@ class Plot(QWidget):
                     theme.px((31 if side == "bottom" else 42) if numbered else 17)
                 )
         self._line = pg.InfiniteLine(
-            angle=90 if handle == "x" else 0, pen=pg.mkPen(theme.accent, width=theme.pen)
+            angle=90 if handle == "x" else 0, pen=pg.mkPen(theme.accent, width=theme.plot_pen)
         )
         self._dot = pg.ScatterPlotItem(
             size=theme.px(11), brush=theme.accent, pen=pg.mkPen(theme.card, width=1.5)
