@@ -140,16 +140,14 @@ class LayerModel:
         )
         pictures, analysis = self._pictures.value, self._analysis.value
         # Results for the weights of a moment ago will do; those of another network will not.
-        fits = pictures and (len(pictures.filters), pictures.shape) == (units, shape)
-        self.pictures = pictures if fits else None
-        fits = (
-            analysis and analysis.data is data and analysis.merger.network.shapes == network.shapes
-        )
-        self.analysis = (
-            analysis
-            if fits or (analysis and analysis.data is None and analysis.merger.network is network)
-            else None
-        )
+        if pictures and (len(pictures.filters), pictures.shape) != (units, shape):
+            pictures = None
+        if analysis:
+            theirs = analysis.merger.network
+            alike = analysis.data is data and theirs.shapes == network.shapes
+            before_the_data_came = analysis.data is None and theirs is network
+            analysis = analysis if alike or before_the_data_came else None
+        self.pictures, self.analysis = pictures, analysis
         if self.analysis and (self.order is None or not moving):
             self.order = self.analysis.tree.order
 
