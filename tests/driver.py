@@ -21,7 +21,7 @@ class Driver:
         self.window.resize(*size)
         self.window.show()
         self.window.activateWindow()
-        self.settle()
+        self.until(lambda: "error" in self.view.headline.text())
 
     @property
     def view(self):

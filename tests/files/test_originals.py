@@ -16,13 +16,13 @@ def class_means(data, names):
     return [mean.reshape(data.shape) for mean in means]
 
 
-def resembles(images, templates):
+def likeness(images, templates):
+    """Correlations between two sets of class means, each less its own average."""
     flat = [
-        [np.ravel(Image.fromarray(image).resize((12, 12))) for image in group]
-        for group in (images, templates)
+        [np.ravel(Image.fromarray(x).resize((12, 12))) for x in xs] for xs in (images, templates)
     ]
-    flat = [group - np.mean(group, axis=0) for group in flat]
-    return np.corrcoef(*flat)[: len(images), len(images) :].argmax(axis=1).tolist()
+    centred = [group - np.mean(group, axis=0) for group in flat]
+    return np.corrcoef(*centred)[: len(images), len(images) :]
 
 
 @pytest.mark.parametrize(("file", "name"), [("mnist", "mnist"), ("mfeat/mfeat-pix", "mfeat")])
@@ -33,9 +33,8 @@ def test_bundled_sets_equal_the_originals(shared, file, name):
 def test_fashion(shared):
     whole, ours = fl.load_data(shared / "fashion_mnist"), fl.load_data("fashion")
     assert (len(whole.train), len(whole.test)) == (60000, 10000)
-    assert resembles(
-        class_means(ours, ["trouser", "sneaker", "bag"]), class_means(whole, "0123456789")
-    ) == [1, 7, 8]
+    named = class_means(ours, ["trouser", "sneaker", "bag"])
+    assert likeness(named, class_means(whole, "178")).diagonal().min() > 0.99
 
 
 @pytest.mark.parametrize(
@@ -43,11 +42,13 @@ def test_fashion(shared):
 )
 def test_digits_are_upright_with_the_right_labels(shared, monkeypatch, name, train, test):
     monkeypatch.setenv("FIELDLAB_DATA", str(shared))
-    data, chosen = fl.load_for_growth(name), "02347"
+    data, chosen = fl.load_for_growth(name), "0123456789"
     assert (len(data.train), len(data.test)) == (train, test)
-    assert resembles(class_means(data, chosen), class_means(fl.load_data("mfeat"), chosen)) == list(
-        range(5)
-    )
+    means, known = np.array(class_means(data, chosen)), class_means(fl.load_data("mfeat"), chosen)
+    turned = [means[:, ::-1], means[:, :, ::-1], means.swapaxes(1, 2)]
+    relabelled = [np.roll(means, shift, axis=0) for shift in range(1, 10)]
+    wrong = max(likeness(other, known).trace() for other in (*turned, *relabelled))
+    assert likeness(means, known).trace() > wrong + 1
 
 
 def test_faces_are_upright(shared):

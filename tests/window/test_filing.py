@@ -93,6 +93,7 @@ def test_the_preview_asks_what_is_ambiguous_and_takes_corrections(app, tmp_path,
     app.type(dialog.form.fields["shape"], "4x6")
     assert read(app).summary.text() == "34 + 6 test · 4×6 · 2 classes"
     app.click(dialog.use)
+    app.settle()
     app.click("remedy")
     app.settle()
     assert (app.model.run.shape, app["data"].currentText()) == ((4, 6), "d.npz")

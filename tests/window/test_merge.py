@@ -29,6 +29,7 @@ def frame_pixels(widget):
 
 
 def test_tau_is_one_value_in_four_places_and_the_preview_is_the_merge(app):
+    app.settle()
     assert "Fieldlab" in app.window.windowTitle()
     framed = frame_pixels(app["grid"])
     app.slide("tau", 0.4)
