@@ -21,6 +21,7 @@ MODULES = {
     "search": "growth",
     "classifier": "classifying",
     "loading": "files",
+    "launching": "window",
     "responsiveness": "window",
     "soak": "window",
 }

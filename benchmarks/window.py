@@ -121,10 +121,10 @@ def frames_while(app, name, begin):
     )
 
 
-def responsiveness(folder):
-    """τ, frames while training, pausing and launching."""
+def launching(folder):
+    """The first launch has no caches and no compiled kernels."""
     homes = {f"XDG_{kind}_HOME": str(folder / kind) for kind in ("CACHE", "CONFIG", "DATA")}
-    for name in ("The very first launch", "A later launch"):
+    for name in ("The very first launch", *["A later launch"] * 3):
         start = time.perf_counter()
         with subprocess.Popen(
             [sys.executable, "-c", LAUNCH], stdout=subprocess.PIPE, env=os.environ | homes
@@ -132,6 +132,9 @@ def responsiveness(folder):
             usable, previewed = [time.perf_counter() - start for _ in process.stdout][:2]
         say(name, seconds_to_grouped_filters=usable, to_previewed_error=previewed)
 
+
+def responsiveness(folder):
+    """τ, frames while training, and pausing."""
     application()
     app, data = Driver(folder), fl.load_data("mnist", fl.ReadOptions(samples=8000))
     for hidden in (200, 1000, 2000):

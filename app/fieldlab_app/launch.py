@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # Python's default of 5 ms lets a busy thread hold up each of the many calls in a repaint.
 GIL_SECONDS = 0.0005
-COLLECT_MILLISECONDS, WARM_UP_AFTER_MILLISECONDS = 1000, 250
+COLLECT_MILLISECONDS = 1000
 
 
 def launch(file: Path | None) -> int:
@@ -24,6 +24,7 @@ def launch(file: Path | None) -> int:
         sys.exit(system.NO_DISPLAY)
     if missing := system.missing_libraries():
         sys.exit(system.advice(missing))
+    gc.disable()  # already: collecting during the imports costs a tenth of a second
 
     from PySide6.QtCore import QSettings, QTimer
     from PySide6.QtWidgets import QApplication
@@ -48,7 +49,7 @@ def launch(file: Path | None) -> int:
     window.show()
     if file:
         window.filing.open(file)
-    QTimer.singleShot(WARM_UP_AFTER_MILLISECONDS, warmup.start)
+    warmup.start()
     try:
         return app.exec()
     finally:

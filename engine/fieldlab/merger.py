@@ -43,8 +43,10 @@ def cluster_sums(rows: Array, clusters: Ints) -> Floats:
     order = order[clusters[order] != REMOVED]
     starts = np.flatnonzero(np.diff(clusters[order], prepend=REMOVED))
     sums: Floats = rows[order[starts]]
-    for cluster in np.flatnonzero((sizes := np.diff(starts, append=len(order))) > 1):
-        sums[cluster] = rows[order[starts[cluster] :][: sizes[cluster]]].sum(axis=0)
+    sizes = np.diff(starts, append=len(order))
+    for size in np.unique(sizes[sizes > 1]):  # all clusters of one size at once
+        alike = np.flatnonzero(sizes == size)
+        sums[alike] = rows[order[starts[alike, None] + np.arange(size)]].sum(axis=1)
     return sums
 
 

@@ -104,12 +104,11 @@ class Explorer(Document):
             )
         if self.picked and {*self.picked.join, *self.picked.drop} - {*self.layers[0].selection}:
             self.picked = None
-        self._want_preview()
+        self.want_preview()
 
     def move(self, layer: LayerModel, cut: Cut) -> None:
         self.picked = None
         layer.move(cut)
-        self._want_preview()
 
     def merge(self) -> None:
         """Commit what the preview shows, and retrain."""
@@ -127,6 +126,6 @@ class Explorer(Document):
 
         self.build_on(run, method)
 
-    def _want_preview(self) -> None:
+    def want_preview(self) -> None:
         if analyses := self.analyses:
             self._preview.want(analyses, tuple(layer.count for layer in self.layers), self.picked)

@@ -16,7 +16,7 @@ from fieldlab_app.models.derived import Derived
 
 CLUSTER_COLOURS = 7
 # While training, views idle this many times as long as they work.
-PICTURE_REST, ANALYSIS_REST = 12.0, 9.0
+PICTURE_REST, ANALYSIS_REST = 20.0, 14.0
 
 
 @dataclass(frozen=True, eq=False)

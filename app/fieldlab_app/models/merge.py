@@ -13,7 +13,7 @@ from fieldlab_app.models.layer import LayerModel
 from fieldlab_app.models.library import Library
 from fieldlab_app.models.preview import ErrorCurve, error_curve
 
-CURVE_REST = 25.0
+CURVE_REST = 40.0
 
 
 class MergeModel(Explorer):

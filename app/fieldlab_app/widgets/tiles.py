@@ -239,8 +239,10 @@ class TileView(Canvas):
         return self._inner(place)
 
     def _inner(self, place: int, count: int = 1) -> QRectF:
-        before, after = self._gap // 2, self._gap - self._gap // 2
-        return QRectF(self.cell(place, count).adjusted(before, before, -after, -after))
+        down, across = divmod(place, self.columns)
+        gap, width, height = self._gap, self._cell_width, self._cell_height
+        left, top = self._left + across * width + gap // 2, self._top + down * height + gap // 2
+        return QRectF(left, top, count * width - gap, height - gap)
 
     def _make_room(self, frame: Frame) -> tuple[QRectF, list[tuple[int, int, QRectF]]]:
         """The centroid's spot, and the (start, count, spot) of the members that shrink beside it.

@@ -28,7 +28,7 @@ from fieldlab_app.widgets.transport import Transport
 
 SETTINGS_WIDTH = 232
 EXAMPLES_SHOWN = 30
-SECONDS_BETWEEN_REDRAWS = 0.2
+SECONDS_BETWEEN_REDRAWS = 0.25
 
 
 def heading(text: str) -> QWidget:

@@ -141,6 +141,7 @@ class ClassifyWorkspace(Workspace):
         self.model.move(layer, cut)
         self._refresh_layers()
         self.panes[layer.index].grid.repaint()
+        self.model.want_preview()
 
     def nudge(self, direction: int) -> None:
         layer = self.model.layers[0]

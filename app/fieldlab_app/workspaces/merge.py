@@ -145,6 +145,7 @@ class MergeWorkspace(Workspace):
         self.cut.refresh(self.model.layer)
         self._refresh_picture()
         self._pictures.repaint()
+        self.model.want_preview()  # only now, or it would compete with the repaint
 
     def nudge(self, direction: int) -> None:
         self.move_cut(Cut(round(min(max(self.model.layer.tau + 0.01 * direction, -1), 1), 3)))
