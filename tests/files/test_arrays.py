@@ -70,6 +70,12 @@ def test_bundled_sets(name, train, test, shape, classes):
     assert (as_floats(data.test.rows).min(), as_floats(data.test.rows).max()) == (0, 1)
 
 
+def test_bundled_images_are_held_once_and_cannot_be_changed():
+    first, second = fl.load_data("fashion"), fl.load_data("fashion")
+    assert np.shares_memory(first.train.rows, second.train.rows)
+    assert not first.train.rows.flags.writeable
+
+
 @pytest.mark.parametrize(
     "change",
     [

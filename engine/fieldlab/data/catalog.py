@@ -1,5 +1,6 @@
 """The data sets that have names: some bundled, some downloaded once."""
 
+import functools
 import logging
 import os
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from fieldlab.arrays import Array
 from fieldlab.control import report
 from fieldlab.data import known, patches
 from fieldlab.data.array_files import read_npz
@@ -81,12 +83,21 @@ class MissingData(FieldlabError):
     """The data is not where it should be. Pointing at the file mends it."""
 
 
+@functools.cache
+def _bundled_arrays(file: str) -> dict[str, Array]:
+    """Read once and shared, so that many runs and views hold one MNIST between them."""
+    arrays = read_npz(DATA / f"{file}.npz")
+    for array in arrays.values():
+        array.flags.writeable = False
+    return arrays
+
+
 def read_bundled(name: str, options: ReadOptions) -> Raw:
     if name == "patches":
         return patches.cut(
-            list(read_npz(DATA / "photos.npz").values()), options.patch or patches.PATCH_SIDE
+            list(_bundled_arrays("photos").values()), options.patch or patches.PATCH_SIDE
         )
-    arrays = read_npz(DATA / f"{name}.npz")
+    arrays = _bundled_arrays(name)
     if name == "mfeat":
         return known.mfeat(arrays["x"], arrays["y"])
     labels = [arrays["y_train"], arrays["y_test"]]
