@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import fieldlab as fl
 from fieldlab_app import system
 from fieldlab_app.cli import cli
-from fieldlab_app.cli.repeat import commands_for
+from fieldlab_app.repeat import commands_for
 
 FIELDLAB = [sys.executable, "-m", "fieldlab_app"]
 SMALL = "mfeat --samples 300"

@@ -16,7 +16,6 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.errors import FieldlabError, explain
 from fieldlab.run import AnyRun
 from fieldlab.runfile import SUFFIX, open_run, save_run
-from fieldlab_app.cli.repeat import commands_for
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.reading import DataDialog, WeightsDialog
 from fieldlab_app.models import recovery
@@ -24,6 +23,7 @@ from fieldlab_app.models.derived import Derived
 from fieldlab_app.models.document import Document
 from fieldlab_app.models.library import DataChoice
 from fieldlab_app.models.studio import Studio, workspace_for
+from fieldlab_app.repeat import commands_for
 from fieldlab_app.widgets.notice import Notice
 
 WEIGHT_ENDINGS = {

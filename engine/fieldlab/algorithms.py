@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from fieldlab import finetuning, metrics, sparse
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.clustering import Cut
 from fieldlab.data.dataset import Dataset
 from fieldlab.errors import FieldlabError
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.merge_settings import MergeSettings
 from fieldlab.merger import agglomerate, by_hand, merger_for
-from fieldlab.models import ClassifySettings, SparseSettings, TrainSettings
+from fieldlab.models import SparseSettings, TrainSettings
 from fieldlab.run import AnyRun, Run, ScanPoint, finish
 from fieldlab.settings import Settings
 from fieldlab.stage import Merged, Stage

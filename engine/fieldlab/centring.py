@@ -9,8 +9,8 @@ import numpy as np
 from fieldlab.arrays import Floats, Samples, as_floats
 from fieldlab.kernels import centred_step
 from fieldlab.loss import Loss
-from fieldlab.network import Network
-from fieldlab.parallel import serial_blas
+from fieldlab.network import Network, forward_all
+from fieldlab.parallel import collect, row_blocks, serial_blas
 
 CENTRING_SAMPLES = 500
 # A sparse code varies less than pixels do, so the decoder's weights need longer steps.
@@ -21,6 +21,17 @@ def relative_spread(x: Floats) -> Floats:
     """Each input's standard deviation over the largest one."""
     spread = x.std(axis=0)
     return np.asarray(spread / max(float(spread.max()), 1e-6), np.float32)
+
+
+def _sensitive_centres(x: Floats, h: Floats) -> Floats:
+    """Centred on the inputs that it is sensitive to, a unit's weights leave its mean activation
+    alone. That takes the stiff KL term out of their way."""
+
+    def of_units(units: slice) -> Floats:
+        slope = h[:, units] * (1 - h[:, units]) + np.float32(1e-9)
+        return np.asarray((slope / slope.sum(axis=0)).T @ x)
+
+    return np.concatenate(collect(of_units, row_blocks(h.shape[1], x.size)))
 
 
 class Centring:
@@ -37,12 +48,9 @@ class Centring:
             self._centres.append(x.mean(axis=0, keepdims=True))
             if layer is network.layers[-1]:
                 break
-            h = layer.activate(layer.preactivation(x))
+            h = forward_all([layer], x)
             if loss.sparsity_target and i + 1 == network.depth:
-                # Centred on the inputs that it is sensitive to, a unit's weights leave its mean
-                # activation alone. That takes the stiff KL term out of their way.
-                slope = h * (1 - h) + np.float32(1e-9)
-                self._centres[i] = (slope.T @ x) / slope.sum(axis=0)[:, None]
+                self._centres[i] = _sensitive_centres(x, h)
                 self._gains[i + 1] *= DECODER_GAIN
             x = h
 

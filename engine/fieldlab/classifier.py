@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from fieldlab import algorithms, finetuning, sparse
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.data.dataset import Dataset
 from fieldlab.errors import FieldlabError
-from fieldlab.models import ClassifySettings
 from fieldlab.network import Layer, Network
 from fieldlab.run import AnyRun, Run
 from fieldlab.stage import Stage
+from fieldlab.trainer import require_training_memory
 
 
 def classify(
@@ -21,9 +22,7 @@ def classify(
     _require_labels(data)
     widths = (data.inputs, *settings.layers)
     parameters = 2 * sum(a * b for a, b in zip(widths, settings.layers, strict=False))
-    sparse.require_training_memory(
-        parameters, len(data.train) * sum(settings.layers), settings.history
-    )
+    require_training_memory(parameters, len(data.train) * sum(settings.layers), settings.history)
 
     done, features = Run(settings, data.source), data
     encoder: tuple[Layer, ...] = ()

@@ -13,12 +13,16 @@ class FieldlabError(ValueError):
     """Bad input or a failed run. The message is a sentence for the user that names the cause."""
 
 
+def flag_name(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
 class Ambiguous(FieldlabError):
     """A file can be read in several ways. The window asks; the command line names the flag."""
 
     def __init__(self, problem: str, option: str = "", choices: Sequence[str] = ()) -> None:
         listed = ", ".join(choices[:12]) + (", …" if len(choices) > 12 else "")
-        advice = f" Choose with --{option.replace('_', '-')}: {listed}." if option else ""
+        advice = f" Choose with {flag_name(option)}: {listed}." if option else ""
         super().__init__(problem + advice)
         self.problem, self.option, self.choices = problem, option, tuple(choices)
 

@@ -17,13 +17,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from fieldlab import algorithms, sparse
 from fieldlab.arrays import Array, Floats, Rows
 from fieldlab.classifier import classify
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.clustering import Cut
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import from_arrays
 from fieldlab.data.prepare import scaled, value_range
 from fieldlab.data.source import ReadOptions
 from fieldlab.merge_settings import MergeSettings
-from fieldlab.models import ClassifySettings, SparseSettings, TrainSettings
+from fieldlab.models import SparseSettings, TrainSettings
 from fieldlab.network import forward_all
 from fieldlab.run import AnyRun, finish
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.data.dataset import Dataset
 from fieldlab.loss import Loss
-from fieldlab.models import ClassifySettings
 from fieldlab.parallel import even_slices
 from fieldlab.stage import Stage
 from fieldlab.trainer import Conditioning, Step, Trainer, record

@@ -3,6 +3,7 @@
 Kernels that call each other share a file, because Numba's cache misses edits in other files.
 """
 
+import itertools
 import os
 import threading
 from collections.abc import Callable
@@ -17,8 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 _lock = threading.Lock()
 
-f32, f64, i64, u64, flag = numba.float32, numba.float64, numba.int64, numba.uint64, numba.boolean
-strided_bytes = numba.types.Array(numba.uint8, 2, "A", readonly=True)
+f32, f64, i64, u8, flag = numba.float32, numba.float64, numba.int64, numba.uint8, numba.boolean
 
 
 def reads(dtype: Any, dimensions: int) -> Any:
@@ -29,16 +29,24 @@ def writes(dtype: Any, dimensions: int) -> Any:
     return numba.types.Array(dtype, dimensions, "C")
 
 
+def layouts(matrix: Any) -> list[Any]:
+    """As it is, or transposed."""
+    return [matrix, matrix.copy(layout="F")]
+
+
 def kernel(*arguments: Any) -> Callable[[F], F]:
+    """An argument is a type, or a list of the types that it may have."""
+    signatures = list(itertools.product(*(a if isinstance(a, list) else [a] for a in arguments)))
+
     def compiled(function: F) -> F:
         with _lock:
             others_folder = numba.config.CACHE_DIR
             ours = platformdirs.user_cache_path("fieldlab") / "kernels"
             numba.config.CACHE_DIR = os.environ.get("NUMBA_CACHE_DIR", str(ours))
             try:
-                return cast(F, numba.njit([arguments], cache=True, **_OPTIONS)(function))
+                return cast(F, numba.njit(signatures, cache=True, **_OPTIONS)(function))
             except (RuntimeError, OSError):  # nowhere to write: compile on each start
-                return cast(F, numba.njit([arguments], **_OPTIONS)(function))
+                return cast(F, numba.njit(signatures, **_OPTIONS)(function))
             finally:
                 numba.config.CACHE_DIR = others_folder
 

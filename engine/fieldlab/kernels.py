@@ -5,22 +5,26 @@
 
 import numpy as np
 
-from fieldlab.arrays import Doubles, Floats
-from fieldlab.jit import f32, f64, flag, inline, kernel, reads, writes
+from fieldlab.arrays import Doubles, Floats, Ints, Rows
+from fieldlab.jit import f32, f64, flag, i64, inline, kernel, reads, u8, writes
 
 F = np.float32
+ROWS = [reads(f32, 2), reads(u8, 2)]
 # The sigmoid is within 2e-9 of 0 or 1 past this, and stopping here keeps slow denormals away.
 SATURATION = F(20)
+# Adding this rounds to a whole number, and leaves it in the low bits with an exponent's bias.
+ROUNDER = F(1.5 * 2**23 + 127)
 
 
 @inline
 def exp(x: np.float32) -> np.float32:
     """eˣ for |x| ≤ 20, to float32's precision. Unlike libm's, it vectorises."""
-    n = np.floor(x * F(1.442695041) + F(0.5))
-    r = x - n * F(0.693359375) + n * F(2.12194440e-4)  # x − n·ln 2, in two parts
-    tail = F(1 / 24) + r * (F(1 / 120) + r * F(1 / 720))
-    series = F(1) + r * (F(1) + r * (F(1 / 2) + r * (F(1 / 6) + r * tail)))
-    return F(series * np.int32((np.int32(n) + np.int32(127)) << np.int32(23)).view(np.float32))
+    rounded = x * F(1.442695041) + ROUNDER
+    r = x - (rounded - ROUNDER) * F(0.693147181)
+    q = r * r  # a minimax polynomial, in halves that need not wait for each other
+    tail = (F(0.499991461) + F(0.166676401) * r) + q * (F(0.0418983919) + F(0.00829022953) * r)
+    power_of_two = np.uint32(F(rounded).view(np.uint32) << np.uint32(23)).view(np.float32)
+    return F(((F(1) + F(0.999999705) * r) + q * tail) * power_of_two)
 
 
 @inline
@@ -44,6 +48,11 @@ def softplus(x: np.float32) -> np.float32:
     return (x if x > 0 else F(0)) + F(2) * s * (F(1) + q * (F(1 / 3) + q * (F(1 / 5) + q * tail)))
 
 
+@inline
+def unit_of(x: Rows) -> np.float32:
+    return F(1 / 255) if x.itemsize == 1 else F(1)
+
+
 @kernel(writes(f32, 2), reads(f32, 1), flag)
 def activate(z: Floats, bias: Floats, squash: bool) -> None:
     """z ← σ(z + bias), or z + bias for linear units."""
@@ -57,16 +66,16 @@ def activate(z: Floats, bias: Floats, squash: bool) -> None:
                 row[j] += bias[j]
 
 
-@kernel(writes(f32, 2), reads(f32, 1), reads(f32, 2), writes(f32, 1))
-def squared_loss(z: Floats, bias: Floats, x: Floats, bias_gradient: Floats) -> tuple[float, float]:
+@kernel(writes(f32, 2), reads(f32, 1), ROWS, writes(f32, 1))
+def squared_loss(z: Floats, bias: Floats, x: Rows, bias_gradient: Floats) -> tuple[float, float]:
     """(½·error, error) for error = Σ(σ(z + bias) − x)², equation 2; z ← the gradient by z."""
-    error = 0.0
+    error, unit = 0.0, unit_of(x)
     bias_gradient[:] = 0
     for i in range(z.shape[0]):
         row, target, row_error = z[i], x[i], F(0)
         for j in range(row.size):
             y = sigmoid(row[j] + bias[j])
-            miss = y - target[j]
+            miss = y - unit * F(target[j])
             row_error += miss * miss
             delta = miss * y * (F(1) - y)
             row[j] = delta
@@ -75,19 +84,19 @@ def squared_loss(z: Floats, bias: Floats, x: Floats, bias_gradient: Floats) -> t
     return error / 2, error
 
 
-@kernel(writes(f32, 2), reads(f32, 1), reads(f32, 2), writes(f32, 1))
+@kernel(writes(f32, 2), reads(f32, 1), ROWS, writes(f32, 1))
 def cross_entropy_loss(
-    z: Floats, bias: Floats, x: Floats, bias_gradient: Floats
+    z: Floats, bias: Floats, x: Rows, bias_gradient: Floats
 ) -> tuple[float, float]:
     """(−Σ x·log y + (1 − x)·log(1 − y), error) for y = σ(z + bias); z ← the gradient by z."""
-    loss = error = 0.0
+    loss, error, unit = 0.0, 0.0, unit_of(x)
     bias_gradient[:] = 0
     for i in range(z.shape[0]):
         row, target, row_loss, row_error = z[i], x[i], F(0), F(0)
         for j in range(row.size):
-            logit = row[j] + bias[j]
-            miss = sigmoid(logit) - target[j]
-            row_loss += softplus(logit) - target[j] * logit
+            logit, wanted = row[j] + bias[j], unit * F(target[j])
+            miss = sigmoid(logit) - wanted
+            row_loss += softplus(logit) - wanted * logit
             row_error += miss * miss
             row[j] = miss
             bias_gradient[j] += miss
@@ -96,13 +105,15 @@ def cross_entropy_loss(
     return loss, error
 
 
-@kernel(writes(f32, 2), reads(f32, 1), reads(f32, 2), writes(f32, 1))
-def softmax_loss(z: Floats, bias: Floats, x: Floats, bias_gradient: Floats) -> tuple[float, float]:
-    """(−Σ log y[label], mistakes) for y = softmax(z + bias), with the labels in x's one column."""
+@kernel(writes(f32, 2), reads(f32, 1), reads(i64, 1), writes(f32, 1))
+def softmax_loss(
+    z: Floats, bias: Floats, labels: Ints, bias_gradient: Floats
+) -> tuple[float, float]:
+    """(−Σ log y[label], mistakes) for y = softmax(z + bias); z ← the gradient by z."""
     loss = mistakes = 0.0
     bias_gradient[:] = 0
     for i in range(z.shape[0]):
-        row, label, best = z[i], int(x[i, 0]), 0
+        row, label, best = z[i], labels[i], 0
         for j in range(row.size):
             row[j] += bias[j]
             best = j if row[j] > row[best] else best
@@ -139,6 +150,12 @@ def add_column_sums(h: Floats, sums: Doubles) -> None:
             sums[j] += row[j]
 
 
+@kernel(writes(f32, 1), reads(f32, 1), f32)
+def add_scaled(total: Floats, part: Floats, scale: float) -> None:
+    for i in range(total.size):
+        total[i] += scale * part[i]
+
+
 @kernel(writes(f32, 1), reads(f32, 1), f32, reads(f32, 1))
 def add_then_dot(q: Floats, v: Floats, scale: float, u: Floats) -> float:
     """q += scale·v, then u·q: one pass for both halves of a step of the two-loop recursion."""
@@ -173,9 +190,10 @@ def centred_step(
 
 
 @kernel(writes(f32, 2), reads(f32, 1), writes(f32, 2), flag)
-def sample_hidden(z: Floats, bias: Floats, noise: Floats, binary: bool) -> None:
+def sample_hidden(z: Floats, bias: Floats, noise: Floats, binary: bool) -> float:
     """z ← an RBM's hidden means. `noise`, uniform for binary units and Gaussian for linear ones,
-    ← their sampled states."""
+    ← their sampled states. Gives how many binary units are on."""
+    on = F(0)
     for i in range(z.shape[0]):
         row, state = z[i], noise[i]
         if binary:
@@ -183,10 +201,12 @@ def sample_hidden(z: Floats, bias: Floats, noise: Floats, binary: bool) -> None:
                 mean = sigmoid(row[j] + bias[j])
                 row[j] = mean
                 state[j] = F(1) if mean > state[j] else F(0)
+                on += state[j]
         else:
             for j in range(row.size):
                 row[j] += bias[j]
                 state[j] += row[j]
+    return float(on)
 
 
 @kernel(writes(f32, 2), reads(f32, 1), reads(f32, 2), flag, writes(f32, 1))

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from fieldlab.models import MOST_ITERATIONS
-from fieldlab.settings import Settings, setting
+from fieldlab.settings import MOST_ITERATIONS, Settings, setting
 from fieldlab.similarity import MEASURES
 
 

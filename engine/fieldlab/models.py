@@ -9,14 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldlab.arrays import Floats
-from fieldlab.clustering import Cut
-from fieldlab.errors import FieldlabError
 from fieldlab.loss import Loss, Penalty
-from fieldlab.settings import Settings, seed_setting, setting
+from fieldlab.settings import MOST_ITERATIONS, Settings, seed_setting, setting
 
 PAPER_DECAY = 3e-3
 MOST_UNITS = 10_000
-MOST_ITERATIONS = 100_000
 
 
 def weight_decay(alpha: float) -> Penalty:
@@ -66,7 +63,6 @@ SIGNED_MODELS = tuple(name for name, model in MODELS.items() if not model.nonneg
 # These may change while a network trains.
 LIVE_SETTINGS = ("sparsity_target", "sparsity_weight", "decay", "negative_l2", "negative_l1")
 FAST_ITERATIONS, PAPER_ITERATIONS = 40, 200
-FAST_FINETUNING, PAPER_FINETUNING = 60, 400
 
 
 @dataclass(frozen=True)
@@ -187,145 +183,3 @@ class TrainSettings(SparseSettings):
     hidden: int = setting(
         200, "Filters", "How many hidden units, each with one filter (n′).", low=1, high=MOST_UNITS
     )
-
-
-@dataclass(frozen=True)
-class ClassifySettings(SparseSettings):
-    layers: tuple[int, ...] = setting(
-        (200, 20), "Layers", "The hidden units of each stacked layer.", low=1, high=MOST_UNITS
-    )
-    tau: tuple[float, ...] | None = setting(
-        None,
-        "Merge at τ",
-        "Merge each layer at its own τ before the next is trained. One value serves every layer; "
-        "1 leaves a layer whole.",
-        kind=float,
-        many=True,
-        low=-1,
-        high=1,
-        unset="no merging",
-    )
-    keep: tuple[int, ...] | None = setting(
-        None,
-        "Merge to",
-        "In place of τ: merge each layer down to this many filters.",
-        many=True,
-        low=1,
-        high=MOST_UNITS,
-        unset="no merging",
-        advanced=True,
-    )
-    auto: bool = setting(False, "Choose τ", "Let Algorithm 2 choose each layer's τ.")
-    finetune_iterations: int | None = setting(
-        None,
-        "Fine-tuning",
-        "L-BFGS iterations on the whole network, with the labels. Unless set: "
-        f"{FAST_FINETUNING} with the fast optimiser (twice that for the nonnegative models), "
-        f"{PAPER_FINETUNING} with the paper's.",
-        high=MOST_ITERATIONS,
-        unset="auto",
-    )
-    softmax_iterations: int = setting(
-        100,
-        "Softmax",
-        "L-BFGS iterations on the softmax layer alone.",
-        high=MOST_ITERATIONS,
-        advanced=True,
-    )
-    deep_decay: float = setting(
-        1e-4,
-        "Deep decay α",
-        "α for the layers above the first. Their inputs vary a tenth as much as pixels do, and the "
-        "first layer's α would kill all their units.",
-        high=100,
-        advanced=True,
-        only_with=("model", SIGNED_MODELS),
-    )
-    finetune_decay: float = setting(
-        3e-5,
-        "Final decay",
-        "Weight decay while training with the labels. The nonnegative models keep their own "
-        "penalty too.",
-        high=100,
-        advanced=True,
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name, values in (("tau", self.tau), ("keep", self.keep)):
-            if values and len(values) not in (1, len(self.layers)):
-                raise FieldlabError(
-                    f"{name} has {len(values)} values for {len(self.layers)} layers: "
-                    "give one for all, or one for each."
-                )
-        if sum(map(bool, (self.tau, self.keep, self.auto))) > 1:
-            raise FieldlabError("Choose one way to merge: tau, keep or auto.")
-
-    def for_layer(self, index: int) -> TrainSettings:
-        shared = {name: getattr(self, name) for name in SparseSettings.specs()}
-        if index:
-            shared["decay"] = self.deep_decay
-        return TrainSettings(**shared, hidden=self.layers[index])
-
-    def cut_for_layer(self, index: int) -> Cut | None:
-        if self.keep:
-            return Cut(keep=self.keep[index % len(self.keep)])
-        tau = self.tau[index % len(self.tau)] if self.tau else 1.0
-        return Cut(tau) if tau < 1 else None
-
-    @property
-    def planned_finetuning(self) -> int:
-        if self.finetune_iterations is not None:
-            return self.finetune_iterations
-        return FAST_FINETUNING * (1 + self.nonnegative) if self.fast else PAPER_FINETUNING
-
-    @property
-    def supervised_loss(self) -> Loss:
-        decay = weight_decay(self.finetune_decay)
-        return Loss(
-            "softmax", both(MODELS[self.model].penalty(self), decay) if self.nonnegative else decay
-        )
-
-
-@dataclass(frozen=True)
-class ImportSettings(Settings):
-    """Of a network that was trained elsewhere."""
-
-    layer: str | None = setting(
-        None,
-        "Layer",
-        "Explore this one dense or convolutional layer. Unless set, a chain of dense layers is "
-        "taken whole.",
-        kind=str,
-        unset="whole network",
-    )
-    activation: str = setting(
-        "auto",
-        "Hidden units",
-        "The hidden layers' activation, where the file does not say.",
-        choices={
-            "auto": "Auto",
-            "stated": "As in the file",
-            "sigmoid": "Sigmoid",
-            "relu": "ReLU",
-            "tanh": "Tanh",
-            "linear": "Linear",
-        },
-    )
-    last_activation: str = setting(
-        "auto",
-        "Output units",
-        "The last layer's activation, where the file does not say. Auto: sigmoid if there are as "
-        "many outputs as inputs, else softmax.",
-        choices={"auto": "Auto", "sigmoid": "Sigmoid", "softmax": "Softmax", "linear": "Linear"},
-    )
-    filter_shape: tuple[int, ...] | None = setting(
-        None,
-        "Filter shape",
-        "HEIGHTxWIDTH of the first layer's filters, where neither the file nor the data says.",
-        many=True,
-        low=1,
-        high=2**20,
-        unset="auto",
-    )
-    file: str = ""

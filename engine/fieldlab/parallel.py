@@ -22,6 +22,8 @@ R = TypeVar("R")
 
 WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MOST_ROWS_IN_BLOCK = 1024
+# Each block makes a whole gradient, which costs as much as ten rows.
+ROWS_WORTH_A_CORE, CORES_TO_FILL = 512, 8
 # Multiply-adds in a block's forward pass: the least worth a thread, and the most between two
 # chances to pause.
 LEAST_WORK_IN_BLOCK = 4e6
@@ -110,5 +112,6 @@ def row_blocks(rows: int, work_per_row: int) -> list[slice]:
     work = rows * work_per_row
     if work < 2 * LEAST_WORK_IN_BLOCK and rows <= MOST_ROWS_IN_BLOCK:
         return [slice(0, rows)]
-    count = max(rows / MOST_ROWS_IN_BLOCK, min(work / MOST_WORK_IN_BLOCK, rows / 64))
+    for_cores = min(CORES_TO_FILL, rows / ROWS_WORTH_A_CORE, work / (20 * LEAST_WORK_IN_BLOCK))
+    count = max(rows / MOST_ROWS_IN_BLOCK, min(work / MOST_WORK_IN_BLOCK, rows / 64), for_cores)
     return even_slices(rows, 2 * int(-(-count // 2)))

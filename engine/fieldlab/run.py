@@ -11,8 +11,8 @@ from fieldlab.arrays import Ints
 from fieldlab.data.raw import image_shape
 from fieldlab.data.source import DataSource
 from fieldlab.errors import FieldlabError
+from fieldlab.exchange.settings import ImportSettings
 from fieldlab.growth.state import Growth
-from fieldlab.models import ImportSettings
 from fieldlab.network import Network
 from fieldlab.settings import Settings
 from fieldlab.stage import Stage

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fieldlab.arrays import Samples
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import reload
-from fieldlab.models import ImportSettings
+from fieldlab.exchange.settings import ImportSettings
 from fieldlab.network import Network, forward_all
 from fieldlab.run import AnyRun
 

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from fieldlab import archive
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.errors import FieldlabError, reading
+from fieldlab.exchange.settings import ImportSettings
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.models import ClassifySettings, ImportSettings, TrainSettings
+from fieldlab.models import TrainSettings
 from fieldlab.run import AnyRun, Run
 
 SUFFIX = ".fieldlab"
@@ -39,8 +41,7 @@ def open_run(path: str | os.PathLike[str]) -> AnyRun:
         if document["version"] > FORMAT_VERSION:
             raise FieldlabError(
                 f"{path.name} was saved by a newer Fieldlab (format {document['version']}; this "
-                "one "
-                f"reads up to {FORMAT_VERSION}). Update Fieldlab to open it."
+                f"one reads up to {FORMAT_VERSION}). Update Fieldlab to open it."
             )
         shape: Any = Run
         run: AnyRun = archive.rebuild(

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from fieldlab.errors import FieldlabError
 
 T = TypeVar("T")
+MOST_ITERATIONS = 100_000
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ class Spec:
             return number
         noun = "a whole number" if self.kind is int else "a number"
         raise FieldlabError(f"{name} must be {noun} from {self.low} to {self.high}, not {value!r}.")
+
+
+def as_text(value: object) -> str:
+    """What `Spec.parsed` reads back."""
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def setting(default: T, label: str, help: str, **spec: Any) -> T:

@@ -9,16 +9,17 @@ import numpy as np
 from fieldlab.arrays import Array, Samples, as_floats
 from fieldlab.centring import Centring, relative_spread
 from fieldlab.data.dataset import Dataset
-from fieldlab.errors import require_memory
 from fieldlab.models import SparseSettings, TrainSettings
 from fieldlab.network import Layer, Network
-from fieldlab.parallel import WORKERS, serial_blas
+from fieldlab.parallel import serial_blas
 from fieldlab.run import Run
 from fieldlab.stage import Stage
-from fieldlab.trainer import Conditioning, Trainer, growing_subsets, record
+from fieldlab.trainer import Conditioning, Trainer, growing_subsets, record, require_training_memory
 
 START_SAMPLES = 5000
 START_SCALE = 0.5
+# Positive weights on bright images would go past 17, where a float32 sigmoid is 1 and has no slope.
+MOST_STARTING_INPUT = 10
 
 
 def train(data: Dataset, settings: TrainSettings | None = None) -> Iterator[Run[TrainSettings]]:
@@ -76,25 +77,17 @@ def starting_network(samples: Samples, settings: TrainSettings) -> Network:
     random = np.random.default_rng(settings.seed)
     hidden, inputs = settings.hidden, samples.rows.shape[1]
     reach = math.sqrt(6 / (inputs + hidden + 1))
-    if not settings.fast:
-        low = 0 if settings.nonnegative else -reach
-        shapes = (hidden, inputs), (inputs, hidden)
-        return Network(tuple(_layer(random.uniform(low, reach, s), np.zeros(s[0])) for s in shapes))
-    # Each unit starts at activity p, and each output at its pixel's mean.
     x = as_floats(samples.subset(START_SAMPLES).rows)
     mean, p = x.mean(axis=0, dtype=np.float64), settings.sparsity_target
+    if not settings.fast:
+        low = 0 if settings.nonnegative else -reach
+        up, down = (random.uniform(low, reach, s) for s in ((hidden, inputs), (inputs, hidden)))
+        bias = np.minimum(MOST_STARTING_INPUT - up @ mean, 0)
+        return Network((_layer(up, bias), _layer(down, np.zeros(inputs))))
+    # Each unit starts at activity p, and each output at its pixel's mean.
     weight = random.uniform(-reach, reach, (hidden, inputs)) * START_SCALE * relative_spread(x)
     encoder = _layer(weight, _logit(np.full(hidden, p)) - weight @ mean)
     return Network((encoder, _layer(weight.T, _logit(mean) - p * weight.sum(axis=0))))
-
-
-def require_training_memory(parameters: int, activations: int, history: int) -> None:
-    vectors = 2 * history + 12 + WORKERS  # L-BFGS's pairs, its line search, the blocks' gradients
-    require_memory(
-        4 * (vectors * parameters + 2 * activations),
-        "Training at this size",
-        "Use fewer filters, fewer or smaller images, or a shorter history.",
-    )
 
 
 def _layer(weight: Array, bias: Array) -> Layer:

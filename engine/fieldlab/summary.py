@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.data.dataset import Dataset
 from fieldlab.growth.search import read_layers
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.models import ClassifySettings, TrainSettings
+from fieldlab.models import TrainSettings
 from fieldlab.run import AnyRun
 from fieldlab.stage import Stage
 

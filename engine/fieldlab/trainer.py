@@ -11,14 +11,16 @@ from fieldlab.arrays import Samples
 from fieldlab.backprop import Evaluation, Objective
 from fieldlab.control import stopwatch
 from fieldlab.data.dataset import Dataset
+from fieldlab.errors import require_memory
 from fieldlab.lbfgs import Lbfgs, Preconditioner
 from fieldlab.loss import Loss
 from fieldlab.network import Network, forward_all
-from fieldlab.parallel import serial_blas
+from fieldlab.parallel import WORKERS, serial_blas
 from fieldlab.stage import Point, Scores, Stage
 
 # (samples, share of the iterations, most iterations): a small subset is soon learnt by heart.
 SMALL_SUBSETS = ((2500, 0.45, 25), (10_000, 0.37, 60))
+SMALLEST_SUBSET = 500
 ITERATIONS_PER_MASK = 5
 DEAD_UNIT_SAMPLES = 2000
 
@@ -53,30 +55,41 @@ class Trainer:
 
     def steps(self, rounds: Iterable[tuple[Samples, int]]) -> Iterator[Step]:
         """The start, then each iteration of each round of (samples, iterations)."""
-        for number, (samples, iterations) in enumerate(self._with_fresh_masks(rounds)):
-            objective = Objective(self.network, samples, self._loss, (self._seed, number))
-            start = objective(self.network.vector())
-            if number == 0:
-                yield Step(self.network, start, len(samples))
-                self._condition()
-            for evaluation in islice(self._lbfgs.descend(objective, start), iterations):
-                self.network = self.network.with_vector(evaluation.vector)
-                self._iterations += 1
-                yield Step(self.network, evaluation, len(samples))
-                self._condition()
+        number = 0
+        for samples, iterations in rounds:
+            objective = Objective(self.network, samples, self._loss)
+            for count in self._stretches(iterations):
+                objective.mask_seed = (self._seed, number)
+                start = objective(self.network.vector())
+                if number == 0:
+                    yield Step(self.network, start, len(samples))
+                    self._condition()
+                for evaluation in islice(self._lbfgs.descend(objective, start), count):
+                    self.network = self.network.with_vector(evaluation.vector)
+                    self._iterations += 1
+                    yield Step(self.network, evaluation, len(samples))
+                    self._condition()
+                number += 1
 
     def _condition(self) -> None:
         if self._conditioning and self._iterations % self._conditioning.lifetime == 0:
             self._lbfgs.precondition = self._conditioning.make(self.network)
 
-    def _with_fresh_masks(
-        self, rounds: Iterable[tuple[Samples, int]]
-    ) -> Iterator[tuple[Samples, int]]:
-        for samples, iterations in rounds:
-            while self._loss.dropout and iterations > ITERATIONS_PER_MASK:
-                yield samples, ITERATIONS_PER_MASK
-                iterations -= ITERATIONS_PER_MASK
-            yield samples, iterations
+    def _stretches(self, iterations: int) -> Iterator[int]:
+        """The iterations that share each dropout mask."""
+        while self._loss.dropout and iterations > ITERATIONS_PER_MASK:
+            yield ITERATIONS_PER_MASK
+            iterations -= ITERATIONS_PER_MASK
+        yield iterations
+
+
+def require_training_memory(parameters: int, activations: int, history: int) -> None:
+    vectors = 2 * history + 12 + WORKERS  # L-BFGS's pairs, its line search, the blocks' gradients
+    require_memory(
+        4 * (vectors * parameters + 2 * activations),
+        "Training at this size",
+        "Use fewer filters, fewer or smaller images, or a shorter history.",
+    )
 
 
 def growing_subsets(samples: Samples, iterations: int, warm: bool) -> Iterator[tuple[Samples, int]]:
@@ -85,6 +98,8 @@ def growing_subsets(samples: Samples, iterations: int, warm: bool) -> Iterator[t
     left = iterations
     for size, share, most in SMALL_SUBSETS[1:] if warm else SMALL_SUBSETS:
         count = min(int(iterations * share * (2 if warm else 1)), most)
+        if size == SMALL_SUBSETS[0][0]:
+            size = max(min(size, len(samples) // 3), SMALLEST_SUBSET)
         if count and 1.5 * size < len(samples):
             yield samples.subset(size), count
             left -= count
@@ -96,10 +111,10 @@ def growing_subsets(samples: Samples, iterations: int, warm: bool) -> Iterator[t
 
 def record(stage: Stage, steps: Iterable[Step], data: Dataset, loss: Loss) -> Iterator[Stage]:
     """`stage` after each step; the last one yielded has its scores."""
-    clock, known = stopwatch(), None
+    clock, known, probe = stopwatch(), None, Objective(stage.network, data.probe, loss)
     for iteration, step in enumerate(steps):
         at = step.evaluation
-        test_error = metrics.error(step.network, data.probe) if len(data.test) else None
+        test_error = probe.error(step.network) if len(data.test) else None
         figures = (at.objective, at.error, at.sparsity, test_error)
         point = Point(iteration, clock(), step.samples, *figures)
         stage = replace(stage, network=step.network, history=(*stage.history, point))

@@ -11,8 +11,8 @@ import reference
 from fieldlab import metrics
 from fieldlab.arrays import as_floats
 from fieldlab.growth import rbm as rbms
-from fieldlab.growth.coefficient import coefficient, leave_one_out
-from fieldlab.growth.search import chance, read_layer
+from fieldlab.growth.coefficient import chance, coefficient, leave_one_out
+from fieldlab.growth.search import read_layer
 from fieldlab.growth.secular import downdate
 from fieldlab.growth.state import Growth, Measurement
 from fieldlab.network import forward
@@ -96,6 +96,14 @@ def test_the_rbm_is_hintons(linear, bands, random, monkeypatch):
         (found.up.weight, found.up.bias, found.visible_bias), expected, strict=True
     ):
         np.testing.assert_allclose(ours, theirs, atol=2e-6)
+
+
+def test_skipping_the_rbms_silent_states_changes_nothing(random, monkeypatch):
+    rows, found = random.random((40, 90), np.float32), []
+    for skips in (False, True):
+        monkeypatch.setattr(rbms, "pays", lambda *_, skips=skips: skips)
+        found.append(fl.finish(rbms.train_rbm(rows, (7,), fl.GrowSettings(epochs=5))).up.weight)
+    np.testing.assert_allclose(*found, atol=2e-6)
 
 
 def test_both_searches_give_figure_4s_sizes(digits, grown, tiny_growth):

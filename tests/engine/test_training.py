@@ -14,12 +14,12 @@ import fieldlab as fl
 import reference
 from fieldlab import kernels, metrics
 from fieldlab.arrays import Samples, as_floats
-from fieldlab.backprop import Evaluation, Objective
+from fieldlab.backprop import Evaluation, Objective, skips_zeros
 from fieldlab.centring import Centring
 from fieldlab.lbfgs import Lbfgs
 from fieldlab.loss import Loss
 from fieldlab.models import MODELS
-from fieldlab.sparse_product import pays
+from fieldlab.sparse_product import SparseRows
 from fieldlab.trainer import growing_subsets
 from fieldlab.whitening import Whitening
 
@@ -97,13 +97,36 @@ def test_skipping_zeros_changes_nothing(random, last):
         random, (1100, 151, 1100 if last == "sigmoid" else 4), ["sigmoid", last]
     )
     loss = fl.TrainSettings().loss if last == "sigmoid" else fl.ClassifySettings().supervised_loss
-    assert pays(Samples(pixels), 151)
+    assert skips_zeros(pixels, 151)
     skipping, dense = (
         Objective(network, Samples(rows, labels), loss)(network.vector() / 10)
         for rows in (pixels, as_floats(pixels))
     )
     assert skipping.objective == pytest.approx(dense.objective, rel=1e-6)
     np.testing.assert_allclose(skipping.gradient, dense.gradient, atol=1e-5)
+
+
+@given(st.integers(1, 5), st.sampled_from([1, 191, 192, 400]), st.integers(1, 90), st.booleans())
+def test_the_sparse_product_is_the_dense_one(rows, inner, columns, transposed):
+    random, order = np.random.default_rng(columns), "F" if transposed else "C"
+    x = random.integers(0, 256, (rows, inner), np.uint8) * (random.random((rows, inner)) < 0.3)
+    dense = random.standard_normal((inner, columns), np.float32).copy(order)
+    out = np.full((rows, columns), np.nan, np.float32, order)
+    SparseRows(x.copy(order)).times(dense, out)
+    np.testing.assert_allclose(out, x / 255 @ dense, atol=1e-5)
+
+
+def test_the_curves_test_error_is_the_plain_one(trained, classifier, digits):
+    for run in (trained, classifier):
+        plain = metrics.error(run.network, digits.probe)
+        assert run.stages[-1].history[-1].test_error == pytest.approx(plain, rel=1e-5)
+
+
+def test_the_papers_positive_start_learns_from_bright_images(random):
+    data = fl.from_arrays(0.7 + 0.3 * random.random((60, 4)) @ random.random((4, 2500)) / 4)
+    settings = fl.TrainSettings(model="ncae", hidden=5, optimizer="paper", iterations=40)
+    codes = fl.finish(fl.train(data, settings)).network.encode(data.train.rows)
+    assert codes.mean() < 0.2  # saturated units would stay at 1
 
 
 def test_dropout_gradient_with_its_mask_held(random):

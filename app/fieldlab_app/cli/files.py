@@ -8,8 +8,9 @@ import click
 
 from fieldlab.data.source import ReadOptions
 from fieldlab.errors import FieldlabError
+from fieldlab.exchange.settings import ImportSettings
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.models import ImportSettings, TrainSettings
+from fieldlab.models import TrainSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of
@@ -94,7 +95,7 @@ def export(
     from fieldlab.archive import write_bytes
     from fieldlab.exchange import export as exporting
     from fieldlab.runfile import open_run
-    from fieldlab_app.cli.repeat import commands_for
+    from fieldlab_app.repeat import commands_for
 
     if training:
         run, dataset = open_with_data(run_file, moved)

@@ -7,19 +7,11 @@ from typing import Any, TypeVar
 
 import click
 
-from fieldlab.errors import FieldlabError
-from fieldlab.settings import Settings, Spec
+from fieldlab.errors import FieldlabError, flag_name
+from fieldlab.settings import Settings, Spec, as_text
 
 S = TypeVar("S", bound=Settings)
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def flag_name(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def as_text(value: object) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def flags_of(kind: type[Settings], only: tuple[str, ...] = ()) -> Callable[[F], F]:

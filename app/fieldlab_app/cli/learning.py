@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.clustering import Cut
 from fieldlab.data.source import ReadOptions
 from fieldlab.errors import FieldlabError
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab.merge_settings import MergeSettings
-from fieldlab.models import LIVE_SETTINGS, ClassifySettings, TrainSettings
+from fieldlab.models import LIVE_SETTINGS, TrainSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of

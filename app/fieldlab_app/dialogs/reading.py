@@ -13,11 +13,10 @@ import fieldlab
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import ReadOptions
-from fieldlab.errors import Ambiguous, explain
-from fieldlab.models import ImportSettings
+from fieldlab.errors import Ambiguous, explain, flag_name
+from fieldlab.exchange.settings import ImportSettings
 from fieldlab.run import AnyRun
 from fieldlab.summary import remarks
-from fieldlab_app.cli.flags import flag_name
 from fieldlab_app.dialogs import files
 from fieldlab_app.models.derived import Derived
 from fieldlab_app.models.layer import draw

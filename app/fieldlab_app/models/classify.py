@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import fieldlab
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.data.source import ReadOptions
 from fieldlab.metrics import usage_seconds
-from fieldlab.models import ClassifySettings
 from fieldlab.run import AnyRun
 from fieldlab_app.models.derived import Derived
 from fieldlab_app.models.explorer import Explorer

@@ -4,8 +4,8 @@ import time
 from functools import cache
 from typing import Any
 
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.models import ClassifySettings
 from fieldlab.run import AnyRun
 from fieldlab.runfile import SUFFIX, open_run
 from fieldlab_app.models.classify import ClassifyModel

@@ -8,8 +8,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
 from fieldlab.errors import FieldlabError
-from fieldlab.settings import Spec
-from fieldlab_app.cli.flags import as_text
+from fieldlab.settings import Spec, as_text
 from fieldlab_app.theme import icon, theme
 from fieldlab_app.widgets.basics import button, column, described, label, quietly, set_tip
 

@@ -6,7 +6,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from fieldlab.growth.search import ALPHA, Reading, chance
+from fieldlab.growth.coefficient import ALPHA, chance
+from fieldlab.growth.search import Reading
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab.stage import Scores
 from fieldlab_app.models.grow import GrowModel

@@ -15,13 +15,14 @@ from fieldlab.arrays import Array
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.formats import first_bytes, is_pickle
 from fieldlab.errors import Ambiguous, FieldlabError, reading
+from fieldlab.exchange.settings import ImportSettings
 from fieldlab.exchange.weight_files import (
     Found,
     FoundLayer,
     read_npz_layers,
     read_safetensors_layers,
 )
-from fieldlab.models import MOST_UNITS, ImportSettings
+from fieldlab.models import MOST_UNITS
 from fieldlab.network import Activation, Layer, Network
 from fieldlab.run import Run
 from fieldlab.run_data import has_answers

@@ -8,6 +8,7 @@ import numpy as np
 from fieldlab import algorithms, metrics, sparse
 from fieldlab.arrays import Floats, Ints
 from fieldlab.classifier import classify
+from fieldlab.classify_settings import ClassifySettings
 from fieldlab.clustering import Cut
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import load_data, load_for_growth
@@ -18,7 +19,7 @@ from fieldlab.growth.grow import Grower, GrowthRun, grow, standard_rival, standa
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.merge_settings import MergeSettings
 from fieldlab.merger import REMOVED, Merger, merger_for
-from fieldlab.models import MODELS, ClassifySettings, TrainSettings
+from fieldlab.models import MODELS, TrainSettings
 from fieldlab.network import Network, forward_all
 from fieldlab.run import Run, finish
 from fieldlab.stage import Stage

@@ -1,13 +1,15 @@
 """The correlation coefficient between two sets of nodes (Figure 3). A node is a row of weights."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from fieldlab.arrays import Array, Doubles, Ints
 from fieldlab.control import checkpoint
-from fieldlab.growth.search import ALPHA
 from fieldlab.parallel import collect, even_slices, serial_blas
+
+ALPHA = 0.8  # equation 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,12 @@ def project(main: Array, other: Array) -> Parts:
 def coefficient(main: Array, other: Array) -> float:
     """CalculateCorr."""
     return float(project(main, other).coefficients.mean())
+
+
+def chance(nodes: float, inputs: int, step: int) -> float:
+    """About what random weights score: α·√k / (√k + √(M − k)), for k main nodes on M inputs."""
+    k = min(max(nodes - step, 0), inputs)
+    return ALPHA * math.sqrt(k) / (math.sqrt(k) + math.sqrt(inputs - k))
 
 
 @serial_blas()

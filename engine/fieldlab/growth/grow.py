@@ -13,8 +13,8 @@ from fieldlab.growth.settings import GrowSettings
 from fieldlab.growth.state import Growth, Measurement, Path, Rbm
 from fieldlab.network import Network, forward_all
 from fieldlab.run import Run
-from fieldlab.sparse import require_training_memory
 from fieldlab.stage import Stage
+from fieldlab.trainer import require_training_memory
 
 GrowthRun = Run[GrowSettings]
 # Spare RBMs are dropped past this, the oldest first.

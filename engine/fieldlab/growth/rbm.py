@@ -15,7 +15,8 @@ from fieldlab.errors import FieldlabError
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.growth.state import Path, Rbm
 from fieldlab.network import Layer
-from fieldlab.parallel import collect, even_slices, serial_blas
+from fieldlab.parallel import WORKERS, collect, even_slices, serial_blas
+from fieldlab.sparse_product import SparseRows, pays
 
 START_SD = 0.1
 EARLY_EPOCHS, EARLY_MOMENTUM, LATE_MOMENTUM = 5, 0.5, 0.9
@@ -23,7 +24,7 @@ LINEAR_RATE_SHARE = 0.01
 # Healthy weights stay below about 20.
 DIVERGED = 1e3
 SETTLING_EPOCHS = 10
-LEAST_WORK_IN_BAND, UNITS_IN_BAND = 1.5e6, 512
+LEAST_WORK_IN_BAND, UNITS_IN_BAND = 1.5e6, 256
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,13 @@ class _Band:
         np.matmul(v, self._weight.T, out=h)
         draw = self._random.random if self._binary else self._random.standard_normal
         draw(dtype=np.float32, out=states)
-        kernels.sample_hidden(h, self._bias, states, self._binary)
-        np.matmul(states, self._weight, out=partial[: len(v)])
+        on = kernels.sample_hidden(h, self._bias, states, self._binary)
+        if self._binary and pays(on / states.size, self._weight.shape[1]):
+            SparseRows(states.astype(np.uint8) * np.uint8(255)).times(
+                self._weight, partial[: len(v)]
+            )
+        else:
+            np.matmul(states, self._weight, out=partial[: len(v)])
 
     def learn(self, both: Floats, update: _Update) -> None:
         """The negative phase and the update. `both` is the data above its reconstruction."""
@@ -97,13 +103,14 @@ def train_rbm(
 
     def advance(finished: tuple[Floats, _Update] | None, upcoming: Floats | None) -> None:
         @np.errstate(all="ignore")  # divergence is caught once an epoch
-        def work(i: int) -> None:
-            if finished:
-                bands[i].learn(*finished)
-            if upcoming is not None:
-                bands[i].sample(upcoming, partial[i])
+        def work(share: slice) -> None:
+            for band, own in zip(bands[share], partial[share], strict=True):
+                if finished:
+                    band.learn(*finished)
+                if upcoming is not None:
+                    band.sample(upcoming, own)
 
-        collect(work, range(len(bands)))
+        collect(work, even_slices(len(bands), WORKERS))
 
     for epoch in range(1, settings.epochs + 1):
         momentum = EARLY_MOMENTUM if epoch <= EARLY_EPOCHS else LATE_MOMENTUM

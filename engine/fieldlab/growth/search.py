@@ -1,25 +1,18 @@
 """Figure 4's decisions, read off the coefficients measured so far. Nothing here trains."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from fieldlab.growth.coefficient import ALPHA, chance
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.growth.state import Growth, Path
 
-ALPHA = 0.8  # equation 5
 # Trained layers start above the chance curve and climb at about this share of its slope.
 SLOPE_OVER_CHANCE = 0.65
 
 Outcome = Literal["fixed", "crossed", "at once", "never", "no room", "open"]
-
-
-def chance(nodes: float, inputs: int, step: int) -> float:
-    """About what random weights score: α·√k / (√k + √(M − k)), for k main nodes on M inputs."""
-    k = min(max(nodes - step, 0), inputs)
-    return ALPHA * math.sqrt(k) / (math.sqrt(k) + math.sqrt(inputs - k))
 
 
 @dataclass(frozen=True)
@@ -82,7 +75,7 @@ def read_layer(settings: GrowSettings, growth: Growth, below: Path, pixels: int)
             under, "never" if over > limit else "at once" if under == start else "crossed"
         )
 
-    crossing = _estimate_crossing(curve, under, over, inputs, settings)
+    crossing = _estimate_crossing(curve, under, over, inputs, len(below) != 1, settings)
     size = min(max(start + int((crossing - start) // step) * step, under), over - step)
     if settings.search == "step":
         return reading(size, "open", skipped[0] if skipped else under + step)
@@ -110,19 +103,29 @@ def _start(settings: GrowSettings, below: Path) -> int:
 
 
 def _estimate_crossing(
-    curve: dict[int, float], under: int, over: int, inputs: int, settings: GrowSettings
+    curve: dict[int, float],
+    under: int,
+    over: int,
+    inputs: int,
+    start_small: bool,
+    settings: GrowSettings,
 ) -> float:
     """The curve is nearly a straight line when drawn against the chance curve."""
     sizes = np.linspace(under, over, 200)
     levels = np.array([chance(size, inputs, settings.step) for size in sizes])
+
+    def size_at(level: float) -> float:
+        return float(sizes[min(int(np.searchsorted(levels, level)), len(sizes) - 1)])
+
     known = [size for size in (under, over) if size in curve]
-    if not known:
+    if not known and start_small:
         return float(under + 0.35 * (min(over, inputs) - under))  # small RBMs are cheap
+    if not known:  # second layers score about halfway between chance and α
+        return size_at(2 * settings.threshold - ALPHA)
     near = known[0]
     others = known[1:] or sorted((s for s in curve if s != near), key=lambda s: abs(s - near))[:1]
     base, slope = chance(near, inputs, settings.step), SLOPE_OVER_CHANCE
     if others and (rise := chance(others[0], inputs, settings.step) - base):
         measured = (curve[others[0]] - curve[near]) / rise
         slope = measured if len(known) == 2 else min(max(measured, 0.3), 1.5)
-    wanted = base + (settings.threshold - curve[near]) / max(slope, 1e-9)
-    return float(sizes[min(int(np.searchsorted(levels, wanted)), len(sizes) - 1)])
+    return size_at(base + (settings.threshold - curve[near]) / max(slope, 1e-9))

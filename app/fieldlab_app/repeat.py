@@ -7,13 +7,14 @@ import subprocess
 import numpy as np
 
 from fieldlab.data.source import ReadOptions
+from fieldlab.errors import flag_name
+from fieldlab.exchange.settings import ImportSettings
 from fieldlab.merge_settings import MergeSettings
-from fieldlab.models import ImportSettings, TrainSettings
+from fieldlab.models import TrainSettings
 from fieldlab.run import AnyRun
 from fieldlab.runfile import method_of
-from fieldlab.settings import Settings
+from fieldlab.settings import Settings, as_text
 from fieldlab.stage import Stage
-from fieldlab_app.cli.flags import as_text, flag_name
 
 RUN = "run.fieldlab"
 
