@@ -182,16 +182,19 @@ def responsiveness(folder):
 
 
 def start_over(app):
-    """Back to the examples, which empties the undo stacks and the timelines."""
+    """Back to the examples and their settings, which empties the undo stacks and the timelines."""
     while dialog := app.dialog():
         dialog.reject()
-    app.window.lesson_panel.leave()
-    for name, document in app.window.studio.documents.items():
-        document.open(example(name))
-        document.poll()
-    app.window.studio.desk("compare").stop()
-    app.window.show_workspace("merge")
-    app.settle()
+    window = app.window
+    window.lesson_panel.leave()
+    for name in reversed(WORKSPACES):
+        window.show_workspace(name)
+        app.model.stop()
+        if name == "compare":
+            app.model.pins = app.model.pins[:3]
+        else:
+            app.model.open(example(name))
+        app.settle()
     gc.collect()
     give_back_memory()
 

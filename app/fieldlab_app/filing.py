@@ -1,15 +1,14 @@
 """Opening, saving and exporting, and never dropping work without asking."""
 
-import re
-import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import QSettings
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 import fieldlab
 from fieldlab.data.source import ReadOptions
@@ -17,7 +16,7 @@ from fieldlab.errors import FieldlabError, explain
 from fieldlab.run import AnyRun
 from fieldlab.runfile import SUFFIX, open_run, save_run
 from fieldlab_app.dialogs import files
-from fieldlab_app.dialogs.reading import DataDialog, WeightsDialog
+from fieldlab_app.dialogs.questions import ask_to_keep
 from fieldlab_app.models import recovery
 from fieldlab_app.models.derived import Derived
 from fieldlab_app.models.document import Document
@@ -26,27 +25,7 @@ from fieldlab_app.models.studio import Studio, workspace_for
 from fieldlab_app.repeat import commands_for
 from fieldlab_app.widgets.notice import Notice
 
-WEIGHT_ENDINGS = {
-    ".safetensors",
-    ".onnx",
-    ".pt",
-    ".pth",
-    ".ckpt",
-    ".pkl",
-    ".pickle",
-    ".joblib",
-    ".bin",
-}
-PARAMETER_NAME = re.compile(r"weight|bias|coef|intercept|kernel|^[wb]\d", re.I)
 MOST_RECENT = 8
-
-
-def holds_weights(path: Path) -> bool:
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        if path.suffix.lower() == ".npz":
-            names = archive.namelist()
-            return 2 * sum(bool(PARAMETER_NAME.search(name)) for name in names) > len(names)
-    return path.suffix.lower() in WEIGHT_ENDINGS
 
 
 class Filing:
@@ -84,6 +63,9 @@ class Filing:
             self._notice.say(f"Autosave is not working. {explain(failure)}")
 
     def open(self, path: Path) -> None:
+        from fieldlab.exchange.weight_files import holds_weights
+        from fieldlab_app.dialogs.reading import WeightsDialog
+
         path, studio = path.absolute(), self._studio
         self._notice.say("")
         with self.explained():
@@ -111,6 +93,8 @@ class Filing:
             self._remember(path)
 
     def preview_data(self, choice: DataChoice) -> None:
+        from fieldlab_app.dialogs.reading import DataDialog
+
         desk = self._studio.desk(self._studio.current)
 
         def use(chosen: DataChoice) -> None:
@@ -213,32 +197,13 @@ class Filing:
         if not (waiting := [name for name in names if name in unsaved]):
             then()
             return
-        name, buttons = waiting[0], QMessageBox.StandardButton
+        name, go_on = waiting[0], partial(self.confirm, waiting[1:], then)
         where = "pinned in Compare" if name.startswith("pin") else f"in {name.capitalize()}"
-        question = QMessageBox(
-            QMessageBox.Icon.Question,
-            "Fieldlab",
-            f"The run {where} is not saved. Save it?",
-            buttons.Save | buttons.Discard | buttons.Cancel,
-            self._window,
-        )
-        question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        question.button(buttons.Discard).setText("Don't save")
 
-        def answered(answer: int) -> None:
-            if answer == buttons.Save:
-                # It may have trained on while the question stood.
-                self._save(
-                    name,
-                    self._studio.unsaved.get(name, unsaved[name]),
-                    lambda: self.confirm(waiting[1:], then),
-                    None,
-                )
-            elif answer == buttons.Discard:
-                self.confirm(waiting[1:], then)
+        def save() -> None:  # it may have trained on while the question stood
+            self._save(name, self._studio.unsaved.get(name, unsaved[name]), go_on, None)
 
-        question.finished.connect(answered)
-        question.open()
+        ask_to_keep(self._window, f"The run {where} is not saved. Save it?", save, go_on)
 
     def _save(self, name: str, run: AnyRun, then: Callable[[], object], path: Path | None) -> None:
         def write(path: Path) -> None:
@@ -249,9 +214,10 @@ class Filing:
                 self._remember(path)
                 then()
 
-        write(path) if path else files.ask_to_save(
-            self._window, f"{name}{SUFFIX}", {SUFFIX: "Fieldlab run"}, write
-        )
+        if path:
+            write(path)
+        else:
+            files.ask_to_save(self._window, f"{name}{SUFFIX}", {SUFFIX: "Fieldlab run"}, write)
 
     def _write(self, write: Callable[[], None], path: Path) -> None:
         if not self.writer.settled:

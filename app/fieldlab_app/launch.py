@@ -68,6 +68,7 @@ def prepare_interpreter(app: "QObject") -> None:
         if generation == 2:
             system.give_back_memory()
 
+    system.use_one_heap()
     sys.setswitchinterval(GIL_SECONDS)
     gc.disable()
     timer = QTimer(app)

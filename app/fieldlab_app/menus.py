@@ -65,7 +65,7 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
         lambda: files.ask_to_open(window, "Open a folder", filing.open, folder=True),
         "Ctrl+Shift+O",
     )
-    recent = window.recent_menu = file.addMenu("Open &recent")
+    recent = file.addMenu("Open &recent")
     recent.aboutToShow.connect(
         lambda: _list(recent, {name: partial(filing.open, Path(name)) for name in filing.recent})
     )

@@ -35,6 +35,7 @@ INSTALLERS = {
     "dnf": "dnf install -y",
     "pacman": "pacman -S --needed",
 }
+M_ARENA_MAX = -8
 NO_DISPLAY = (
     "There is no display to open a window on. Everything also runs from the command line: "
     "see `fieldlab --help`, or `python3 run.py --help` in a checkout."
@@ -85,10 +86,19 @@ def advice(libraries: list[str]) -> str:
     return f"The window needs system libraries that are missing: {', '.join(libraries)}. {remedy}"
 
 
+def use_one_heap() -> None:
+    """glibc gives threads up to eight heaps a core, and never hands back the free top of those:
+    hundreds of megabytes after an hour's use."""
+    _ask_glibc("mallopt", M_ARENA_MAX, 1)
+
+
 def give_back_memory() -> None:
-    """glibc holds on to what each thread has freed: hundreds of megabytes after a long session."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    _ask_glibc("malloc_trim", 0)
+
+
+def _ask_glibc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
 
 
 def _loads(library: str) -> bool:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 # After Okabe and Ito: told apart with any kind of colour blindness.
 CLUSTER_COLOURS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#C9BE1F", "#8A6FE0")
+ORANGE, GREEN = CLUSTER_COLOURS[:2]
 CLASS_COLOURS = (*CLUSTER_COLOURS, "#0072B2", "#8C6D31", "#8A929E")
 _LIGHT = ("#eef0f4", "#ffffff", "#ffffff", "#d5dae2", "#1c2430", "#5b6675", "#2563d9", "#fff1d6")
 _DARK = ("#15171c", "#23262e", "#181a20", "#3a3f4b", "#e8ebf0", "#9da6b5", "#5b9bff", "#4a3a14")

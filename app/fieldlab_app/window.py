@@ -4,38 +4,36 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
-from PySide6.QtCore import QSettings, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
     QDialog,
     QMainWindow,
-    QMenu,
     QSizePolicy,
-    QSlider,
     QStackedWidget,
     QWidget,
 )
 
 from fieldlab_app.dialogs import files
 from fieldlab_app.filing import Filing
-from fieldlab_app.lessons.authoring import LessonDialog
 from fieldlab_app.lessons.panel import LessonPanel
 from fieldlab_app.menus import build_menus
 from fieldlab_app.models.studio import WORKSPACES, Studio
+from fieldlab_app.pulse import Pulse
 from fieldlab_app.theme import apply_theme, system_is_dark, theme
 from fieldlab_app.widgets.basics import box, button, column, quietly, row, tabs
 from fieldlab_app.widgets.notice import Notice
-from fieldlab_app.widgets.sketch import SketchPanel
+from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.workspaces.base import Workspace
 from fieldlab_app.workspaces.classify import ClassifyWorkspace
 from fieldlab_app.workspaces.compare import CompareWorkspace
+from fieldlab_app.workspaces.cutting import CuttingWorkspace
 from fieldlab_app.workspaces.grow import GrowWorkspace
 from fieldlab_app.workspaces.merge import MergeWorkspace
 from fieldlab_assets import ICON
 
-FRAME_MILLISECONDS = 16
 LEAST_SIZE = (1080, 560)
 VIEWS: dict[str, Any] = {
     "merge": MergeWorkspace,
@@ -52,8 +50,6 @@ TIPS = (
 
 
 class MainWindow(QMainWindow):
-    recent_menu: QMenu
-
     def __init__(self, memory: QSettings) -> None:
         super().__init__()
         self._memory, self._closing = memory, False
@@ -110,8 +106,7 @@ class MainWindow(QMainWindow):
             self.restoreGeometry(cast(Any, geometry))
         if (last := memory.value("workspace")) in WORKSPACES:
             self.studio.current = str(last)
-        self.timer = QTimer(self, interval=FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
-        self.timer.timeout.connect(self.refresh)
+        self.timer = Pulse(self, self.refresh, lambda: self.workspace.desk.running)
         self.timer.start()
         self.refresh()
         self.filing.offer_recovery()
@@ -135,13 +130,12 @@ class MainWindow(QMainWindow):
             for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
                 stack.setCurrentWidget(page)
             _tab_in_reading_order(self.switcher, view.toolbar, self.lesson_panel, view)
-            if (slider := self._main_slider()) and not self.lesson_panel.lesson:
-                slider.setFocus()
+            if (main := self._main_slider()) and not self.lesson_panel.lesson:
+                main.slider.setFocus()
         return self.views[name]
 
-    def _main_slider(self) -> QWidget | None:
-        found = (self.control(name) for name in ("threshold", "tau_1", "tau"))
-        return next((slider for slider in found if isinstance(slider, QSlider)), None)
+    def _main_slider(self) -> ValueSlider | None:
+        return self.workspace.findChild(ValueSlider)
 
     def control(self, name: str) -> QWidget | None:
         """Of the workspace on show."""
@@ -206,8 +200,8 @@ class MainWindow(QMainWindow):
         self.views = {}
 
     def nudge(self, direction: int) -> None:
-        if (slider := self._main_slider()) and slider.isEnabled():
-            self.workspace.nudge(direction)
+        if (main := self._main_slider()) and main.isEnabled():
+            main.box.stepBy(direction)
 
     def press_space(self) -> None:
         """Space belongs to a button that has the keyboard's focus."""
@@ -221,10 +215,8 @@ class MainWindow(QMainWindow):
             self.leave.click()
 
     def paste_image(self) -> None:
-        view: Any = self.workspace
-        if isinstance(sketch := self.control("sketch"), SketchPanel):
-            view.closer_tabs.setCurrentIndex(1)
-            sketch.paste()
+        if isinstance(self.workspace, CuttingWorkspace):
+            self.workspace.paste_image()
 
     def pin(self) -> None:
         if document := self.filing.document:
@@ -246,9 +238,14 @@ class MainWindow(QMainWindow):
         )
 
     def write_lesson(self) -> None:
+        from fieldlab_app.lessons.authoring import LessonDialog
+
         dialog = LessonDialog(self, self.studio, self.control)
         dialog.accepted.connect(lambda: self.notice.say(dialog.note.text()))
         dialog.open()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.windowHandle().installEventFilter(self.timer)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

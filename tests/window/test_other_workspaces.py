@@ -61,7 +61,7 @@ def test_a_node_is_worked_out_and_a_grown_layer_is_trimmed_in_merge(app):
     go(app, "grow")
     app.click("grid", app["grid"].spot(5).center().toPoint())
     app.settle()
-    inside, _, outside, main = map(float, re.findall(r"\d\.\d+", app.view.formula.text())[:4])
+    inside, _, outside, main = map(float, re.findall(r"\d\.\d+", app.view.node.formula.text())[:4])
     assert np.hypot(inside, outside) == pytest.approx(
         np.linalg.norm(app.model.rbm.up.weight[5]), abs=0.02
     )

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QPoint, QRect, Qt
+from PySide6.QtCore import QBuffer, Qt
 from PySide6.QtWidgets import (
     QButtonGroup,
-    QFrame,
-    QMessageBox,
     QPlainTextEdit,
     QRadioButton,
     QScrollArea,
@@ -20,30 +18,32 @@ from fieldlab.archive import write_bytes
 from fieldlab.errors import FieldlabError
 from fieldlab.runfile import open_run
 from fieldlab_app.dialogs import files
+from fieldlab_app.dialogs.questions import ask_to_keep
 from fieldlab_app.filing import Filing
-from fieldlab_app.lessons.acting import act, whole_control
+from fieldlab_app.lessons.acting import act
 from fieldlab_app.lessons.facts import facts_of
 from fieldlab_app.lessons.handout import Answer, page_of
 from fieldlab_app.lessons.lesson import Lesson, Step, Value, filled, holds, read_lesson
+from fieldlab_app.lessons.stagehand import Stagehand
 from fieldlab_app.lessons.vocabulary import EXAMPLES
 from fieldlab_app.models.explorer import Explorer
 from fieldlab_app.models.studio import Studio, example, workspace_for
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Changes, box, button, column, described, label, quietly, row
+from fieldlab_app.widgets.basics import (
+    Changes,
+    box,
+    button,
+    column,
+    described,
+    empty,
+    label,
+    quietly,
+    row,
+)
 from fieldlab_app.widgets.card import Panel
-from fieldlab_app.widgets.form import Form
 
 PANEL_WIDTH = 290
 CALM_FRAMES = 3
-# These all move τ, so locking it locks them.
-ALSO_MOVE_TAU = (
-    "keep",
-    "merge_next",
-    "merge_back",
-    "dendrogram",
-    "tau_curve",
-    *(f"{name}_{n}" for name in ("tau", "keep") for n in range(1, 10)),
-)
 
 
 class LessonPanel(Panel):
@@ -64,7 +64,7 @@ class LessonPanel(Panel):
         self.index, self.answers, self.claim_failed = 0, list[Answer](), False
         self._queue: deque[tuple[str, Value]] = deque()
         self._changed, self._exported, self._calm = Changes(), True, 0
-        self._ring: QFrame | None = None
+        self._stagehand = Stagehand(control)
 
         self.title, self.counter = label(look="title", wrap=True), label(look="muted")
         self.text, self.question, self.task, self.outcome = (
@@ -185,37 +185,19 @@ class LessonPanel(Panel):
     def leave(self) -> None:
         if self.lesson:
             self._fresh_views()
-            self._restrict_switcher(False, False)
+            self._stagehand.release()
         self.lesson, self.answers = None, []
         self._queue.clear()
         for control in (self.back, self.forward):
             control.setEnabled(False)
-        self._point(None)
         self.hide()
 
     def confirm_leaving(self, then: Callable[[], object]) -> None:
-        if not self.has_unsaved_answers:
+        if self.has_unsaved_answers:
+            text = "Your answers are not exported. Export them?"
+            ask_to_keep(self, text, partial(self.ask_to_export, then), then)
+        else:
             then()
-            return
-        buttons = QMessageBox.StandardButton
-        question = QMessageBox(
-            QMessageBox.Icon.Question,
-            "Fieldlab",
-            "Your answers are not exported. Export them?",
-            buttons.Save | buttons.Discard | buttons.Cancel,
-            self.window(),
-        )
-        question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        question.finished.connect(
-            lambda answer: (
-                self.ask_to_export(then)
-                if answer == buttons.Save
-                else then()
-                if answer == buttons.Discard
-                else None
-            )
-        )
-        question.open()
 
     def ask_to_export(self, then: Callable[[], object] = lambda: None) -> None:
         def write(path: Path) -> None:
@@ -240,9 +222,7 @@ class LessonPanel(Panel):
             self._set_scene(step, keep_work)
         for old in self.group.buttons():
             self.group.removeButton(old)
-        while (item := self._choices.takeAt(0)) and (widget := item.widget()):
-            widget.hide()
-            widget.deleteLater()
+        empty(self._choices)
         for number, text in enumerate(step.choices, 1):
             choice, words = (
                 described(QRadioButton(), "choice", text),
@@ -252,7 +232,8 @@ class LessonPanel(Panel):
             choice.setChecked(answer.choice == number)
             self.group.addButton(choice, number)
             self._choices.addWidget(box(row(choice, (words, 1), spacing=6)))
-        QWidget.setTabOrder(self.forward, self.group.buttons()[0]) if step.choices else None
+        if step.choices:
+            QWidget.setTabOrder(self.forward, self.group.buttons()[0])
         quietly(self.words, self.words.setPlainText, answer.words)
         self.words.setVisible(bool(step.question and not step.choices))
         self.title.setText(self.lesson.title)
@@ -262,18 +243,15 @@ class LessonPanel(Panel):
         self.question.setText(step.question)
         self.question.setVisible(bool(step.question))
         self._calm = 0
-        self._restrict()
+        self._stagehand.restrict(self.lesson, self.step)
         self._show_progress()
 
     def _set_scene(self, step: Step, keep_work: bool) -> None:
         assert self.lesson
-        run = (
-            None
-            if not step.run
-            else example(step.run)
-            if step.run in EXAMPLES
-            else open_run(self.lesson.path.parent / step.run)
-        )
+        run = None
+        if step.run:
+            own = self.lesson.path.parent / step.run
+            run = example(step.run) if step.run in EXAMPLES else open_run(own)
         name = step.workspace or (workspace_for(run) if run else self._studio.current)
         if run and name != workspace_for(run) and not (name == "merge" and run.stages):
             raise FieldlabError(f"The run {step.run} cannot be shown in {name.capitalize()}.")
@@ -292,7 +270,7 @@ class LessonPanel(Panel):
             return
         if self._changed("look", theme.presenting):
             self.setFixedWidth(PANEL_WIDTH + 30 * theme.presenting)
-        self._restrict()
+        self._stagehand.restrict(self.lesson, self.step)
         # One result asks for the next, so the workspace must be ready for a few frames running.
         self._calm = self._calm + 1 if self._studio.desk(self._studio.current).ready else 0
         if self._calm >= CALM_FRAMES and self._queue:
@@ -322,13 +300,11 @@ class LessonPanel(Panel):
         if not (answered and holds(step.until, facts)):
             return
         self.claim_failed = not holds(step.claim, facts)
-        verdict = (
-            ""
-            if not (step.answer and answer.choice)
-            else "Your prediction was right. "
-            if answer.choice == step.answer
-            else f"The answer: {step.choices[step.answer - 1].rstrip('.')}. "
-        )
+        verdict = ""
+        if step.answer and answer.choice == step.answer:
+            verdict = "Your prediction was right. "
+        elif step.answer and answer.choice:
+            verdict = f"The answer: {step.choices[step.answer - 1].rstrip('.')}. "
         caveat = (
             "\n\nWith your settings this came out differently from the lesson's. Can you see why?"
             * self.claim_failed
@@ -336,7 +312,7 @@ class LessonPanel(Panel):
         answer.outcome = verdict + filled(step.then.strip(), facts) + caveat
         if step.until:
             buffer = QBuffer()
-            self._point(None)
+            self._stagehand.point_at("")
             self.window().grab().save(buffer, "PNG", 90)
             answer.figure = bytes(buffer.data().data())
 
@@ -356,54 +332,4 @@ class LessonPanel(Panel):
         self.forward.setText("Export…" if last else "Next" if self.done else "Skip")
         for choice in self.group.buttons():
             choice.setEnabled(answer.outcome is None or choice.isChecked())
-        self._point(
-            self._control(step.point) if step.point and (may_act or not step.task) else None
-        )
-
-    def _restrict(self) -> None:
-        """Hide and lock. This follows the workspace's own refresh, which may enable a control."""
-        assert self.lesson
-        lesson, step = self.lesson, self.step
-        self._restrict_switcher(
-            "workspaces" in lesson.hide, "workspaces" in (*lesson.hide, *lesson.lock)
-        )
-        hidden = {*lesson.hide, *(["side"] if "settings" in step.show else [])} - {
-            *step.show,
-            "workspaces",
-        }
-        if self._changed("hidden", hidden, step.show, self._control("settings")):
-            for name in {*lesson.hide, *step.show, "side"} - {"workspaces"}:
-                if widget := self._control(name):
-                    whole_control(widget).setVisible(name not in hidden)
-        barred = {*lesson.lock, *(hidden & {"train", "merge", "auto", "tau", "threshold"})} - {
-            "workspaces"
-        }
-        for name in (
-            *barred,
-            *(ALSO_MOVE_TAU if "tau" in barred else ()),
-            *(("one_step", "restart") if "train" in barred else ()),
-        ):
-            if widget := self._control(name):
-                whole_control(widget).setEnabled(False)
-
-    def _restrict_switcher(self, hidden: bool, locked: bool) -> None:
-        if switcher := self._control("workspaces"):
-            switcher.setVisible(not hidden)
-            switcher.setEnabled(not locked)
-
-    def _point(self, target: QWidget | None) -> None:
-        if target and self._changed("target", target):
-            for form in self.window().findChildren(Form):
-                form.reveal(target)
-        if target is None or not target.isVisible():
-            self._ring.hide() if self._ring else None
-            return
-        if self._ring is None:
-            self._ring = described(QFrame(self.window()), "pointer", "The lesson's pointer")
-            self._ring.setStyleSheet("border: 3px solid #E69F00; border-radius: 8px")
-            self._ring.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-        target = whole_control(target)
-        self._ring.setGeometry(
-            QRect(target.mapTo(self.window(), QPoint()), target.size()).adjusted(-4, -4, 4, 4)
-        )
-        self._ring.show()
+        self._stagehand.point_at(step.point if may_act or not step.task else "")

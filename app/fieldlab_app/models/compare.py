@@ -124,6 +124,10 @@ class CompareModel(Desk["Sweep"]):
         self.swept: SweepSettings | None = None  # None while the sweep is a paper's experiment
         self.report: Path | None = None
 
+    @property
+    def report_is_ready(self) -> bool:
+        return bool(self.report and not self.job and self.report.exists())
+
     def pin(self, run: AnyRun, stored: bool) -> None:
         if len(self.pins) >= MOST_PINS:
             raise fieldlab.FieldlabError(

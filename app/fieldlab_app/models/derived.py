@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from fieldlab.control import Cancelled, Control
@@ -51,10 +52,11 @@ class Derived(Generic[V]):
                 self._thread = threading.Thread(target=self._work, name="fieldlab-derived")
                 self._thread.start()
 
-    def retry(self) -> None:
-        """The next `want` computes again, even with the same inputs."""
+    def forget(self) -> None:
+        """Let go of the value and its inputs, which may be large. The next `want` starts afresh."""
         with self._lock:
-            self._wanted = self._done = None
+            self.control.cancel()
+            self._wanted = self._done = self.value = self.error = None
 
     def close(self) -> None:
         with self._lock:
@@ -79,11 +81,18 @@ class Derived(Generic[V]):
                 with serial_blas():
                     result = self._compute(*inputs)
                     for value in result if isinstance(result, Iterator) else [result]:
-                        self.control.obey()
-                        self.value, self.error = value, None
+                        self._publish(value, None)
+                self._publish(self.value, None, inputs)
             except Cancelled:
                 continue
             except Exception as error:
-                self.value, self.error = None, error
-            self._done = inputs
+                with suppress(Cancelled):
+                    self._publish(None, error, inputs)
             self._wake.wait(self._rest * (time.thread_time() - start))
+
+    def _publish(
+        self, value: V | None, error: Exception | None, done: tuple[Any, ...] | None = None
+    ) -> None:
+        with self._lock:
+            self.control.obey()
+            self.value, self.error, self._done = value, error, done

@@ -88,7 +88,11 @@ class Desk(Generic[T]):
             part.close()
 
     def collect(self) -> None:
+        if self._stopping and self._stopping.ended:
+            self._stopping.close()
+            self._stopping = None
         if (job := self.job) is None:
+            self._taken = None
             return
         ended, latest = job.ended, job.latest
         if latest is not None and latest is not self._taken:

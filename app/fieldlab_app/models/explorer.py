@@ -89,6 +89,9 @@ class Explorer(Document):
         for index in self.indices():
             if index not in self._pool:
                 self._pool[index] = LayerModel(index, Cut(STARTING_TAU))
+        for layer in self.layers:
+            if layer.index not in self.indices():
+                layer.rest()
         self.layers = [self._pool[index] for index in self.indices()]
         moving = self.job is not None or self.scrubbed is not None
         for layer in self.layers:

@@ -16,7 +16,7 @@ from fieldlab_app.models.derived import Derived
 
 CLUSTER_COLOURS = 7
 # While training, views idle this many times as long as they work.
-PICTURE_REST, ANALYSIS_REST = 20.0, 14.0
+PICTURE_REST, ANALYSIS_REST = 20.0, 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +150,12 @@ class LayerModel:
         self.pictures, self.analysis = pictures, analysis
         if self.analysis and (self.order is None or not moving):
             self.order = self.analysis.tree.order
+
+    def rest(self) -> None:
+        """Off show, a layer keeps only its cut."""
+        self.cut, self.pictures, self.analysis = Cut(self.tau), None, None
+        for part in self.parts():
+            part.forget()
 
     def move(self, cut: Cut) -> None:
         self.cut = cut

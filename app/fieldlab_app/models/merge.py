@@ -13,7 +13,7 @@ from fieldlab_app.models.layer import LayerModel
 from fieldlab_app.models.library import Library
 from fieldlab_app.models.preview import ErrorCurve, error_curve
 
-CURVE_REST = 40.0
+CURVE_REST = 100.0
 
 
 class MergeModel(Explorer):
@@ -63,6 +63,8 @@ class MergeModel(Explorer):
             )
         if (analysis := self.layer.analysis) and self.layer.selection:
             self.inspection.want(analysis, self.layer.selection[0])
+        else:
+            self.inspection.forget()
 
     def take(self, snapshot: AnyRun, first: bool) -> None:
         scanning = self.run.activity == "Scanning τ" and not first

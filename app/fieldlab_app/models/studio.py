@@ -77,7 +77,10 @@ class Studio:
     def poll(self, colour_map: str) -> None:
         for name, desk in self.desks.items():
             desk.colour_map = colour_map
-            desk.poll() if name == self.current else desk.collect()
+            if name == self.current:
+                desk.poll()
+            else:
+                desk.collect()
         if time.monotonic() - self._saved_at > SECONDS_BETWEEN_AUTOSAVES:
             self._saved_at = time.monotonic()
             self.autosave.keep(self.unsaved)

@@ -125,6 +125,17 @@ def column(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
     return _filled(QVBoxLayout(), items, spacing, margin)
 
 
+def discard(widget: QWidget) -> None:
+    """At once out of sight and of `findChild`, though Qt deletes it later."""
+    widget.setParent(None)
+    widget.deleteLater()
+
+
+def empty(layout: QLayout) -> None:
+    while (item := layout.takeAt(0)) and (widget := item.widget()):
+        discard(widget)
+
+
 def stack_if_tall(widget: QWidget, *rows: QBoxLayout) -> None:
     """In a panel that has a whole column to itself, these rows become columns."""
     tall, direction = widget.height() > 1.45 * widget.width(), QBoxLayout.Direction

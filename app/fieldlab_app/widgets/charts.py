@@ -11,12 +11,11 @@ from fieldlab.stage import Point, Stage
 from fieldlab_app.models.layer import LayerModel
 from fieldlab_app.models.maps import CodeMap
 from fieldlab_app.models.merge import MergeModel
-from fieldlab_app.theme import CLASS_COLOURS, CLUSTER_COLOURS, mixed, theme
+from fieldlab_app.theme import CLASS_COLOURS, CLUSTER_COLOURS, GREEN, ORANGE, mixed, theme
 from fieldlab_app.widgets.basics import Changes, described
 from fieldlab_app.widgets.cluster_grid import colours_of_clusters
 from fieldlab_app.widgets.plot import Plot, Series
 
-ORANGE, GREEN, PINK = CLUSTER_COLOURS[:3]
 SYMBOLS = {
     "sparsity_target": "p",
     "sparsity_weight": "β",

@@ -7,7 +7,9 @@ from itertools import pairwise
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QPolygonF
 
-from fieldlab_app.theme import mixed, theme
+from fieldlab.growth.search import Reading
+from fieldlab_app.models.grow import GrowModel
+from fieldlab_app.theme import ORANGE, mixed, theme
 from fieldlab_app.widgets.basics import described
 from fieldlab_app.widgets.canvas import Canvas, Numbers
 
@@ -19,6 +21,26 @@ class Bar:
     title: str
     nodes: int
     state: str  # input, settled, live, estimated or stale
+
+
+def bars_of(model: GrowModel, readings: Sequence[Reading]) -> list[Bar]:
+    growth, sizes = model.growth, tuple(reading.size for reading in readings)
+    live = growth.live.path if growth.live else ()
+    bars = [Bar("pixels", readings[0].inputs, "input")]
+    for depth, reading in enumerate(readings, 1):
+        nodes, state = reading.size, "estimated" if reading.outcome == "open" else "settled"
+        if len(live) == depth and live[:-1] == reading.below:
+            nodes, state = live[-1], "live"
+        elif model.is_stale(reading):
+            state = "stale"
+        bars.append(Bar(f"layer {depth}", nodes, state))
+    if len(live) > len(sizes):
+        state = "live"
+    elif growth.chosen[:-1] == sizes:
+        state = "settled"
+    else:
+        state = "stale" if len(growth.chosen) > len(sizes) else "estimated"
+    return [*bars, Bar("code", model.shown.settings.code, state)]
 
 
 class Diagram(Canvas):
@@ -63,7 +85,7 @@ class Diagram(Canvas):
                 QPolygonF([a.topRight(), b.topLeft(), b.bottomLeft(), a.bottomRight()])
             )
         for i, (bar, spot) in enumerate(zip(self.bars, spots, strict=True)):
-            fill = {"settled": theme.accent, "live": "#E69F00", "input": theme.muted}.get(bar.state)
+            fill = {"settled": theme.accent, "live": ORANGE, "input": theme.muted}.get(bar.state)
             outline = QPen(QColor(theme.text if i - 1 == self._shown else fill or theme.muted), 2)
             outline.setStyle(Qt.PenStyle.SolidLine if fill else Qt.PenStyle.DotLine)
             painter.setPen(outline)

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPen
 from fieldlab import mosaic
 from fieldlab.arrays import Array
 from fieldlab_app.models.layer import Analysis, LayerModel
-from fieldlab_app.theme import CLUSTER_COLOURS, mixed, theme
+from fieldlab_app.theme import CLUSTER_COLOURS, ORANGE, mixed, theme
 from fieldlab_app.widgets.basics import Changes, described
 from fieldlab_app.widgets.canvas import CENTRED, Canvas, Numbers, fitted
 from fieldlab_app.widgets.cluster_grid import colours_of_clusters
@@ -225,7 +225,7 @@ class ConfusionMatrix(Matrix):
             share = count / self.counts[down].sum() if down == across else 0.2 + 0.8 * count / worst
             painter.fillRect(
                 cell,
-                mixed(theme.accent if down == across else "#E69F00", theme.window, 0.75 * share),
+                mixed(theme.accent if down == across else ORANGE, theme.window, 0.75 * share),
             )
             if roomy:
                 self.write(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from fieldlab_app.widgets.basics import button, label, row
+from fieldlab_app.widgets.basics import button, empty, label, row
 from fieldlab_app.widgets.card import Panel
 
 
@@ -24,9 +24,7 @@ class Notice(Panel):
         self.hide()
 
     def say(self, text: str, remedies: Mapping[str, Callable[[], object]] | None = None) -> None:
-        while (old := self._buttons.takeAt(0)) and (widget := old.widget()):
-            widget.hide()
-            widget.deleteLater()
+        empty(self._buttons)
         for title, action in (remedies or {}).items():
             self._buttons.addWidget(button("remedy", title, "", partial(self._apply, action)))
         self.text.setText(text[:900])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -21,7 +22,7 @@ import pyqtgraph as pg  # isort: skip
 from numpy.typing import ArrayLike
 
 from fieldlab_app.theme import mixed, theme
-from fieldlab_app.widgets.basics import column, label, rich
+from fieldlab_app.widgets.basics import box, column, label, rich
 from fieldlab_app.widgets.canvas import Canvas, Numbers
 
 
@@ -111,26 +112,35 @@ class Plot(QWidget):
         super().__init__()
         self.series: Sequence[Series] = ()
         self.titles = {"bottom": x_title, "left": y_title, "right": right_title}
-        self.held = False
+        self.held, self._ticks = False, ticks
         self._handle_axis, self._items, self._extras = handle, list[Any](), list[Any]()
         self._drawn: list[tuple[Any, Any]] = []
-        self.view = pg.PlotWidget(background=theme.card, enableMenu=False)
-        self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self.view.viewport().installEventFilter(self)
-        self._plot, self._legend = self.view.getPlotItem(), Legend()
+        self.placeholder = label(placeholder, "muted", wrap=True)
+        self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._pages = QStackedLayout(self)
+        self._pages.addWidget(self.placeholder)
+        self.setMinimumSize(90, 60)
+
+    @cached_property
+    def view(self) -> Any:
+        """Built when first there is something to draw: each takes a frame, and many stay empty."""
+        view = pg.PlotWidget(background=theme.card, enableMenu=False)
+        view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        view.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        view.viewport().installEventFilter(self)
+        self._plot, self._legend, handle = view.getPlotItem(), Legend(), self._handle_axis
         self._plot.hideButtons()
         self._plot.vb.setMouseEnabled(False, False)
         self._plot.vb.disableAutoRange()
-        self._plot.layout.setContentsMargins(0, 4, 1 if right_title else 8, 0)
+        self._plot.layout.setContentsMargins(0, 4, 1 if self.titles["right"] else 8, 0)
         font = self.font()
         font.setPixelSize(theme.px(10))
         for side, title in self.titles.items():
             if title:
                 axis, numbered = (
                     self._plot.getAxis(side),
-                    ("x" if side == "bottom" else "y") in ticks,
+                    ("x" if side == "bottom" else "y") in self._ticks,
                 )
                 axis.setPen(theme.line)
                 axis.setTextPen(theme.muted)
@@ -143,7 +153,7 @@ class Plot(QWidget):
                     hideOverlappingLabels=False,
                 )
                 axis.setTickDensity(1.3 if side != "bottom" else 1)
-                self.set_title(side, title)
+                self._label(side)
                 (axis.setHeight if side == "bottom" else axis.setWidth)(
                     theme.px((31 if side == "bottom" else 42) if numbered else 17)
                 )
@@ -156,24 +166,22 @@ class Plot(QWidget):
         for item in (self._line, self._dot) if handle else ():
             item.setZValue(10)
             self._plot.addItem(item, ignoreBounds=True)
-            self.view.setCursor(
+            view.setCursor(
                 Qt.CursorShape.SplitHCursor if handle == "x" else Qt.CursorShape.SplitVCursor
             )
 
-        self.placeholder = label(placeholder, "muted", wrap=True)
-        self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        drawn = QWidget()
-        drawn.setLayout(column(self._legend, (self.view, 1), spacing=0))
-        self._pages = QStackedLayout(self)
-        self._pages.addWidget(self.placeholder)
-        self._pages.addWidget(drawn)
-        self.setMinimumSize(90, 60)
+        self._pages.addWidget(box(column(self._legend, (view, 1), spacing=0)))
+        return view
 
     def set_title(self, side: str, title: str) -> None:
-        self.titles[side] = title
-        self._plot.setLabel(
-            side, escape(title), color=theme.muted, **{"font-size": f"{theme.px(11)}px"}
-        )
+        if title != self.titles[side]:
+            self.titles[side] = title
+            if self._pages.count() > 1:
+                self._label(side)
+
+    def _label(self, side: str) -> None:
+        size = {"font-size": f"{theme.px(11)}px"}
+        self._plot.setLabel(side, escape(self.titles[side]), color=theme.muted, **size)
 
     def show_series(
         self,
@@ -185,7 +193,7 @@ class Plot(QWidget):
     ) -> None:
         """`marks` are labelled vertical lines; `shade` greys a range of x."""
         self.series = series = [s for s in series if np.size(s.x)]
-        self._pages.setCurrentIndex(1 if series else 0)
+        self._pages.setCurrentWidget(self.view.parentWidget() if series else self.placeholder)
         if not series:
             return
         low, high = y_range or _span(
@@ -275,6 +283,7 @@ class Plot(QWidget):
         return made
 
     def set_handle(self, value: float, dot: tuple[float, float] | None = None) -> None:
+        """After `show_series`."""
         self._line.setValue(value)
         self._dot.setData(pos=[dot] if dot else [])
 

@@ -43,16 +43,17 @@ class ValueSlider(QWidget):
         tip: str,
         span: tuple[float, float],
         limits: tuple[float, float],
+        step: float = 0.01,
     ) -> None:
         """The slider covers `span`; the box allows `limits`, and the slider widens to follow it."""
         super().__init__()
         self._span = span
         self.slider = described(Slider(), name, symbol, tip)
-        self.slider.setSingleStep(10)
+        self.slider.setSingleStep(round(step * TICKS))
         self.slider.setPageStep(50)
         self.slider.setMinimumWidth(70)
         self.box = described(
-            QDoubleSpinBox(decimals=3, singleStep=0.01),
+            QDoubleSpinBox(decimals=3, singleStep=step),
             f"{name}_box",
             symbol,
             tip,

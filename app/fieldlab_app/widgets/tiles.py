@@ -19,11 +19,10 @@ from PySide6.QtGui import (
 
 from fieldlab import mosaic
 from fieldlab.arrays import Floats, Ints
-from fieldlab_app.theme import mixed, theme
+from fieldlab_app.theme import GREEN, mixed, theme
 from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
 
 LARGEST_CELL, HEADS_IN_ROW = 420, 32
-RING = "#009E73"
 HEAD_SHARE = 0.86  # of a cell, for a cluster's centroid
 
 
@@ -221,7 +220,7 @@ class TileView(Canvas):
             painter.fillRect(spot, QColor(theme.line))
             painter.drawLine(spot.topLeft(), spot.bottomRight())
             painter.drawLine(spot.topRight(), spot.bottomLeft())
-        for places, colour in ((self.ringed, RING), (self.selected, theme.text)):
+        for places, colour in ((self.ringed, GREEN), (self.selected, theme.text)):
             painter.setPen(QPen(QColor(colour), theme.pen + 1))
             for place in places:
                 painter.drawRect(self.spot(place).adjusted(-1, -1, 1, 1))

@@ -2,33 +2,27 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
 from fieldlab.arrays import Floats
-from fieldlab.data.catalog import CATALOG, MissingData
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.load import adopt
-from fieldlab.errors import FieldlabError, explain
-from fieldlab.summary import remarks
-from fieldlab_app.dialogs import files
 from fieldlab_app.models.desk import Desk
 from fieldlab_app.models.document import Document
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import Changes, Item, box, button, column, label, row, tabs
 from fieldlab_app.widgets.card import Card, Panel
+from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.data_panel import DataPanel
-from fieldlab_app.widgets.notice import Notice
-from fieldlab_app.widgets.strips import Strip
+from fieldlab_app.widgets.desk_notice import DeskNotice
+from fieldlab_app.widgets.strips import Strip, Strips
 from fieldlab_app.widgets.transport import Transport
 
 SETTINGS_WIDTH = 232
 EXAMPLES_SHOWN = 30
-SECONDS_BETWEEN_REDRAWS = 0.25
+SECONDS_BETWEEN_REDRAWS = 0.5
 
 
 def heading(text: str) -> QWidget:
@@ -56,7 +50,7 @@ class Workspace(QWidget):
     ) -> None:
         super().__init__()
         self.desk, self.changed = desk, Changes()
-        self.notice, self.data_panel = Notice(persistent=True), DataPanel(desk)
+        self.notice, self.data_panel = DeskNotice(desk), DataPanel(desk)
         restarts: dict[str, Callable[[], None]] = {}
         if isinstance(desk, Document):
             restarts = {
@@ -108,6 +102,16 @@ class Workspace(QWidget):
         for card in self.findChildren(Card):
             card.failed.connect(self.complain)
 
+    def training_row(
+        self, title: str, curves: str, images: Strips, rival_tip: str, rival: Callable[[], None]
+    ) -> QWidget:
+        """The curves, which say `curves` while empty, beside the test images."""
+        self.curves, self.reconstructions = TrainingCurves(curves), images
+        self.rival = button("rival", "Add rival", rival_tip, rival, "flat", "plus")
+        training = Card("training", [label(title, "title"), None, self.rival], (self.curves, 1))
+        tests = Card("reconstructions", "Test images", (images, 1))
+        return box(row((training, 6), (tests, 5)), "below")
+
     def closer_look(self, pages: dict[str, QWidget]) -> Card:
         self.closer_pages = QStackedWidget()
         for page in pages.values():
@@ -122,9 +126,6 @@ class Workspace(QWidget):
         self.closer_tabs.setCurrentIndex(was)
         return Card("closer_look", [self.closer_tabs, None], (self.closer_pages, 1))
 
-    def nudge(self, direction: int) -> None:
-        """Move the workspace's main slider, from the keyboard."""
-
     def pace(self, part: str) -> bool:
         """Whether a costly view may redraw now. While training, the cores have better uses."""
         return not self.desk.running or self.changed(
@@ -138,57 +139,7 @@ class Workspace(QWidget):
         desk = self.desk
         self.transport.refresh()
         self.data_panel.refresh()
-        problems = [desk.problem, desk.chosen_data.error if desk.chosen_data.settled else None]
-        notes: list[str] = []
+        self.notice.refresh()
         if isinstance(desk, Document):
             self.undo.setEnabled(bool(desk.undos))
             self.redo.setEnabled(bool(desk.redos))
-            problems.insert(1, desk.data_problem)
-            if self.changed("remarks", desk.run, desk.job):
-                self._notes = [] if desk.job else remarks(desk.run)
-            notes = self._notes
-        failed = (
-            part.error
-            for part in desk.parts()
-            if part.settled and part.error and part is not desk.chosen_data
-        )
-        problem = next((p for p in (*problems, *failed) if p), None)
-        if not self.changed("notice", problem, notes, desk.hint):
-            return
-        if desk.hint and not problem:
-            self.notice.say(desk.hint, {"Start on it": desk.begin})
-        else:
-            self.notice.say(
-                explain(problem) if problem else " ".join(notes), self._remedies(problem)
-            )
-
-    def _remedies(self, problem: Exception | None) -> dict[str, Callable[[], object]]:
-        if not isinstance(problem, MissingData):
-            return {}
-        return {
-            "Find the data…": lambda: files.ask_to_open(self, "Where is the data?", self._found)
-        } | (
-            {
-                "Find its folder…": lambda: files.ask_to_open(
-                    self, "Where is the data?", self._found, folder=True
-                )
-            }
-            if isinstance(self.desk, Document) and self.desk.data_problem
-            else {}
-        )
-
-    def _found(self, path: Path) -> None:
-        desk, name = self.desk, self.desk.choice.location
-        if isinstance(desk, Document) and desk.data_problem:
-            desk.relocate_data(path)
-            desk.choice = replace(desk.choice, location=str(path))
-        elif name in CATALOG and CATALOG[name].shape:
-            try:
-                adopt(name, path)
-            except FieldlabError as error:
-                desk.problem = error
-            else:
-                desk.problem = None
-                desk.chosen_data.retry()
-        else:
-            desk.problem, desk.choice = None, replace(desk.choice, location=str(path))

@@ -17,6 +17,7 @@ from fieldlab_app.widgets.basics import (
     button,
     column,
     described,
+    discard,
     label,
     row,
     set_tip,
@@ -27,11 +28,10 @@ from fieldlab_app.widgets.charts import MapPlot, TrainingCurves
 from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form
 from fieldlab_app.widgets.matrix import ConfusionMatrix
-from fieldlab_app.widgets.sketch import SketchPanel, activations_of
 from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.tiles import TileView
-from fieldlab_app.workspaces.base import Workspace, heading
-from fieldlab_app.workspaces.merge import change_in_words
+from fieldlab_app.workspaces.base import heading
+from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words
 
 
 class LayerPane(QWidget):
@@ -48,9 +48,11 @@ class LayerPane(QWidget):
         )
 
 
-class ClassifyWorkspace(Workspace):
+class ClassifyWorkspace(CuttingWorkspace):
     def __init__(self, model: ClassifyModel) -> None:
-        super().__init__(model, "Train")
+        super().__init__(
+            model, "Merge each layer of this network at its τ, and fine-tune again (M)."
+        )
         self.model = model
         self.form = Form(
             model.settings,
@@ -68,7 +70,6 @@ class ClassifyWorkspace(Workspace):
             for name in PRESETS
         ]
 
-        self.headline, self.detail = Line("headline"), Line("muted")
         self.panes: list[LayerPane] = []
         self._stack = column()
         scroller = QScrollArea(widgetResizable=True)
@@ -79,13 +80,6 @@ class ClassifyWorkspace(Workspace):
             "Train again as the paper does, merging each layer at its τ before the next is "
             "trained.",
             self._restack,
-        )
-        self.merge = button(
-            "merge",
-            "Merge",
-            "Merge each layer of this network at its τ, and fine-tune again (M).",
-            model.merge,
-            "primary",
         )
         hero = Card(
             "filters",
@@ -115,7 +109,6 @@ class ClassifyWorkspace(Workspace):
             Line("muted"),
         )
         self.cell_images.setMinimumHeight(30)
-        self.sketch = SketchPanel(model)
         mistakes = column((self.confusion, 4), self.cell_caption, (self.cell_images, 1), spacing=2)
         closer = self.closer_look({"Confusion matrix": box(mistakes), "Draw": self.sketch})
         self.lay_out(
@@ -137,15 +130,9 @@ class ClassifyWorkspace(Workspace):
     def _choose_cell(self, truth: int, answer: int) -> None:
         self.model.cell = truth, answer
 
-    def move_cut(self, layer: LayerModel, cut: Cut) -> None:
-        self.model.move(layer, cut)
+    def show_cut(self, layer: LayerModel) -> QWidget:
         self._refresh_layers()
-        self.panes[layer.index].grid.repaint()
-        self.model.want_preview()
-
-    def nudge(self, direction: int) -> None:
-        layer = self.model.layers[0]
-        self.move_cut(layer, Cut(round(min(max(layer.tau + 0.01 * direction, -1), 1), 3)))
+        return self.panes[layer.index].grid
 
     def refresh(self) -> None:
         super().refresh()
@@ -162,30 +149,21 @@ class ClassifyWorkspace(Workspace):
             card.title.setText(
                 f"{when} merging" + (f": {found.dimensions} filters" if found else "")
             )
-        if self.closer_tabs.currentIndex():
+        if self.drawing:
             self.sketch.refresh()
         self.merge.setEnabled(model.merges_something and run.network.classifies)
 
     def _refresh_layers(self) -> None:
         model, sizes = self.model, self.model.shown.network.sizes
         while len(self.panes) > len(model.layers):
-            old = self.panes.pop()
-            old.setParent(None)
-            old.deleteLater()
+            discard(self.panes.pop())
         for layer in model.layers[len(self.panes) :]:
             self.panes.append(LayerPane(layer, self.move_cut))
             self._stack.addWidget(self.panes[-1])
-        drawing = self.closer_tabs.currentIndex() == 1
-        if self.changed("lit", model.sketch, model.shown.network, drawing, len(model.layers)):
-            self._lit = [
-                activations_of(model, layer) if drawing else None for layer in model.layers
-            ]
-        for pane, layer, units, lit in zip(
-            self.panes, model.layers, sizes, self._lit, strict=False
-        ):
+        for pane, layer, units in zip(self.panes, model.layers, sizes, strict=False):
             self._stack.setStretch(layer.index, round(10 * units**0.6))
             pane.title.setText(f"Layer {layer.index + 1}")
-            pane.grid.refresh("clusters", lit)
+            pane.grid.refresh("clusters", self.lit(layer))
             pane.cut.refresh(layer)
         left = "-".join(str(layer.count) for layer in model.layers)
         self.headline.setText(

@@ -4,19 +4,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
-import numpy as np
-
-from fieldlab.growth.coefficient import ALPHA, chance
 from fieldlab.growth.search import Reading
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab.stage import Scores
 from fieldlab_app.models.grow import GrowModel
-from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
     Line,
-    box,
     button,
-    column,
     described,
     label,
     row,
@@ -24,10 +18,10 @@ from fieldlab_app.widgets.basics import (
 )
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.charts import GREEN, ORANGE, MapPlot, TrainingCurves
-from fieldlab_app.widgets.diagram import Bar, Diagram
+from fieldlab_app.widgets.charts import MapPlot
+from fieldlab_app.widgets.diagram import Diagram, bars_of
 from fieldlab_app.widgets.form import Form
-from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.growth_charts import CoefficientCard, NodeParts
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.widgets.tiles import TileView
@@ -37,13 +31,9 @@ MOST_PLOTS = 3
 
 
 def duration(seconds: float) -> str:
-    return (
-        f"{max(5, round(seconds / 5) * 5)} s"
-        if seconds < 90
-        else f"{seconds / 60:.0f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:.1f} h"
-    )
+    if seconds < 90:
+        return f"{max(5, round(seconds / 5) * 5)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 class GrowWorkspace(Workspace):
@@ -85,7 +75,12 @@ class GrowWorkspace(Workspace):
             f"Node {node + 1}. Click to work out its coefficient. Scroll to zoom."
         )
         self.threshold = ValueSlider(
-            "threshold", "Threshold", model.settings.specs()["threshold"].help, (0.4, 0.8), (0, 1)
+            "threshold",
+            "Threshold",
+            model.settings.specs()["threshold"].help,
+            (0.4, 0.8),
+            (0, 1),
+            0.005,
         )
         self.threshold.moved.connect(model.move_threshold)
         self.trim = button(
@@ -103,55 +98,25 @@ class GrowWorkspace(Workspace):
             row((self.threshold, 1), self.trim),
         )
 
-        self.curves = TrainingCurves("Once the layers are grown, fine-tuning will appear here.")
-        self.rival = button(
-            "rival",
-            "Add rival",
+        below = self.training_row(
+            "Fine-tuning",
+            "Once the layers are grown, fine-tuning will appear here.",
+            Strips("The unrolled network's reconstructions will appear here.", 48),
             "Train the standard network, which halves from layer to layer, in the same way.",
             model.rival,
-            "flat",
-            "plus",
         )
-        self.reconstructions = Strips(
-            "The unrolled network's reconstructions will appear here.", 48
-        )
-        below = row(
-            (
-                Card(
-                    "training", [label("Fine-tuning", "title"), None, self.rival], (self.curves, 1)
-                ),
-                6,
-            ),
-            (Card("reconstructions", "Test images", (self.reconstructions, 1)), 5),
-        )
-        self.plots = [
-            described(
-                Plot("nodes", "coefficient", "", handle="y"),
-                f"coefficients_{i + 1}",
-                "Coefficient against nodes",
-            )
-            for i in range(MOST_PLOTS)
-        ]
-        self.cards = [Card(f"layer_{i + 1}", "", (plot, 1)) for i, plot in enumerate(self.plots)]
-        for plot in self.plots:
-            plot.dragged.connect(
-                lambda value: model.move_threshold(round(min(max(value, 0), 1), 3))
-            )
+        self.cards = [CoefficientCard(number) for number in range(1, MOST_PLOTS + 1)]
+        for card in self.cards:
+            card.plot.dragged.connect(self.threshold.box.setValue)
 
         self.map = MapPlot(
             "map", "A map of the test images' codes will appear here when training ends."
         )
-        self.triangle = Plot(
-            "I∥: inside the other nodes' space",
-            "I⊥: outside",
-            "Click a node to work out its coefficient.",
-        )
-        self.formula = label(look="muted", wrap=True)
-        worked_out = box(column((self.triangle, 1), self.formula))
-        closer = self.closer_look({"Code map": self.map, "Selected node": worked_out})
+        self.node = NodeParts()
+        closer = self.closer_look({"Code map": self.map, "Selected node": self.node})
         self.lay_out(
             [heading("Growth"), row(*self.presets.values()), self.estimate, self.form],
-            [(hero, 73), (box(below, "below"), 27)],
+            [(hero, 73), (below, 27)],
             [
                 *((card, 30) for card in self.cards),
                 (closer, 38),
@@ -176,15 +141,10 @@ class GrowWorkspace(Workspace):
         self.model.node = node if node >= 0 else None
         self.closer_tabs.setCurrentIndex(1)
 
-    def nudge(self, direction: int) -> None:
-        self.model.move_threshold(
-            round(min(max(self.model.settings.threshold + 0.005 * direction, 0), 1), 3)
-        )
-
     def refresh(self) -> None:
         super().refresh()
         model, run = self.model, self.model.shown
-        if self.threshold.slider.isSliderDown() or any(plot.held for plot in self.plots):
+        if self.threshold.slider.isSliderDown() or any(card.plot.held for card in self.cards):
             model.hold()
         self.form.show_settings(model.settings)
         if self.changed("presets", (model.settings, model.estimate)):
@@ -207,7 +167,7 @@ class GrowWorkspace(Workspace):
             run.rival and run.rival.scores,
         ):
             readings = model.readings
-            self._bars = self._bars_of(readings)
+            self._bars = bars_of(model, readings)
             self._refresh_plots(readings)
             self._refresh_headline()
         self.diagram.show_bars(self._bars, len(model.rbm.path) - 1 if model.rbm else 0)
@@ -221,36 +181,9 @@ class GrowWorkspace(Workspace):
             )
         drawn = model.map.value
         self.map.refresh(drawn if drawn and run.stages and drawn.network is run.network else None)
-        self._refresh_node()
+        self.node.refresh(model)
         for control in (self.trim, self.rival):
             control.setEnabled(bool(run.stages) and model.data is not None)
-
-    def _bars_of(self, readings: list[Reading]) -> list[Bar]:
-        model, growth, run = self.model, self.model.growth, self.model.shown
-        live = growth.live.path if growth.live else ()
-        bars = [Bar("pixels", readings[0].inputs, "input")]
-        for depth, reading in enumerate(readings, 1):
-            stale = model.is_stale(reading)
-            state = "stale" if stale else "estimated" if reading.outcome == "open" else "settled"
-            training = len(live) == depth and live[:-1] == reading.below
-            bars.append(
-                Bar(
-                    f"layer {depth}",
-                    live[-1] if training else reading.size,
-                    "live" if training else state,
-                )
-            )
-        sizes = tuple(reading.size for reading in readings)
-        state = (
-            "live"
-            if len(live) > len(readings)
-            else "settled"
-            if growth.chosen[:-1] == sizes
-            else "stale"
-            if len(growth.chosen) > len(sizes)
-            else "estimated"
-        )
-        return [*bars, Bar("code", run.settings.code, state)]
 
     def _refresh_headline(self) -> None:
         run = self.model.shown
@@ -272,63 +205,14 @@ class GrowWorkspace(Workspace):
         )
 
     def _refresh_plots(self, readings: list[Reading]) -> None:
-        model, settings = self.model, self.model.shown.settings
+        model = self.model
         growing = [reading for reading in readings if reading.outcome != "fixed"]
         focus = len(model.rbm.path) if model.rbm else 0
         first = min(max(focus - MOST_PLOTS, 0), max(len(growing) - MOST_PLOTS, 0))
-        for card, plot, reading in zip_longest(
-            self.cards, self.plots, growing[first : first + MOST_PLOTS]
-        ):
+        for card, reading in zip_longest(self.cards, growing[first : first + MOST_PLOTS]):
             card.setVisible(reading is not None)
-            if reading is None:
-                continue
-            stale, depth = model.is_stale(reading), len(reading.below)
-            old = stale and not model.growth.curve(reading.below)
-            below = model.growth.chosen[:depth] if old else reading.below
-            curve, inputs = model.growth.curve(below), below[-1] if below else reading.inputs
-            limit = inputs if below else min(reading.limit, max(1.3 * inputs, *curve, 0))
-            nodes = np.linspace(min(reading.start, limit / 2), limit, 60)
-            series = [
-                Series(
-                    "measured" + f" on {inputs} inputs" * old,
-                    list(curve),
-                    list(curve.values()),
-                    theme.muted if old else ORANGE,
-                    "marked",
-                ),
-                Series(
-                    "chance",
-                    nodes,
-                    [chance(n, inputs, settings.step) for n in nodes],
-                    theme.muted,
-                    "dashed",
-                ),
-            ]
-            marks = (
-                []
-                if old
-                else [(float(reading.size), f"{'≈ ' * (reading.outcome == 'open')}{reading.size}")]
-            )
-            meaningless = (inputs, limit) if limit > inputs else None
-            threshold = model.settings.threshold
-            series.append(Series("threshold", nodes[[0, -1]], [threshold] * 2, theme.accent))
-            plot.show_series(
-                series,
-                y_range=(min(0.2, threshold - 0.03), max(0.87, threshold + 0.03)),
-                marks=marks,
-                shade=meaningless,
-            )
-            plot.set_handle(threshold)
-            card.title.setText(
-                f"Layer {depth + 1}"
-                + (
-                    ": stale, on old inputs"
-                    if stale
-                    else ": grey is nodes > inputs"
-                    if meaningless
-                    else ""
-                )
-            )
+            if reading:
+                card.show_reading(model, reading)
 
     def _refresh_filters(self) -> None:
         model, pictures, redundant = self.model, self.model.pictures.value, self.model.redundant
@@ -345,37 +229,6 @@ class GrowWorkspace(Workspace):
             f"Layer {len(rbm.path)}'s {rbm.up.units} filters{seen}."
             + f" Green: the {len(marked)} most redundant." * bool(marked)
         )
-
-    def _refresh_node(self) -> None:
-        found = self.model.parts_of_node.value
-        found = found if found and found[:2] == (self.model.rbm, self.model.node) else None
-        if not self.changed("node", found and found[2]):
-            return
-        self.formula.setText("")
-        self.triangle.show_series([])
-        if found:
-            parts = found[2]
-            inside, outside, tune, main, value = (
-                float(x[0])
-                for x in (
-                    parts.parallel,
-                    parts.perpendicular,
-                    parts.tune,
-                    parts.main,
-                    parts.coefficients,
-                )
-            )
-            self.triangle.show_series(
-                [
-                    Series(f"node {found[1] + 1}", [0, inside], [0, outside], theme.accent),
-                    Series(f"|I∥| = {inside:.2f}", [0, inside], [0, 0], GREEN),
-                    Series(f"|I⊥| = {outside:.2f}", [inside, inside], [0, outside], ORANGE),
-                ]
-            )
-            self.formula.setText(
-                f"main = {inside:.2f} / ({inside:.2f} + {outside:.2f}) = {main:.3f}\n"
-                f"corr = main × ({ALPHA} + {1 - ALPHA:.1f} × tune {tune:.3f}) = {value:.3f}"
-            )
 
 
 def _figures(scores: Scores, named: bool = True) -> str:

@@ -1,25 +1,32 @@
 """Merge: watch filters form, drag τ, and see the duplicates fuse."""
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from fieldlab.clustering import Cut
 from fieldlab.models import TrainSettings
+from fieldlab_app.models.layer import LayerModel
 from fieldlab_app.models.merge import MergeModel
-from fieldlab_app.models.preview import Preview
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Line, box, button, label, quietly, row, set_tip, tabs
+from fieldlab_app.widgets.basics import (
+    button,
+    discard,
+    quietly,
+    row,
+    set_tip,
+    tabs,
+)
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.charts import Dendrogram, ErrorAgainstTau, TrainingCurves
+from fieldlab_app.widgets.charts import Dendrogram, ErrorAgainstTau
 from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.inspector import Inspector
 from fieldlab_app.widgets.matrix import SimilarityMatrix
-from fieldlab_app.widgets.sketch import SketchPanel, activations_of
 from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.strips import Strips
-from fieldlab_app.workspaces.base import Workspace, heading, reconstruction_strips
+from fieldlab_app.workspaces.base import heading, reconstruction_strips
+from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words
 
 VIEWS = {
     "clusters": "Each cluster's centroid, with its members beside it.",
@@ -29,18 +36,13 @@ VIEWS = {
 }
 
 
-def change_in_words(preview: Preview) -> str:
-    before, after = preview.analysis.error or 0.0, preview.error
-    if preview.network.classifies:
-        labelled = preview.analysis.data and preview.analysis.data.classes
-        return f"{'accuracy' if labelled else 'same answers'} {1 - before:.1%} → {1 - after:.1%}"
-    change = f" ({(after - before) / before:+.1%})" if before > 1e-6 else ""
-    return f"error {before:.2f} → {after:.2f}{change}"
-
-
-class MergeWorkspace(Workspace):
+class MergeWorkspace(CuttingWorkspace):
     def __init__(self, model: MergeModel) -> None:
-        super().__init__(model, "Train", {"Train this network further": model.carry_on})
+        super().__init__(
+            model,
+            "Replace each cluster by its centroid, and retrain (M).",
+            {"Train this network further": model.carry_on},
+        )
         self.model = model
         self.form = Form(
             model.settings, ["model", "hidden", "iterations", "optimizer", "seed"], advanced=True
@@ -51,7 +53,6 @@ class MergeWorkspace(Workspace):
         )
         self.merge_form.edited.connect(lambda settings: setattr(model, "merging", settings))
 
-        self.headline, self.detail = Line("headline"), Line("muted")
         self.views = tabs(
             "view",
             "View",
@@ -74,16 +75,9 @@ class MergeWorkspace(Workspace):
             "dead one is crossed out.",
         )
         self._build_views()
-        self.cut = CutControl(self.move_cut, self.step_pair)
+        self.cut = CutControl(lambda cut: self.move_cut(model.layer, cut), self.step_pair)
         self.auto = button(
             "auto", "Auto", "Let Algorithm 2 choose τ, then merge and retrain.", model.auto
-        )
-        self.merge = button(
-            "merge",
-            "Merge",
-            "Replace each cluster by its centroid, and retrain (M).",
-            model.merge,
-            "primary",
         )
         self.hero = Card(
             "filters",
@@ -93,30 +87,23 @@ class MergeWorkspace(Workspace):
             row((self.cut, 1), self.auto, self.merge),
         )
 
-        self.curves = TrainingCurves("Error and sparsity will appear here as a network trains.")
-        self.rival = button(
-            "rival",
-            "Add rival",
+        below = self.training_row(
+            "Training",
+            "Error and sparsity will appear here as a network trains.",
+            Strips(),
             "Train a network of this size from scratch, for as many iterations, onto these curves.",
             model.rival,
-            "flat",
-            "plus",
         )
-        self.reconstructions = Strips()
         self.dendrogram, self.tau_curve = Dendrogram(), ErrorAgainstTau()
         for plot in (self.dendrogram, self.tau_curve):
-            plot.dragged.connect(lambda tau: self.move_cut(Cut(round(min(max(tau, -1), 1), 3))))
+            plot.dragged.connect(self.cut.tau.box.setValue)
         self.dendrogram.clicked.connect(self._pick_leaf)
-        self.inspector, self.sketch = Inspector(model), SketchPanel(model)
+        self.inspector = Inspector(model)
         closer = self.closer_look({"Selected filter": self.inspector, "Draw": self.sketch})
         self._tree_card = Card("tree", "Dendrogram", (self.dendrogram, 1))
-        below = row(
-            (Card("training", [label("Training", "title"), None, self.rival], (self.curves, 1)), 6),
-            (Card("reconstructions", "Test images", (self.reconstructions, 1)), 5),
-        )
         self.lay_out(
             [heading("Autoencoder"), self.form, heading("Merging"), self.merge_form],
-            [(self.hero, 71), (box(below, "below"), 29)],
+            [(self.hero, 71), (below, 29)],
             [
                 (self._tree_card, 26),
                 (Card("trade", "What each τ costs", (self.tau_curve, 1)), 30),
@@ -127,8 +114,7 @@ class MergeWorkspace(Workspace):
     def _build_views(self) -> None:
         while old := self._pictures.widget(0):
             self._pictures.removeWidget(old)
-            old.setParent(None)
-            old.deleteLater()
+            discard(old)
         self.grid, self.matrix = ClusterGrid(self.model.layer), SimilarityMatrix(self.model.layer)
         for page in (self.grid, self.matrix):
             self._pictures.addWidget(page)
@@ -139,22 +125,16 @@ class MergeWorkspace(Workspace):
         model.poll()
         model.layer.decoder = side == "decoder"
 
-    def move_cut(self, cut: Cut) -> None:
-        """The grid answers at once; the plots follow on the next frame."""
-        self.model.move(self.model.layer, cut)
-        self.cut.refresh(self.model.layer)
+    def show_cut(self, layer: LayerModel) -> QWidget:
+        self.cut.refresh(layer)
         self._refresh_picture()
-        self._pictures.repaint()
-        self.model.want_preview()  # only now, or it would compete with the repaint
-
-    def nudge(self, direction: int) -> None:
-        self.move_cut(Cut(round(min(max(self.model.layer.tau + 0.01 * direction, -1), 1), 3)))
+        return self._pictures
 
     def step_pair(self, direction: int) -> None:
         layer = self.model.layer
         count = layer.count + direction
         if layer.analysis and 1 <= count <= layer.analysis.tree.units:
-            self.move_cut(Cut(keep=count))
+            self.move_cut(layer, Cut(keep=count))
             self.grid.animate_join(max(count, count - direction), forwards=direction < 0)
 
     def _pick_leaf(self, x: float, y: float) -> None:
@@ -175,7 +155,7 @@ class MergeWorkspace(Workspace):
         self._refresh_figures()
         if self.changed("selection", layer.selection) and layer.selection:
             self.closer_tabs.setCurrentIndex(0)
-        in_use = bool(layer.selection or self.closer_tabs.currentIndex())
+        in_use = bool(layer.selection) or self.drawing
         if theme.presenting and self.tau_curve.isVisible() and self.changed("room", in_use):
             # Large type leaves room for two of the three panels.
             self.closer_pages.setVisible(in_use)
@@ -185,7 +165,7 @@ class MergeWorkspace(Workspace):
         self.tau_curve.refresh(model)
         if self.pace("curves"):
             self.curves.refresh(run)
-        (self.sketch if self.closer_tabs.currentIndex() else self.inspector).refresh()
+        (self.sketch if self.drawing else self.inspector).refresh()
         self.merge.setEnabled(model.merges_something)
         self.auto.setEnabled(model.data is not None)
         self.rival.setEnabled(model.trained_here and model.data is not None)
@@ -217,13 +197,12 @@ class MergeWorkspace(Workspace):
         if self.changed("scale", on_matrix, len(model.shown.shape), roomy):
             self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
             self.scale.setVisible(roomy and (on_matrix or len(model.shown.shape) < 3))
-        drawing = self.closer_tabs.currentIndex() == 1
-        if self.changed("lit", model.sketch, model.layer.pictures, drawing):
-            self._lit = activations_of(model, model.layer) if drawing else None
         if on_matrix:
             self.matrix.refresh()
         else:
-            self.grid.refresh(model.view, self._lit, model.picked.drop if model.picked else ())
+            self.grid.refresh(
+                model.view, self.lit(model.layer), model.picked.drop if model.picked else ()
+            )
         layer, preview, picked = model.layer, model.preview, model.picked
         units = model.shown.network.sizes[layer.index]
         count = f"{units} filter{'s' * (units > 1)} → {layer.count}"

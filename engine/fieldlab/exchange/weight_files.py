@@ -2,7 +2,9 @@
 
 import json
 import re
+import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +24,26 @@ BIAS_NAMES = (
     ("coefs?", "intercepts?"),
     (r"(?<![a-z])w(?![a-z])", "b"),
 )
+WEIGHT_ENDINGS = {
+    ".safetensors",
+    ".onnx",
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".pkl",
+    ".pickle",
+    ".joblib",
+    ".bin",
+}
+PARAMETER_NAME = re.compile(r"weight|bias|coef|intercept|kernel|^[wb]\d", re.I)
+
+
+def holds_weights(path: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if path.suffix.lower() == ".npz":
+            names = archive.namelist()
+            return 2 * sum(bool(PARAMETER_NAME.search(name)) for name in names) > len(names)
+    return path.suffix.lower() in WEIGHT_ENDINGS
 
 
 @dataclass(frozen=True, eq=False)
