@@ -1,17 +1,54 @@
 """The classifier, inference and t-SNE against PyTorch, onnxruntime and scikit-learn."""
 
+from functools import reduce
+
 import numpy as np
 import onnxruntime
 import torch
 from sklearn.manifold import TSNE
 
 import fieldlab as fl
+import inputs
 import peers
 from common import command, race, say, seconds
 from fieldlab import metrics
 from fieldlab.arrays import as_floats
 from fieldlab.embedding import tsne
+from fieldlab.finetuning import fit_classifier
 from fieldlab.network import forward_all
+from fieldlab.stage import Stage
+
+
+def fine_tuning(name, run, data):
+    """From the same start, to the test accuracy that both reach. Judging is not timed."""
+    start, settings = run.stages[-2].network, run.settings
+    x, labels = torch.from_numpy(as_floats(data.train.rows)), torch.from_numpy(data.train.labels)
+
+    def loss(parameters, rows=slice(None)):
+        logits = peers.torch_logits(start, parameters, x[rows])
+        decay = settings.finetune_decay / 2 * sum((w**2).sum() for w in parameters[::2])
+        return torch.nn.functional.cross_entropy(logits, labels[rows]) + decay
+
+    def accuracies(path):
+        return [(1 - metrics.error(network, data.test), spent) for network, spent in path]
+
+    stages = list(
+        fit_classifier(Stage("finetune", start, settings.planned_finetuning), data, settings)
+    )
+    ours = accuracies((stage.network, stage.seconds) for stage in stages)
+    paths = {"L-BFGS": accuracies(list(peers.torch_lbfgs(start, loss, 10, stretches=40)))}
+    adams = [accuracies(list(peers.torch_adam(start, loss, len(x), r, 15))) for r in (3e-3, 1e-2)]
+    paths["Adam"] = max(adams, key=lambda path: path[-1])
+    for peer, theirs in paths.items():
+        level = min(ours[-1][0], theirs[-1][0])
+        own, other = (next(s for reached, s in path if reached >= level) for path in (ours, theirs))
+        say(
+            f"{name}, fine-tuning against PyTorch's {peer}",
+            ours="{:.4f} in {:.1f} s".format(*ours[-1]),
+            theirs="{:.4f} in {:.1f} s".format(*theirs[-1]),
+            seconds_to_the_lower=own,
+            times_sooner=other / own,
+        )
 
 
 def classifier(folder):
@@ -27,33 +64,24 @@ def classifier(folder):
         MB=peak,
     )
     run, data = fl.with_data(fl.open_run(folder / "c.fieldlab"))
-    x, labels = torch.from_numpy(as_floats(data.train.rows)), torch.from_numpy(data.train.labels)
-
-    def batch_loss(parameters, chosen):
-        h = x[chosen]
-        for i in range(0, len(parameters) - 2, 2):
-            h = torch.sigmoid(torch.nn.functional.linear(h, *parameters[i : i + 2]))
-        decay = run.settings.finetune_decay / 2 * sum((w**2).sum() for w in parameters[::2])
-        return (
-            torch.nn.functional.cross_entropy(
-                torch.nn.functional.linear(h, *parameters[-2:]), labels[chosen]
-            )
-            + decay
-        )
-
-    say("Our fine-tuning", seconds=run.stages[-1].seconds, accuracy=figures["accuracy_after"])
-    network, spent = fl.finish(
-        peers.torch_adam(run.stages[-2].network, batch_loss, len(x), 1e-2, 15)
-    )
-    say("PyTorch Adam's, 15 epochs", seconds=spent, accuracy=1 - metrics.error(network, data.test))
+    fine_tuning("MNIST", run, data)
+    fashion = inputs.fashion()
+    fine_tuning("Fashion", fl.finish(fl.classify(fashion)), fashion)
 
     fl.export(run, folder / "c.onnx")
     rows, session = as_floats(data.test.rows), onnxruntime.InferenceSession(folder / "c.onnx")
-    (ours,), (theirs,) = (
-        race(lambda: forward_all(run.network.layers, rows), rounds=20),
-        race(lambda: session.run(None, {"input": rows}), rounds=20),
+    ours, theirs, products = race(
+        lambda: forward_all(run.network.layers, rows),
+        lambda: session.run(None, {"input": rows}),
+        lambda: reduce(lambda h, layer: h @ layer.weight.T, run.network.layers, rows),
+        rounds=20,
     )
-    say("Classifying the test set", ms=1000 * ours, times_onnxruntime=theirs / ours)
+    say(
+        "Classifying the test set",
+        ms=1000 * ours,
+        times_onnxruntime=theirs / ours,
+        over_products=ours / products,
+    )
     for keep in (run.network.sizes[0], 100, 50):
         merged = fl.finish(
             fl.merge(run, data, fl.Cut(keep=keep), fl.MergeSettings(iterations=0))

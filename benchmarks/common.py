@@ -14,9 +14,19 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def race(*works, rounds=5):
+def rest():
+    """Each library's idle threads spin for a while, and would slow the next library down."""
+    time.sleep(0.25)
+
+
+def race(*works, rounds=5, turns=2):
     """Each work's best time. They take turns, so a slow spell of the machine hits them alike."""
-    times = [[seconds(work) for work in works] for _ in range(rounds)]
+
+    def best(work):
+        rest()
+        return min(seconds(work) for _ in range(rounds))
+
+    times = [[best(work) for work in works] for _ in range(turns)]
     return [min(column) for column in zip(*times, strict=True)]
 
 

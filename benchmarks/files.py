@@ -35,7 +35,7 @@ def loading(folder):
         "decimals.csv": lambda: np.loadtxt(folder / "decimals.csv", delimiter=","),
     }
     for name, peer in plain.items():
-        ours, theirs = race(partial(fl.load_data, folder / name), peer, rounds=1)
+        ours, theirs = race(partial(fl.load_data, folder / name), peer, rounds=1, turns=1)
         say(f"MNIST as {name}", seconds=ours, over_plain_library_call=ours / theirs)
 
     Image.new("1", (20_000, 20_000)).save(folder / "huge.png")

@@ -1,18 +1,25 @@
 """Growth against Figures 3 and 4 written literally, PyTorch and scikit-learn."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 from sklearn.neural_network import BernoulliRBM
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 import fieldlab as fl
 import peers
-from common import command, race, say, seconds
+from common import command, race, rest, say, seconds
+from fieldlab.arrays import as_floats
+from fieldlab.backprop import Objective
+from fieldlab.finetuning import CROSS_ENTROPY, fit_autoencoder
 from fieldlab.growth.coefficient import leave_one_out
 from fieldlab.growth.grow import Grower
 from fieldlab.growth.rbm import band_slices, train_rbm
-from fieldlab.parallel import collect
+from fieldlab.metrics import error
+from fieldlab.parallel import collect, row_blocks
+from fieldlab.stage import Stage
 
 random = np.random.default_rng(0)
 SAMPLED = 4
@@ -20,7 +27,7 @@ SAMPLED = 4
 
 def literal_seconds(nodes):
     """Every node costs the same PCA, so a few are timed and scaled up."""
-    return len(nodes) * race(lambda: peers.corr_without(nodes, 0), rounds=SAMPLED)[0]
+    return len(nodes) * race(lambda: peers.corr_without(nodes, 0), rounds=SAMPLED, turns=1)[0]
 
 
 def rbm_state(units, inputs):
@@ -65,7 +72,7 @@ def kernels(folder):
             h.T @ v, h2.T @ dreamt
 
     ours, banded = race(
-        lambda: next(epochs), lambda: collect(products, band_slices(650, 1000, 100)), rounds=20
+        lambda: next(epochs), lambda: collect(products, band_slices(650, 1000, 100)), rounds=10
     )
     (whole,), (plain,) = (
         race(lambda: products(slice(None)), rounds=10),
@@ -85,6 +92,45 @@ def kernels(folder):
     )
 
 
+def unrolled(folder):
+    """Fine-tuning the standard deep autoencoder, with the same batches and steps in PyTorch."""
+    data, settings = fl.load_for_growth("fashion"), fl.GrowSettings(epochs=10, finetune_epochs=0)
+    start = fl.finish(Grower(data, settings).build((1000, 500, 250))).network
+    x, epochs = torch.from_numpy(as_floats(data.train.rows)), 5
+    batches = [x[rows] for _ in range(epochs) for rows in torch.randperm(len(x)).chunk(2)]
+
+    def loss(parameters, batch):
+        logits = peers.torch_logits(start, parameters, batch)
+        return binary_cross_entropy_with_logits(logits, batch, reduction="sum") / len(batch)
+
+    rest()
+    ours = fl.finish(fit_autoencoder(Stage("finetune", start, epochs), data, 0))
+    network, theirs = start, 0
+    for batch in batches:
+        network, spent = next(peers.torch_lbfgs(network, partial(loss, batch=batch), 3))
+        theirs += spent
+    objective, vector = Objective(start, data.train[:1000], CROSS_ENTROPY), start.vector()
+
+    def products(rows):
+        h = x[rows].numpy()
+        for i, layer in enumerate(start.layers):
+            below, h = h, h @ layer.weight.T
+            h.T @ below, h @ layer.weight if i else None
+
+    own, *bare = race(
+        partial(objective, vector),
+        partial(products, slice(1000)),
+        partial(collect, products, row_blocks(1000, start.parameters)),
+    )
+    say(
+        f"Fine-tuning 784-1000-500-250-30 for {epochs} epochs",
+        seconds=ours.seconds,
+        times_torch=theirs / ours.seconds,
+        train_errors=tuple(round(error(n, data.train), 2) for n in (ours.network, network)),
+        evaluation_over_products=own / min(bare),
+    )
+
+
 def search(folder):
     """The whole search on MFEAT, with the paper's settings.
 
@@ -98,7 +144,9 @@ def search(folder):
     def rbm_seconds(units, inputs):
         return (
             settings.epochs
-            * race(numpy_epoch(random.random((1500, inputs), np.float32), units), rounds=3)[0]
+            * race(
+                numpy_epoch(random.random((1500, inputs), np.float32), units), rounds=3, turns=1
+            )[0]
         )
 
     literal = rbm_seconds(1000, data.inputs)

@@ -3,7 +3,10 @@
 import time
 
 import numpy as np
+import torch
 from scipy.optimize import minimize
+
+from common import seconds
 
 
 def sigmoid(z):
@@ -23,13 +26,23 @@ def strengths(s):
     )
 
 
+def dropout_mask(network, count, s):
+    """One for the whole run, as these optimisers need."""
+    if s.model != "dropout":
+        return None
+    luck = np.random.default_rng(1).random((count, network.sizes[0]), np.float32)
+    return (luck >= s.dropout) / np.float32(1 - s.dropout)
+
+
 def numpy_objective(network, x, s):
     (decay, l2, l1), p, n = strengths(s), s.sparsity_target, len(x)
+    mask = dropout_mask(network, n, s)
 
     def objective(vector):
         (w1, b1), (w2, b2) = network.split(vector.astype(np.float32))
         h = sigmoid(x @ w1.T + b1)
-        y = h @ w2.T
+        fed = h if mask is None else h * mask
+        y = fed @ w2.T
         y += b2
         miss = sigmoid(y) - x
         q = np.clip(h.mean(axis=0, dtype=np.float64), 1e-9, 1 - 1e-9)
@@ -37,11 +50,11 @@ def numpy_objective(network, x, s):
         value += s.sparsity_weight * np.sum(p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q)))
         miss *= y
         miss *= np.subtract(1, y, out=y)
-        back = miss @ w2
+        back = miss @ w2 if mask is None else miss @ w2 * mask
         back += np.float32(s.sparsity_weight * ((1 - p) / (1 - q) - p / q))
         back *= h * (1 - h)
         gradient = []
-        for w, delta, below in ((w1, back, x), (w2, miss, h)):
+        for w, delta, below in ((w1, back, x), (w2, miss, fed)):
             negative = np.minimum(w, 0)
             value += (
                 decay / 2 * np.vdot(w, w)
@@ -58,7 +71,7 @@ def numpy_objective(network, x, s):
 
 
 def scipy_lbfgs(objective, network, iterations=200):
-    """The objective reached, and the seconds."""
+    """The network reached, and the seconds."""
     start, options = (
         time.perf_counter(),
         {"maxiter": iterations, "maxcor": 10, "ftol": 0, "gtol": 0},
@@ -66,15 +79,16 @@ def scipy_lbfgs(objective, network, iterations=200):
     found = minimize(
         objective, network.vector().astype(float), jac=True, method="L-BFGS-B", options=options
     )
-    return float(found.fun), time.perf_counter() - start
+    return network.with_vector(found.x), time.perf_counter() - start
 
 
-def traced_loss(xp, squash, parameters, x, s):
+def traced_loss(xp, squash, parameters, x, s, mask=None):
     """For PyTorch or JAX."""
     (w1, b1, w2, b2), (decay, l2, l1), p = parameters, strengths(s), s.sparsity_target
     h = squash(x @ w1.T + b1)
     q = h.mean(0).clip(1e-6, 1 - 1e-6)
-    loss = ((squash(h @ w2.T + b2) - x) ** 2).sum() / (2 * len(x))
+    fed = h if mask is None else h * mask
+    loss = ((squash(fed @ w2.T + b2) - x) ** 2).sum() / (2 * len(x))
     loss += s.sparsity_weight * (p * xp.log(p / q) + (1 - p) * xp.log((1 - p) / (1 - q))).sum()
     for w in (w1, w2):
         negative = (w - abs(w)) / 2
@@ -85,8 +99,6 @@ def traced_loss(xp, squash, parameters, x, s):
 
 
 def torch_parameters(network):
-    import torch
-
     return [
         torch.tensor(a, requires_grad=True)
         for layer in network.layers
@@ -94,10 +106,31 @@ def torch_parameters(network):
     ]
 
 
-def torch_lbfgs(network, loss_of, iterations=200):
-    import torch
+def torch_network(network, parameters):
+    return network.with_vector(np.concatenate([p.detach().numpy().ravel() for p in parameters]))
 
-    parameters = torch_parameters(network)
+
+def torch_sparse_loss(network, x, s):
+    mask = dropout_mask(network, len(x), s)
+    x, mask = torch.from_numpy(x), None if mask is None else torch.from_numpy(mask)
+
+    def loss(parameters, rows=slice(None)):
+        own = None if mask is None else mask[rows]
+        return traced_loss(torch, torch.sigmoid, parameters, x[rows], s, own)
+
+    return loss
+
+
+def torch_logits(network, parameters, h):
+    for i, layer in enumerate(network.layers[:-1]):
+        h = torch.nn.functional.linear(h, *parameters[2 * i : 2 * i + 2])
+        h = h.sigmoid_() if layer.activation == "sigmoid" else h
+    return torch.nn.functional.linear(h, *parameters[-2:])
+
+
+def torch_lbfgs(network, loss_of, iterations=200, stretches=1):
+    """The network and the seconds so far, after each stretch of so many iterations."""
+    parameters, spent = torch_parameters(network), 0.0
     optimiser = torch.optim.LBFGS(
         parameters,
         max_iter=iterations,
@@ -113,16 +146,15 @@ def torch_lbfgs(network, loss_of, iterations=200):
         (loss := loss_of(parameters)).backward()
         return loss
 
-    start = time.perf_counter()
-    optimiser.step(closure)
-    spent = time.perf_counter() - start
-    return float(loss_of(parameters).detach()), spent
+    for stretch in range(stretches):
+        # Each step begins with an evaluation that one long run would not need.
+        spared = seconds(closure) if stretch else 0
+        spent += seconds(lambda: optimiser.step(closure)) - spared
+        yield torch_network(network, parameters), spent
 
 
 def torch_adam(network, batch_loss, count, rate, epochs, batch=256):
     """The network and the seconds after each epoch, with the rate falling linearly."""
-    import torch
-
     torch.manual_seed(0)
     parameters, spent = torch_parameters(network), 0.0
     optimiser = torch.optim.Adam(parameters, rate, fused=True)
@@ -135,24 +167,21 @@ def torch_adam(network, batch_loss, count, rate, epochs, batch=256):
             optimiser.step()
             schedule.step()
         spent += time.perf_counter() - start
-        yield (
-            network.with_vector(np.concatenate([p.detach().numpy().ravel() for p in parameters])),
-            spent,
-        )
+        yield (torch_network(network, parameters), spent)
 
 
 def jax_objective(network, x, s):
     import jax
 
-    def loss(vector, x):
-        return traced_loss(
-            jax.numpy, jax.nn.sigmoid, [a for pair in network.split(vector) for a in pair], x, s
-        )
+    def loss(vector, x, mask):
+        parameters = [a for pair in network.split(vector) for a in pair]
+        return traced_loss(jax.numpy, jax.nn.sigmoid, parameters, x, s, mask)
 
-    compiled, on_device = jax.jit(jax.value_and_grad(loss)), jax.numpy.asarray(x)
+    compiled = jax.jit(jax.value_and_grad(loss))
+    on_device = jax.device_put((x, dropout_mask(network, len(x), s)))
 
     def objective(vector):
-        value, gradient = compiled(vector.astype(np.float32), on_device)
+        value, gradient = compiled(vector.astype(np.float32), *on_device)
         return float(value), np.asarray(gradient, np.float64)
 
     objective(network.vector())  # compiling is not timed, for it or for us

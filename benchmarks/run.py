@@ -17,13 +17,16 @@ MODULES = {
     "headline": "training",
     "wide": "training",
     "tenfold": "training",
+    "merging": "merging",
     "kernels": "growth",
+    "unrolled": "growth",
     "search": "growth",
     "classifier": "classifying",
     "loading": "files",
     "launching": "window",
     "responsiveness": "window",
-    "soak": "window",
+    "features": "features",
+    "soak": "soak",
 }
 
 if __name__ == "__main__":

@@ -2,117 +2,128 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import torch
 
 import fieldlab as fl
+import inputs
 import peers
-from common import command, race, say
+from common import command, race, rest, say
 from fieldlab.arrays import as_floats
 from fieldlab.backprop import Objective
-from fieldlab.data import patches
-from fieldlab.data.array_files import read_npz
 from fieldlab.parallel import collect, row_blocks
 from fieldlab.sparse import starting_network
-from fieldlab_assets import DATA
+
+ADAM_RATES = (3e-3, 1e-2, 3e-2)
 
 
-def time_to(target, data, settings):
-    """Our seconds to the first snapshot whose objective on all samples is at most `target`.
+def judge(data, settings):
+    """network → its objective on all of the samples."""
+    return lambda net: Objective(net, data.train, settings.loss)(net.vector()).objective
+
+
+def time_to(target, objective_of, data, settings):
+    """Our seconds to the first snapshot whose objective is at most `target`.
 
     The default run is tried first, then longer ones. Judging a snapshot is not timed.
     """
     for iterations in (None, 80, 160):
+        rest()
         spent, start = 0.0, time.perf_counter()
         for run in fl.train(data, replace(settings, iterations=iterations)):
             spent += time.perf_counter() - start
             near = run.stages[0].history[-1].objective < 1.02 * target
-            if (
-                near
-                and Objective(run.network, data.train, settings.loss)(
-                    run.network.vector()
-                ).objective
-                <= target
-            ):
+            if near and objective_of(run.network) <= target:
                 return spent
             start = time.perf_counter()
     return float("inf")
 
 
-def compare(name, data, settings, with_jax=True):
-    x, start = (
-        as_floats(data.train.rows),
-        starting_network(data.train, replace(settings, optimizer="paper")),
+def one_evaluation(name, data, settings, start, x, rounds):
+    """Gives how much quicker our kernels are than each peer's."""
+    vector, (up, down) = start.vector(), start.layers
+    ours, plain = (
+        Objective(start, data.train, settings.loss),
+        peers.numpy_objective(start, x, settings),
     )
-    vector, (up, down), tensor = start.vector(), start.layers, torch.from_numpy(x)
+    if settings.model != "dropout":  # whose masks differ
+        same = np.allclose(ours(vector).gradient, plain(vector)[1], rtol=1e-2, atol=1e-2)
+        assert same, "the peer computes something else"
 
     def five_products(block):
         h = x[block] @ up.weight.T
         y = h @ down.weight.T
         return y.T @ h, (y @ down.weight).T @ x[block]
 
-    def torch_loss(parameters):
-        return peers.traced_loss(torch, torch.sigmoid, parameters, tensor, settings)
+    loss, parameters = peers.torch_sparse_loss(start, x, settings), peers.torch_parameters(start)
+    own, numpy, torch, jax, *products = race(
+        partial(ours, vector),
+        partial(plain, vector),
+        lambda: loss(parameters).backward(),
+        partial(peers.jax_objective(start, x, settings), vector),
+        partial(five_products, slice(None)),
+        partial(collect, five_products, row_blocks(len(x), start.parameters)),
+        rounds=rounds,
+    )
+    gains = {"numpy": numpy / own, "torch": torch / own, "jax": jax / own}
+    ratios = {f"times_{peer}": gain for peer, gain in gains.items()}
+    say(f"{name}, one evaluation", ms=1000 * own, over_products=own / min(products), **ratios)
+    return gains
 
-    ours, plain = (
-        Objective(start, data.train, settings.loss),
-        peers.numpy_objective(start, x, settings),
-    )
-    assert np.allclose(ours(vector).gradient, plain(vector)[1], rtol=1e-2, atol=1e-2), (
-        "the peer computes something else"
-    )
-    blocks = row_blocks(len(x), start.parameters)
-    own, numpy, *products = race(
-        lambda: ours(vector),
-        lambda: plain(vector),
-        lambda: five_products(slice(None)),
-        lambda: collect(five_products, blocks),
-    )
-    own = min(own, *race(lambda: ours(vector)))  # without BLAS's idle threads spinning
-    products = min(*products, *race(lambda: collect(five_products, blocks)))
-    say(
-        f"{name}, one objective + gradient",
-        ms=1000 * own,
-        over_products=own / products,
-        times_numpy=numpy / own,
-    )
 
-    results = {
-        "scipy": peers.scipy_lbfgs(plain, start),
-        "torch": peers.torch_lbfgs(start, torch_loss),
+def compare(name, data, settings, heat=200, adam_steps=400):
+    """Every peer runs a `heat` of plain iterations, and the quickest runs the paper's 200."""
+    x, objective_of = as_floats(data.train.rows), judge(data, settings)
+    start = starting_network(data.train, replace(settings, optimizer="paper"))
+    gains = one_evaluation(name, data, settings, start, x, rounds=10 if heat == 200 else 3)
+    loss = peers.torch_sparse_loss(start, x, settings)
+    runners = {
+        "numpy": partial(peers.scipy_lbfgs, peers.numpy_objective(start, x, settings), start),
+        "torch": lambda iterations: next(peers.torch_lbfgs(start, loss, iterations)),
+        "jax": partial(peers.scipy_lbfgs, peers.jax_objective(start, x, settings), start),
     }
-    if with_jax:
-        results["jax"] = peers.scipy_lbfgs(peers.jax_objective(start, x, settings), start)
+    results = {peer: run(heat) for peer, run in runners.items()}
+    say(f"{name}, seconds for {heat} plain iterations", **{p: r[1] for p, r in results.items()})
     fastest = min(results, key=lambda peer: results[peer][1])
-    target, theirs = results[fastest]
-    sooner = time_to(target, data, settings)
+    network, theirs = results[fastest] if heat == 200 else runners[fastest](200)
+    target = objective_of(network)
+    if settings.model == "dropout":  # fresh masks do better than the peers' one, so ask for that
+        fresh = fl.finish(fl.train(data, replace(settings, optimizer="paper")))
+        target = min(target, objective_of(fresh.network))
+    ours = time_to(target, objective_of, data, settings)
     say(
-        f"{name}, 200 plain iterations",
-        **{peer: f"{value:.3f} in {spent:.1f} s" for peer, (value, spent) in results.items()},
+        f"{name}, to {fastest}'s objective",
+        objective=target,
+        their_seconds=theirs,
+        seconds=ours,
+        times_sooner=theirs / ours,
+        by_kernels=gains[fastest],
+        by_optimiser=theirs / ours / gains[fastest],
     )
-    say(f"{name}, to {fastest}'s objective", seconds=sooner, times_sooner=theirs / sooner)
+    epochs, warm = -(-adam_steps // -(-len(x) // 256)), starting_network(data.train, settings)
+    tries = [fl.finish(peers.torch_adam(warm, loss, len(x), rate, epochs)) for rate in ADAM_RATES]
+    reached, spent = min((objective_of(network), spent) for network, spent in tries)
+    ours = time_to(reached, objective_of, data, settings)
+    say(f"{name}, Adam's best", objective=reached, their_seconds=spent, times_sooner=spent / ours)
     return target
 
 
 def headline(folder):
     """Full MNIST, SAE, 200 filters."""
     data, settings = fl.load_data("mnist"), fl.TrainSettings()
-    target = compare("MNIST SAE 200", data, settings, with_jax=False)
-    x, start = torch.from_numpy(as_floats(data.train.rows)), starting_network(data.train, settings)
+    target = compare("MNIST SAE 200", data, settings, heat=8, adam_steps=2000)
 
-    def batch_loss(parameters, chosen):
-        return peers.traced_loss(torch, torch.sigmoid, parameters, x[chosen], settings)
-
-    for rate, epochs in ((3e-3, 2), (1e-2, 2), (1e-2, 5)):
-        network, spent = fl.finish(peers.torch_adam(start, batch_loss, len(x), rate, epochs))
-        reached = Objective(network, data.train, settings.loss)(network.vector()).objective
-        say(
-            f"PyTorch Adam from our start, rate {rate}, {epochs} epochs",
-            objective=reached,
-            seconds=spent,
-            reaches_target=reached <= target,
-        )
+    # Ten copies have the same objective, so a peer would take the same 200 steps.
+    tenfold = replace(data, train=data.train[np.tile(np.arange(len(data.train)), 10)])
+    ours, start = (
+        time_to(target, judge(data, settings), tenfold, settings),
+        starting_network(data.train, settings),
+    )
+    plain = peers.numpy_objective(start, as_floats(tenfold.train.rows), settings)
+    theirs = 200 * race(partial(plain, start.vector()), rounds=2, turns=1)[0]
+    say("Ten times MNIST, against 200 NumPy evaluations", seconds=ours, times_sooner=theirs / ours)
+    del tenfold, plain
 
     figures, spent, peak = command("train", "mnist", "-o", folder / "a.fieldlab")
     say(
@@ -140,30 +151,16 @@ def headline(folder):
 
 def wide(folder):
     """Inputs that the optimiser was not tuned on."""
-    grey = list(read_npz(DATA / "photos.npz").values())
-    side = min(min(photo.shape) for photo in grey)
-    colour = patches.cut([np.dstack([photo[:side, :side] for photo in grey[:3]])], 12).x[:4000]
-    fashion = fl.load_data("fashion", fl.ReadOptions(samples=4000))
-    cases = [
-        ("Fashion SAE 200", fashion, fl.TrainSettings()),
-        ("Fashion NCAE 200", fashion, fl.TrainSettings(model="ncae")),
-        ("Fashion L1/L2-NCAE 200", fashion, fl.TrainSettings(model="l1l2-ncae")),
-        ("Fashion SAE 16", fashion, fl.TrainSettings(hidden=16)),
-        ("MFEAT SAE 2000", fl.load_data("mfeat"), fl.TrainSettings(hidden=2000)),
-        ("Three-channel patches SAE 100", fl.from_arrays(colour), fl.TrainSettings(hidden=100)),
-    ]
-    try:
-        cases.append(
-            (
-                "165 faces SAE 100",
-                fl.load_data("yale", fl.ReadOptions(test_share=0)),
-                fl.TrainSettings(hidden=100),
-            )
-        )
-    except fl.FieldlabError as error:
-        say("165 faces", skipped=error)
-    for case in cases:
-        compare(*case)
+    fashion, settings = inputs.fashion(4000), fl.TrainSettings
+    compare("Fashion SAE 200", fashion, settings())
+    compare("Fashion NCAE 200", fashion, settings(model="ncae"))
+    compare("Fashion L1/L2-NCAE 200", fashion, settings(model="l1l2-ncae"))
+    compare("Fashion DpAE 200", fashion, settings(model="dropout"))
+    compare("Fashion SAE 16", fashion, settings(hidden=16))
+    compare("MFEAT SAE 2000", fl.load_data("mfeat"), settings(hidden=2000))
+    compare("Colour patches SAE 100", inputs.colour_patches(), settings(hidden=100))
+    if faces := inputs.faces():
+        compare("165 faces SAE 100", faces, settings(hidden=100))
 
 
 def tenfold(folder):

@@ -1,34 +1,28 @@
 """The real window, on a real display (or Xvfb), driven with mouse events."""
 
-import gc
+import compileall
 import os
 import random
 import subprocess
 import sys
-import threading
 import time
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import psutil
 from PySide6.QtCore import QEvent, QObject, QPoint, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 import fieldlab as fl
-import monkey
+import fieldlab_app
 from common import say, seconds
 from driver import LEFT, PLAIN, Driver
 from fieldlab_app.launch import prepare_interpreter
 from fieldlab_app.models import warmup
-from fieldlab_app.models.studio import WORKSPACES, example
-from fieldlab_app.system import give_back_memory
 
 # Starts the app as its command does; says when the filters are grouped, and when the error shows.
 LAUNCH = """
-import gc
-import os
 from fieldlab_app.cli import main
 from fieldlab_app import launch
 prepare, said = launch.prepare_interpreter, []
@@ -123,6 +117,8 @@ def frames_while(app, name, begin):
 
 def launching(folder):
     """The first launch has no caches and no compiled kernels."""
+    for package in (fl, fieldlab_app):
+        compileall.compile_dir(package.__path__[0], quiet=1)  # as installing does
     homes = {f"XDG_{kind}_HOME": str(folder / kind) for kind in ("CACHE", "CONFIG", "DATA")}
     for name in ("The very first launch", *["A later launch"] * 3):
         start = time.perf_counter()
@@ -178,48 +174,4 @@ def responsiveness(folder):
         app.window.show_workspace(name)
         app.settle()
         frames_while(app, f"The classroom preset of {name}", lambda: app.click("train"))
-    app.close()
-
-
-def start_over(app):
-    """Back to the examples and their settings, which empties the undo stacks and the timelines."""
-    while dialog := app.dialog():
-        dialog.reject()
-    window = app.window
-    window.lesson_panel.leave()
-    for name in reversed(WORKSPACES):
-        window.show_workspace(name)
-        app.model.stop()
-        if name == "compare":
-            app.model.pins = app.model.pins[:3]
-        else:
-            app.model.open(example(name))
-        app.settle()
-    gc.collect()
-    give_back_memory()
-
-
-def soak(folder, minutes=30):
-    """Random use for half an hour. What is in use varies with the runs in hand, so every five
-    minutes it starts over: a leak would show as a rise in what is left then."""
-    application()
-    app, luck, process, actions = Driver(folder), random.Random(1), psutil.Process(), 0
-    for minute in range(5, minutes + 1, 5):
-        end, peak = time.monotonic() + 300, 0
-        while time.monotonic() < end:
-            monkey.act(app, luck)
-            app.idle(0.25)
-            actions, peak = actions + 1, max(peak, process.memory_info().rss)
-            if actions % 40 == 0 and not app.dialog():
-                app.window.lesson_panel.leave()
-                app.window.show_workspace(luck.choice(WORKSPACES))
-        start_over(app)
-        left, threads = round(process.memory_info().rss / 1e6), threading.active_count()
-        say(
-            f"Minute {minute}",
-            peak_MB=round(peak / 1e6),
-            MB_left=left,
-            actions=actions,
-            threads=threads,
-        )
     app.close()

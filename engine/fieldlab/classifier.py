@@ -22,7 +22,7 @@ def classify(
     _require_labels(data)
     widths = (data.inputs, *settings.layers)
     parameters = 2 * sum(a * b for a, b in zip(widths, settings.layers, strict=False))
-    require_training_memory(parameters, len(data.train) * sum(settings.layers), settings.history)
+    require_training_memory(data.train, parameters, sum(settings.layers), settings.history)
 
     done, features = Run(settings, data.source), data
     encoder: tuple[Layer, ...] = ()

@@ -55,7 +55,7 @@ def suited(settings: TrainSettings, samples: Samples) -> TrainSettings:
 
 def from_scratch(data: Dataset, settings: TrainSettings) -> Iterator[Stage]:
     parameters = 2 * data.inputs * settings.hidden
-    require_training_memory(parameters, len(data.train) * settings.hidden, settings.history)
+    require_training_memory(data.train, parameters, settings.hidden, settings.history)
     network = starting_network(data.train, settings)
     return fit(Stage("train", network, settings.planned_iterations), data, settings)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldlab import metrics
 from fieldlab.arrays import Samples
-from fieldlab.backprop import Evaluation, Objective
+from fieldlab.backprop import Evaluation, Objective, skips_zeros
 from fieldlab.control import stopwatch
 from fieldlab.data.dataset import Dataset
 from fieldlab.errors import require_memory
@@ -16,6 +16,7 @@ from fieldlab.lbfgs import Lbfgs, Preconditioner
 from fieldlab.loss import Loss
 from fieldlab.network import Network, forward_all
 from fieldlab.parallel import WORKERS, serial_blas
+from fieldlab.sparse_product import MOST_DENSITY
 from fieldlab.stage import Point, Scores, Stage
 
 # (samples, share of the iterations, most iterations): a small subset is soon learnt by heart.
@@ -83,10 +84,11 @@ class Trainer:
         yield iterations
 
 
-def require_training_memory(parameters: int, activations: int, history: int) -> None:
+def require_training_memory(samples: Samples, parameters: int, units: int, history: int) -> None:
     vectors = 2 * history + 12 + WORKERS  # L-BFGS's pairs, its line search, the blocks' gradients
+    nonzeros = 4 * MOST_DENSITY * samples.rows.size if skips_zeros(samples.rows, units) else 0
     require_memory(
-        4 * (vectors * parameters + 2 * activations),
+        4 * (vectors * parameters + 2 * len(samples) * units) + nonzeros,
         "Training at this size",
         "Use fewer filters, fewer or smaller images, or a shorter history.",
     )

@@ -103,3 +103,19 @@ def test_the_vocabulary_is_the_windows_and_the_manuals(app, request):
     manual = (request.config.rootpath / "docs" / "lessons.md").read_text(encoding="utf-8")
     assert [fact for fact in FACTS if f"`{fact}`" not in manual] == []
     assert not holds("tau < 1", {"tau": None})
+
+
+@pytest.mark.parametrize(
+    ("run", "slider", "plots"),
+    [("grow", "threshold", ["coefficients_1"]), ("merge", "tau", ["dendrogram", "tau_curve"])],
+)
+def test_a_locked_slider_cannot_be_dragged_in_its_plots(app, tmp_path, run, slider, plots):
+    text = f'title = "A"\nlock = ["{slider}"]\n[[step]]\nrun = "{run}"\ntext = "Look."\n'
+    (tmp_path / "a.lesson").write_text(text)
+    app.window.filing.open(tmp_path / "a.lesson")
+    app.until(lambda: app.window.lesson_panel.text.text() == "Look.")
+    before = app[f"{slider}_box"].value()
+    for surface in (app[name].view.viewport() for name in plots):
+        app.drag(surface, surface.rect().center())
+    app.window.refresh()
+    assert app[f"{slider}_box"].value() == before

@@ -1,5 +1,9 @@
+import gc
 import re
+import time
+import weakref
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +13,8 @@ from PySide6.QtTest import QTest
 
 import fieldlab as fl
 from fieldlab import metrics
+from fieldlab_app import pulse
+from fieldlab_app.models.studio import example
 from fieldlab_app.theme import CLUSTER_COLOURS
 from fieldlab_app.widgets.sketch import pixels_of
 
@@ -245,3 +251,38 @@ def test_an_impossible_setting_is_explained_and_not_used(app):
     app.type("iterations", "many")
     assert "Iterations must be a whole number" in app.view.form.complaint.text()
     assert (app["iterations"].text(), app.model.settings.iterations) == ("", None)
+
+
+def test_a_layer_off_show_lets_go_of_its_arrays_and_keeps_its_tau(app):
+    app.model.open(example("grow"))
+    app.settle()
+    app.choose("filters_of", "1 encoder")
+    app.settle()
+    app.type("keep", 100)
+    app.settle()
+    merger, tau = weakref.ref(app.model.layer.analysis.merger), app["tau_box"].value()
+    app.choose("filters_of", "0 encoder")
+    app.settle()
+    gc.collect()
+    assert merger() is None
+    app.choose("filters_of", "1 encoder")
+    app.settle()
+    assert (app["tau_box"].value(), app["keep"].value()) == (tau, 100)
+
+
+def test_training_is_redrawn_every_frame_only_while_someone_acts(app, monkeypatch):
+    refreshes, clock = [], [time.monotonic() + 10]
+    monkeypatch.setattr(pulse, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(app.window.timer, "_refresh", lambda: refreshes.append(clock[0]))
+    monkeypatch.setattr(type(app.model), "running", True)
+
+    def frames_drawn():
+        refreshes.clear()
+        for _ in range(21):
+            clock[0] += 0.016
+            app.window.timer.timeout.emit()
+        return len(refreshes)
+
+    assert frames_drawn() == 3
+    QTest.keyClick(app.window.windowHandle(), Qt.Key.Key_Shift)
+    assert frames_drawn() == 21

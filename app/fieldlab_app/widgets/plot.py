@@ -292,7 +292,8 @@ class Plot(QWidget):
         return QPointF(self.view.mapFromScene(self._plot.vb.mapViewToScene(QPointF(x, y))))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if not isinstance(event, QMouseEvent) or not self.series:
+        # A filter is given the mouse even while the plot is disabled.
+        if not (isinstance(event, QMouseEvent) and self.series and self.isEnabled()):
             return False
         at = self._plot.vb.mapSceneToView(self.view.mapToScene(event.position().toPoint()))
         self.held = bool(event.buttons() & Qt.MouseButton.LeftButton)

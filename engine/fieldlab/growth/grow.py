@@ -54,7 +54,7 @@ class Grower:
     ) -> None:
         widest = max(settings.first_layer, settings.code)
         parameters = 2 * widest * (data.inputs + widest * len(settings.starts))
-        require_training_memory(parameters, 2 * len(data.train) * widest, HISTORY)
+        require_training_memory(data.train, parameters, 2 * widest, HISTORY)
         self._data, self._settings, self._clock = data, settings, stopwatch()
         self._earlier = (
             earlier if earlier and shares_measurements(earlier, data, settings) else None

@@ -1,0 +1,25 @@
+"""Data that nothing in Fieldlab was tuned on."""
+
+import numpy as np
+from sklearn.datasets import load_sample_images
+
+import fieldlab as fl
+from common import say
+from fieldlab.data import patches
+
+
+def fashion(samples=None):
+    return fl.load_data("fashion", fl.ReadOptions(samples=samples))
+
+
+def colour_patches():
+    cut = patches.cut(load_sample_images().images, 12).x
+    return fl.from_arrays(np.random.default_rng(0).permutation(cut)[:4000])
+
+
+def faces():
+    try:
+        return fl.load_data("yale", fl.ReadOptions(test_share=0))
+    except fl.FieldlabError as error:
+        say("165 faces", skipped=error)
+        return None

@@ -1,0 +1,81 @@
+"""What docs/architecture.md promises."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+APP = "fieldlab_app."
+VIEWS = (APP + "workspaces", APP + "lessons", APP + "window")
+MUST_NOT_IMPORT = {
+    "engine/fieldlab": ("fieldlab_app", "PySide6"),
+    "app/fieldlab_app/models": (*VIEWS, APP + "widgets", APP + "cli", "PySide6"),
+    "app/fieldlab_app/widgets": (*VIEWS, APP + "cli"),
+    "app/fieldlab_app/dialogs": (*VIEWS, APP + "cli"),
+    "app/fieldlab_app/workspaces": (*VIEWS[1:], APP + "cli"),
+    "app/fieldlab_app/lessons": (APP + "workspaces", APP + "window", APP + "cli"),
+    "app/fieldlab_app/cli": (APP + "models", APP + "widgets", "PySide6"),
+}
+
+
+@pytest.mark.parametrize("folder", MUST_NOT_IMPORT)
+def test_imports_run_one_way(folder):
+    imported = {
+        (f"{node.module}." if isinstance(node, ast.ImportFrom) else "") + alias.name
+        for path in (ROOT / folder).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    }
+    assert imported
+    assert [name for name in imported if name.startswith(MUST_NOT_IMPORT[folder])] == []
+
+
+USE_THE_ADDITIONS = """
+import pathlib, driver, fieldlab as fl
+from PySide6.QtWidgets import QApplication
+from fieldlab_app.cli import cli
+for line in ("train mfeat --model lasso --lasso 0.02 --hidden 9 -o a.fieldlab",
+             "merge a.fieldlab --measure signless --keep 5 -o b.fieldlab"):
+    cli(line.split(), standalone_mode=False)
+qt = QApplication([])
+app = driver.Driver(pathlib.Path())
+try:
+    assert not app["lasso"].isVisible()
+    app.choose("data", "mfeat"), app.choose("model", "lasso"), app.type("hidden", 9)
+    app.click("advanced"), app.type("lasso", 0.02), app.choose("merging_measure", "signless")
+    assert app["lasso"].isVisible()
+    app.click("train"), app.settle()
+    assert (app.model.run.network.vector() == fl.open_run("a.fieldlab").network.vector()).all()
+    assert app.model.layer.analysis.merger.similarity.min() >= 0
+finally:
+    app.close()
+"""
+
+
+def test_a_new_penalty_and_a_new_measure_each_take_one_file(tmp_path):
+    """The page's own lines, added to a copy of the two files that it names."""
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    penalty, row, field, measure = (part.split("```")[0] for part in page.split("```python\n")[1:])
+    additions = {
+        "models.py": {
+            "@dataclass(frozen=True)\nclass Model:": penalty,
+            '    "dropout": Model(': row,
+            "    history: int =": "    " + field,
+        },
+        "similarity.py": {'    "cosine": Measure(': measure},
+    }
+    for name, insertions in additions.items():
+        text = Path(shutil.copy(ROOT / "engine/fieldlab" / name, tmp_path)).read_text("utf-8")
+        for before, lines in insertions.items():
+            text = text.replace(before, lines + before)
+        (tmp_path / name).write_text(text, "utf-8")
+    code = f"import fieldlab; fieldlab.__path__.insert(0, {str(tmp_path)!r})" + USE_THE_ADDITIONS
+    pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
