@@ -199,6 +199,8 @@ class Filing:
             return
         name, go_on = waiting[0], partial(self.confirm, waiting[1:], then)
         where = "pinned in Compare" if name.startswith("pin") else f"in {name.capitalize()}"
+        if (document := self._studio.documents.get(name)) and unsaved[name] is not document.run:
+            where = f"that you undid {where}"
 
         def save() -> None:  # it may have trained on while the question stood
             self._save(name, self._studio.unsaved.get(name, unsaved[name]), go_on, None)

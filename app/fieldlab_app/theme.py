@@ -90,6 +90,7 @@ def apply_theme(app: QApplication) -> None:
     app.setPalette(palette)
     app.setFont(font)
     tint, handle = mixed(t.accent, t.card, 0.15).name(), t.px(18)
+    overhang = (handle - 6) // 2
     app.setStyleSheet(f"""
         QFrame[look=card] {{ background: {t.card}; border-radius: 8px; }}
         QFrame[look=notice] {{ background: {t.notice}; border-radius: 6px; }}
@@ -113,14 +114,14 @@ def apply_theme(app: QApplication) -> None:
         QTabBar {{ qproperty-drawBase: 0; }}
         QTabBar::tab {{ padding: 3px 7px; color: {t.muted}; border-bottom: 2px solid transparent; }}
         QTabBar::tab:selected {{ color: {t.text}; border-color: {t.accent}; }}
+        QTabBar::tab:disabled:!selected {{ color: {t.line}; }}
         QTabBar::tab:focus {{ background: {tint}; }}
         QTabBar#workspaces::tab {{ padding: 6px 12px; font-size: {t.px(15)}px; font-weight: 600; }}
         QSlider {{ min-height: {handle + 4}px; }}
         QSlider::groove {{ height: 6px; background: {t.line}; border-radius: 3px; }}
         QSlider::sub-page {{ background: {t.accent}; border-radius: 3px; }}
-        QSlider::handle {{ background: {t.accent}; width: {handle}px; margin: -{
-        (handle - 6) // 2
-    }px 0; border-radius: {handle // 2 - 1}px; }}
+        QSlider::handle {{ background: {t.accent}; width: {handle}px;
+            margin: -{overhang}px 0; border-radius: {handle // 2 - 1}px; }}
         QSlider::handle:focus {{ background: {mixed(t.accent, t.text, 0.6).name()}; }}
         QSlider::handle:disabled, QSlider::sub-page:disabled {{ background: {t.line}; }}
         QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}

@@ -1,6 +1,5 @@
 """The main window: four workspaces and a lesson panel, redrawn from their models on a timer."""
 
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,7 +22,15 @@ from fieldlab_app.menus import build_menus
 from fieldlab_app.models.studio import WORKSPACES, Studio
 from fieldlab_app.pulse import Pulse
 from fieldlab_app.theme import apply_theme, system_is_dark, theme
-from fieldlab_app.widgets.basics import box, button, column, quietly, row, tabs
+from fieldlab_app.widgets.basics import (
+    box,
+    button,
+    column,
+    quietly,
+    row,
+    tab_in_reading_order,
+    tabs,
+)
 from fieldlab_app.widgets.notice import Notice
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.workspaces.base import Workspace
@@ -129,7 +136,7 @@ class MainWindow(QMainWindow):
             self._toolbars.addWidget(view.toolbar)
             for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
                 stack.setCurrentWidget(page)
-            _tab_in_reading_order(self.switcher, view.toolbar, self.lesson_panel, view)
+            tab_in_reading_order(self.switcher, view.toolbar, self.lesson_panel, view)
             if (main := self._main_slider()) and not self.lesson_panel.lesson:
                 main.slider.setFocus()
         return self.views[name]
@@ -280,16 +287,3 @@ class MainWindow(QMainWindow):
     def close_without_asking(self) -> None:
         self._closing = True
         self.close()
-
-
-def _tab_in_reading_order(*parts: QWidget) -> None:
-    stops = [
-        w
-        for part in parts
-        for w in (part, *part.findChildren(QWidget))
-        if w.focusPolicy() & Qt.FocusPolicy.TabFocus
-        and not w.focusProxy()
-        and w.window() is part.window()
-    ]
-    for first, second in pairwise(stops):
-        QWidget.setTabOrder(first, second)

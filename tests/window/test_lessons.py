@@ -1,4 +1,6 @@
 import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 
 import fieldlab as fl
 from fieldlab_app.lessons.facts import facts_of
@@ -16,7 +18,7 @@ def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, le
         assert panel.index == number
         assert panel.done == (not step.question and not step.until), step.text
         if step.choices:
-            app.click(panel.group.button(step.answer))
+            app.click(panel.choices[step.answer - 1])
         elif step.question:
             panel.words.setPlainText("<i>my words</i>")
         if step.task:
@@ -119,3 +121,21 @@ def test_a_locked_slider_cannot_be_dragged_in_its_plots(app, tmp_path, run, slid
         app.drag(surface, surface.rect().center())
     app.window.refresh()
     assert app[f"{slider}_box"].value() == before
+
+
+def test_tab_and_space_reach_every_answer_to_a_question_with_the_apps_numbers(app, tmp_path):
+    (tmp_path / "a.lesson").write_text(
+        'title = "A"\n[[step]]\ntext = "Look."\nquestion = "Of {filters}?"\n'
+        'choices = ["a", "b", "c"]\nanswer = 3\n'
+    )
+    panel = app.window.lesson_panel
+    app.window.filing.open(tmp_path / "a.lesson")
+    app.until(panel.question.text)
+    for _ in range(3):
+        QTest.keyClick(app.window.focusWidget(), Qt.Key.Key_Tab)
+    app.menu("Train or pause")
+    app.until(panel.outcome.text)
+    assert (panel.question.text(), panel.outcome.text()) == (
+        "Of 200?",
+        "Your prediction was right. ",
+    )

@@ -286,3 +286,35 @@ def test_training_is_redrawn_every_frame_only_while_someone_acts(app, monkeypatc
     assert frames_drawn() == 3
     QTest.keyClick(app.window.windowHandle(), Qt.Key.Key_Shift)
     assert frames_drawn() == 21
+
+
+@pytest.mark.parametrize(("field", "value"), [("hidden", 7), ("iterations", 3), ("samples", 90)])
+def test_train_uses_a_value_that_was_typed_and_not_entered(small, field, value):
+    small[field].setFocus()
+    small[field].selectAll()
+    QTest.keyClicks(small[field], str(value))
+    small.click("train")
+    small.settle()
+    run = small.model.run
+    assert getattr(run.data.options if field == "samples" else run.settings, field) == value
+
+
+def test_dragging_from_the_dendrograms_leaves_selects_nothing_and_a_click_does(app):
+    tree = app["dendrogram"]
+    leaf, above = (tree.point_of(50, height).toPoint() for height in (1, 0.5))
+    app.drag(tree.view.viewport(), leaf, above)
+    assert app.model.layer.selection == ()
+    app.drag(tree.view.viewport(), leaf)
+    assert len(app.model.layer.selection) == 1
+
+
+def test_the_pad_shows_the_image_that_the_figures_are_of(app):
+    app.tab("closer", 1)
+    app.click("sketch_sample")
+    app.menu("Dark theme")
+    app.settle()
+    assert (app["pad"].blank, "Error now" in app.view.sketch.answer.text()) == (False, True)
+    app.model.open(example("grow"))
+    app.settle()
+    assert (app["pad"].blank, app.view.sketch.answer.text()) == (True, "")
+    assert app["data"].currentText() == "MFEAT"

@@ -60,6 +60,7 @@ class ReadingDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.reader, self._changed = Derived(read), Changes()
         self.form = Form(settings, list(settings.specs()))
+        self.form.edited.connect(self.refresh)  # at once, so that Open cannot take the old reading
         self.summary, self.bar = Line("headline"), QProgressBar(textVisible=False)
         self.question = label(wrap=True)
         self.answers = combo("answer", "Answer", "Choose how to read the file.", {}, self._answer)

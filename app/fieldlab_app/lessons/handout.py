@@ -10,7 +10,9 @@ from fieldlab_app.lessons.lesson import Lesson
 
 @dataclass
 class Answer:
-    text: str = ""  # the step's words, with the student's own numbers in them
+    text: str = ""  # these three are the step's, with the student's own numbers in them
+    question: str = ""
+    task: str = ""
     choice: int = 0
     words: str = ""
     outcome: str | None = None  # once the step is done
@@ -32,16 +34,10 @@ def page_of(lesson: Lesson, answers: Sequence[Answer]) -> bytes:
         )
         if step.question:
             given = step.choices[answer.choice - 1] if answer.choice else answer.words or "(none)"
-            verdict = (
-                ""
-                if not (step.answer and answer.choice)
-                else " (right)"
-                if answer.choice == step.answer
-                else " (not what happened)"
-            )
-            parts.append(
-                f"<p><b>{escape(step.question)}</b>\nMy answer: {escape(given)}{verdict}</p>"
-            )
+            verdict = " (right)" if answer.choice == step.answer else " (not what happened)"
+            verdict *= bool(step.answer and answer.choice)
+            asked = escape(answer.question or step.question)
+            parts.append(f"<p><b>{asked}</b>\nMy answer: {escape(given)}{verdict}</p>")
         parts.append(f"<p>{escape(answer.outcome or '')}</p>")
         if answer.figure:
             parts.append(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QBuffer, Qt
 from PySide6.QtWidgets import (
-    QButtonGroup,
+    QApplication,
     QPlainTextEdit,
     QRadioButton,
     QScrollArea,
@@ -39,6 +39,7 @@ from fieldlab_app.widgets.basics import (
     label,
     quietly,
     row,
+    tab_in_reading_order,
 )
 from fieldlab_app.widgets.card import Panel
 
@@ -70,8 +71,8 @@ class LessonPanel(Panel):
         self.text, self.question, self.task, self.outcome = (
             label(look=look, wrap=True) for look in ("", "title", "title", "")
         )
-        self._choices, self.group = column(spacing=6), QButtonGroup()
-        self.group.idClicked.connect(self._choose)
+        self.text.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # each step's tabbing starts here
+        self._choices, self.choices = column(spacing=6), list[QRadioButton]()
         self.words = described(
             QPlainTextEdit(tabChangesFocus=True, placeholderText="Your answer"),
             "words",
@@ -94,7 +95,7 @@ class LessonPanel(Panel):
                 column(
                     self.text,
                     self.question,
-                    self._choices,
+                    box(self._choices),
                     self.words,
                     self._task_box,
                     self.outcome,
@@ -220,31 +221,32 @@ class LessonPanel(Panel):
         self.text.setText("")
         with self._filing.explained():
             self._set_scene(step, keep_work)
-        for old in self.group.buttons():
-            self.group.removeButton(old)
-        empty(self._choices)
-        for number, text in enumerate(step.choices, 1):
-            choice, words = (
-                described(QRadioButton(), "choice", text),
-                label(text, wrap=True),
-            )
-            words.mouseReleaseEvent = partial(lambda button, _: button.click(), choice)  # type: ignore[method-assign]
-            choice.setChecked(answer.choice == number)
-            self.group.addButton(choice, number)
-            self._choices.addWidget(box(row(choice, (words, 1), spacing=6)))
-        if step.choices:
-            QWidget.setTabOrder(self.forward, self.group.buttons()[0])
+        self._offer_choices()
         quietly(self.words, self.words.setPlainText, answer.words)
         self.words.setVisible(bool(step.question and not step.choices))
         self.title.setText(self.lesson.title)
         self.counter.setText(f"{index + 1} of {len(self.lesson.step)}")
         self.back.setEnabled(index > 0)
         self.forward.setEnabled(True)
-        self.question.setText(step.question)
         self.question.setVisible(bool(step.question))
         self._calm = 0
         self._stagehand.restrict(self.lesson, self.step)
         self._show_progress()
+
+    def _offer_choices(self) -> None:
+        """In no group, for Tab would then reach only one of them."""
+        empty(self._choices)
+        self.choices = []
+        for number, text in enumerate(self.step.choices, 1):
+            choice, words = described(QRadioButton(), "choice", text), label(text, wrap=True)
+            choice.setAutoExclusive(False)
+            choice.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            choice.clicked.connect(partial(self._choose, number))
+            words.mouseReleaseEvent = partial(lambda button, _: button.click(), choice)  # type: ignore[method-assign]
+            self.choices.append(choice)
+            self._choices.addWidget(box(row(choice, (words, 1), spacing=6)))
+        tab_in_reading_order(self)
+        self.text.setFocus()
 
     def _set_scene(self, step: Step, keep_work: bool) -> None:
         assert self.lesson
@@ -259,7 +261,7 @@ class LessonPanel(Panel):
         if run:
             self._studio.desk(name).open(run, undoable=keep_work)
 
-    def _choose(self, number: int) -> None:
+    def _choose(self, number: int, *_: object) -> None:
         self.answers[self.index].choice, self._exported = number, False
 
     def _note_words(self) -> None:
@@ -272,7 +274,9 @@ class LessonPanel(Panel):
             self.setFixedWidth(PANEL_WIDTH + 30 * theme.presenting)
         self._stagehand.restrict(self.lesson, self.step)
         # One result asks for the next, so the workspace must be ready for a few frames running.
-        self._calm = self._calm + 1 if self._studio.desk(self._studio.current).ready else 0
+        dragging = QApplication.mouseButtons() != Qt.MouseButton.NoButton
+        ready = self._studio.desk(self._studio.current).ready and not dragging
+        self._calm = self._calm + 1 if ready else 0
         if self._calm >= CALM_FRAMES and self._queue:
             self._calm = 0
             with self._filing.explained():
@@ -295,7 +299,9 @@ class LessonPanel(Panel):
         if answer.outcome is not None:
             return
         facts = facts_of(self._studio)
-        answer.text = answer.text or filled(step.text.strip(), facts) or " "
+        if not answer.text:
+            answer.text = filled(step.text.strip(), facts) or " "
+            answer.question, answer.task = filled(step.question, facts), filled(step.task, facts)
         answered = answer.choice or answer.words or not step.question
         if not (answered and holds(step.until, facts)):
             return
@@ -320,7 +326,8 @@ class LessonPanel(Panel):
         step, answer = self.step, self.answers[self.index]
         may_act = answer.text and (answer.choice or not step.choices) and answer.outcome is None
         self.text.setText(answer.text or "Setting the scene…")
-        self.task.setText(step.task)
+        self.question.setText(answer.question)
+        self.task.setText(answer.task)
         self._task_box.setVisible(bool(step.task and may_act))
         self.show_me.setVisible(bool(step.solution))
         self.show_me.setEnabled(
@@ -330,6 +337,7 @@ class LessonPanel(Panel):
         self.outcome.setVisible(bool(answer.outcome))
         last = self.index + 1 == len(self.answers)
         self.forward.setText("Export…" if last else "Next" if self.done else "Skip")
-        for choice in self.group.buttons():
+        for number, choice in enumerate(self.choices, 1):
+            choice.setChecked(answer.choice == number)
             choice.setEnabled(answer.outcome is None or choice.isChecked())
         self._stagehand.point_at(step.point if may_act or not step.task else "")

@@ -84,31 +84,31 @@ class Pin:
     @property
     def title(self) -> str:
         run = self.run
-        kind = (
-            MODELS[run.settings.model].label
-            if isinstance(run.settings, SparseSettings)
-            else "Grown"
-            if run.growth
-            else "Imported"
-        )
-        merged = any(stage.merged for stage in run.stages)
-        name = (
-            f"{'Merged ' if merged else ''}{kind}{' classifier' if run.network.classifies else ''}"
-        )
-        return f"{name} {'-'.join(map(str, run.network.sizes))}"
+        kind, last = "Grown" if run.growth else "Imported", run.stages[-1]
+        if isinstance(run.settings, SparseSettings):
+            kind = MODELS[run.settings.model].label
+        merged = "Merged " * any(stage.merged for stage in run.stages)
+        stopped = f", at {last.iterations}/{last.planned}" * bool(last.history and not last.scores)
+        sizes = "-".join(map(str, run.network.sizes))
+        return f"{merged}{kind}{' classifier' * run.network.classifies} {sizes}{stopped}"
 
     @property
     def figures(self) -> Row:
         run = self.run
-        scores, labelled = run.stages[-1].scores, run.network.classifies
-        error = scores.test_error if scores else None
+        last, labelled = run.stages[-1], run.network.classifies
+        train = error = sparsity = None
+        if scores := last.scores:
+            train, error, sparsity = scores.train_error, scores.test_error, scores.sparsity
+        elif last.history:  # a moment of training has only the curves' figures
+            point = last.history[-1]
+            train, error, sparsity = point.error, point.test_error, point.sparsity
         return {
             "run": self.title,
             "data": run.data.name if run.data else None,
             "parameters": run.network.parameters,
-            "train error": scores.train_error if scores and not labelled else None,
+            "train error": None if labelled else train,
             "test error": None if labelled else error,
-            "sparsity": scores.sparsity or None if scores else None,
+            "sparsity": sparsity or None,
             "accuracy %": 100 * (1 - error) if labelled and error is not None else None,
             "seconds": round(run.seconds, 1),
         }

@@ -10,6 +10,7 @@ from fieldlab.data.catalog import MissingData
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import DataSource
 from fieldlab.errors import FieldlabError
+from fieldlab.growth.settings import GrowSettings
 from fieldlab.run import AnyRun
 from fieldlab.run_data import with_data
 from fieldlab.runfile import save_run
@@ -35,7 +36,7 @@ class Document(Desk[AnyRun]):
         super().__init__(library, DataChoice("mnist"))
         self._stored: WeakSet[AnyRun] = WeakSet()  # the runs that are on disk somewhere
         self._loader = Derived(self._load)
-        self._fresh = False
+        self._fresh, self.seconds_before = False, 0.0  # of the run, as the job in hand began
         self.open(run)
 
     def open(
@@ -58,10 +59,9 @@ class Document(Desk[AnyRun]):
         """Fill the form from the run."""
         if isinstance(self.run.settings, type(self.settings)):
             self.settings = self.run.settings
-            if self.run.data and self.run.data.location:
-                self.choice = DataChoice(
-                    self.run.data.location, self.run.data.options, self.run.growth is not None
-                )
+        if (source := self.run.data) and source.location:
+            for_growth = isinstance(self.settings, GrowSettings)
+            self.choice = DataChoice(source.location, source.options, for_growth)
 
     @property
     def shown(self) -> AnyRun:
@@ -94,7 +94,7 @@ class Document(Desk[AnyRun]):
 
     def take(self, snapshot: AnyRun, first: bool) -> None:
         if first:
-            self.edits += 1
+            self.edits, self.seconds_before = self.edits + 1, snapshot.seconds
             # Runs that were undone and never saved are not dropped: they lie one Undo further back.
             undone = [run for run in reversed(self.redos) if run not in self._stored]
             self.undos = [*self.undos, *undone, self.run][-MOST_UNDOS:]

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
     QBoxLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QPushButton,
     QSizePolicy,
     QTabBar,
@@ -79,8 +83,15 @@ def button(
     made.setAutoDefault(False)
     if symbol:
         made.setIcon(icon(symbol, theme.card if look == "primary" else None))
+    made.pressed.connect(_finish_typing)
     made.clicked.connect(lambda: action())
     return made
+
+
+def _finish_typing() -> None:
+    """A click takes no focus, so a value that was typed and not entered would be passed over."""
+    if isinstance(field := QApplication.focusWidget(), QLineEdit | QAbstractSpinBox):
+        field.clearFocus()
 
 
 def tabs(
@@ -123,6 +134,19 @@ def row(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
 
 def column(*items: Item, spacing: int = 6, margin: int = 0) -> QBoxLayout:
     return _filled(QVBoxLayout(), items, spacing, margin)
+
+
+def tab_in_reading_order(*parts: QWidget) -> None:
+    stops = [
+        w
+        for part in parts
+        for w in (part, *part.findChildren(QWidget))
+        if w.focusPolicy() & Qt.FocusPolicy.TabFocus
+        and not w.focusProxy()
+        and w.window() is part.window()
+    ]
+    for first, second in pairwise(stops):
+        QWidget.setTabOrder(first, second)
 
 
 def discard(widget: QWidget) -> None:

@@ -25,7 +25,9 @@ class PinBoard(QWidget):
         for number, pin in enumerate(pins):
             self._grid.addWidget(self._pane(number, pin), *divmod(number, across))
         if not pins:
-            hint = label("Pin a run from any workspace, with the pin at the top right.", "muted")
+            hint = label(
+                "Pin a run from another workspace, with the pin at the top right.", "muted"
+            )
             hint.setAlignment(CENTRED)
             self._grid.addWidget(hint)
 

@@ -112,7 +112,7 @@ class Plot(QWidget):
         super().__init__()
         self.series: Sequence[Series] = ()
         self.titles = {"bottom": x_title, "left": y_title, "right": right_title}
-        self.held, self._ticks = False, ticks
+        self.held, self._pressed, self._ticks = False, QPointF(), ticks
         self._handle_axis, self._items, self._extras = handle, list[Any](), list[Any]()
         self._drawn: list[tuple[Any, Any]] = []
         self.placeholder = label(placeholder, "muted", wrap=True)
@@ -297,7 +297,10 @@ class Plot(QWidget):
             return False
         at = self._plot.vb.mapSceneToView(self.view.mapToScene(event.position().toPoint()))
         self.held = bool(event.buttons() & Qt.MouseButton.LeftButton)
-        if self.held and event.type() == QEvent.Type.MouseButtonPress:
+        if event.type() == QEvent.Type.MouseButtonPress:
+            self._pressed = event.position()
+        released = event.type() == QEvent.Type.MouseButtonRelease
+        if released and (event.position() - self._pressed).manhattanLength() <= 4:
             self.clicked.emit(at.x(), at.y())
         if self.held and self._handle_axis:
             self.dragged.emit(at.x() if self._handle_axis == "x" else at.y())

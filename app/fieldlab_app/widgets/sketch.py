@@ -94,6 +94,7 @@ class SketchPanel(QWidget):
         super().__init__()
         self.setObjectName("sketch")
         self._model, self._changed, self._sample = model, Changes(), -1
+        self._on_pad: Floats | None = None  # the sketch that the ink stands for
         self.pad = Pad(lambda: self.use(self.pad.ink))
         self.answer = label(look="title", wrap=True)
         self.strips = Strips(
@@ -128,7 +129,7 @@ class SketchPanel(QWidget):
 
     def use(self, image: QImage) -> None:
         model = self._model
-        model.sketch = like_the_data(pixels_of(image), model.shown.shape, model.data)
+        model.sketch = self._on_pad = like_the_data(pixels_of(image), model.shown.shape, model.data)
 
     def paste(self) -> None:
         image = QGuiApplication.clipboard().image()
@@ -146,16 +147,12 @@ class SketchPanel(QWidget):
             )
 
     def clear(self) -> None:
-        self.pad.show_ink(None)
         self._model.sketch = None
 
     def _next_sample(self) -> None:
         if data := self._model.data:
             self._sample = (self._sample + 1) % len(data.probe)
             self._model.sketch = as_floats(data.probe.rows[self._sample])
-            self.pad.show_ink(
-                image_of(mosaic.sample_tiles(self._model.sketch[None], data.shape)[0])
-            )
 
     def refresh(self) -> None:
         model, layer = self._model, self._model.layers[0]
@@ -163,7 +160,13 @@ class SketchPanel(QWidget):
         if not self._changed("all", run.network, image, preview, layer.pictures):
             return
         self.answer.setText("")
-        if image is None or layer.pictures is None or len(image) != run.network.layers[0].inputs:
+        if image is not None and len(image) != run.network.layers[0].inputs:
+            image = None
+        if image is not self._on_pad:
+            self._on_pad = image
+            tiles = None if image is None else mosaic.sample_tiles(image[None], run.shape)
+            self.pad.show_ink(None if tiles is None else image_of(tiles[0]))
+        if image is None or layer.pictures is None:
             self.strips.show_strips([])
             return
         counts, parts, strongest = built_up(run.network, layer.index, image)

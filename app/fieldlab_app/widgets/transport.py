@@ -17,16 +17,10 @@ def status_of(desk: Desk[Any]) -> str:
         return f"Looking back: {past.activity or 'the end'}, {past.progress[0]}/{past.progress[1]}"
     if desk.job:
         activity, done, total = desk.job.status
-        count = (
-            ""
-            if not total
-            else f" {100 * done // total}%"
-            if total > 100_000
-            else f" {done}/{total}"
-        )
-        seconds = (
-            f" · {desk.run.seconds:.0f} s" if isinstance(desk, Document) and desk.job.latest else ""
-        )
+        count = f" {100 * done // total}%" if total > 100_000 else f" {done}/{total}" * bool(total)
+        seconds = ""
+        if isinstance(desk, Document) and desk.job.latest:
+            seconds = f" · {max(desk.run.seconds - desk.seconds_before, 0):.0f} s"
         return f"{'' if desk.running else 'Paused · '}{activity or 'Working'}{count}{seconds}"
     if not isinstance(desk, Document):
         return ""

@@ -151,7 +151,9 @@ class CompareWorkspace(Workspace):
             "page", model.page, model.pins, model.sweep, self.measure.currentData(), model.job
         ):
             if on_pins:
-                self.table.show_lines([pin.figures for pin in model.pins])
+                self.table.show_lines(
+                    [{"#": n, **pin.figures} for n, pin in enumerate(model.pins, 1)]
+                )
             else:
                 self.table.show_lines(self.sweep_plot.show_sweep(model))
 

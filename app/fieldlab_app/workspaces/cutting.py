@@ -21,7 +21,7 @@ def change_in_words(preview: Preview) -> str:
     if preview.network.classifies:
         labelled = preview.analysis.data and preview.analysis.data.classes
         return f"{'accuracy' if labelled else 'same answers'} {1 - before:.1%} → {1 - after:.1%}"
-    change = f" ({(after - before) / before:+.1%})" if before > 1e-6 else ""
+    change = f" ({(after - before) / before:+z.1%})" if before > 1e-6 else ""
     return f"error {before:.2f} → {after:.2f}{change}"
 
 

@@ -155,7 +155,7 @@ class MergeWorkspace(CuttingWorkspace):
         self._refresh_figures()
         if self.changed("selection", layer.selection) and layer.selection:
             self.closer_tabs.setCurrentIndex(0)
-        in_use = bool(layer.selection) or self.drawing
+        in_use = (bool(layer.selection) or self.drawing) and self.closer_tabs.isVisible()
         if theme.presenting and self.tau_curve.isVisible() and self.changed("room", in_use):
             # Large type leaves room for two of the three panels.
             self.closer_pages.setVisible(in_use)
