@@ -26,6 +26,7 @@ from fieldlab_app.widgets.basics import (
     box,
     button,
     column,
+    discard,
     quietly,
     row,
     tab_in_reading_order,
@@ -203,7 +204,7 @@ class MainWindow(QMainWindow):
         for view in self.views.values():
             for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
                 stack.removeWidget(page)
-                page.deleteLater()
+                discard(page)
         self.views = {}
 
     def nudge(self, direction: int) -> None:

@@ -1,4 +1,6 @@
+import gc
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -157,3 +159,14 @@ def test_every_control_is_named_and_the_window_fits_1280_by_720(app, mode):
             if type(widget) is QLabel:
                 assert widget.textFormat().name == "PlainText"
         assert app.view.settings_panel.isVisible() != theme.presenting
+
+
+def test_views_that_are_replaced_are_freed(app):
+    for name in WORKSPACES:
+        app.window.show_workspace(name)
+    old = [weakref.ref(part) for view in app.window.views.values() for part in (view, view.toolbar)]
+    app.window.fresh_views()
+    app.window.findChildren(QWidget)  # PySide keeps for ever a doomed widget that this finds
+    app.settle()
+    gc.collect()
+    assert [view() for view in old] == [None] * 8

@@ -150,7 +150,8 @@ def tab_in_reading_order(*parts: QWidget) -> None:
 
 
 def discard(widget: QWidget) -> None:
-    """At once out of sight and of `findChild`, though Qt deletes it later."""
+    """At once out of sight and of `findChild`, though Qt deletes it later. PySide never frees a
+    widget that is found after its `deleteLater`."""
     widget.setParent(None)
     widget.deleteLater()
 
