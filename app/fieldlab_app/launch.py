@@ -1,6 +1,7 @@
 """Starts the window."""
 
 import gc
+import importlib
 import signal
 import sys
 import traceback
@@ -25,6 +26,9 @@ def launch(file: Path | None) -> int:
     if missing := system.missing_libraries():
         sys.exit(system.advice(missing))
     gc.disable()  # already: collecting during the imports costs a tenth of a second
+    # PySide reads the source of every module that is imported after it.
+    for module in ("scipy.cluster.hierarchy", "fieldlab_app.models.studio", "importlib.metadata"):
+        importlib.import_module(module)
 
     from PySide6.QtCore import QSettings, QTimer
     from PySide6.QtWidgets import QApplication
