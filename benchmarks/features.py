@@ -49,7 +49,7 @@ class Ways:
         self.open_data()
         self.app.settle()
 
-    def run(self):
+    def run_autoencoders(self):
         app, file, saved, scratch = self.app, self.file, self.saved, self.scratch
         self.time("loading", partial(fl.load_data, file), ["data", file], self.open_data)
         data, train = fl.load_data(file), partial(self.press, "train")
@@ -86,16 +86,16 @@ class Ways:
         words = ["grow", file, "--preset", "classroom", "-o", scratch]
         self.time("growth", lambda: fl.finish(fl.grow(few, preset)), words, train)
 
+    def run_classifier(self):
+        app, file, scratch, data = self.app, self.file, self.scratch, fl.load_data(self.file)
+        train = partial(self.press, "train")
         self.enter("classify")
         app.model.settings, words = fl.ClassifySettings(), ["classify", file, "-o", scratch]
         self.time("classifier", lambda: fl.finish(fl.classify(data)), words, train)
         network = app.model.run.network
 
         def remap():
-            app.click("undo")
-            app.window.refresh()
-            app.click("redo")
-            app.window.refresh()
+            app.model._before.forget()
             app.until(lambda: app.model.maps[0])
 
         def answer():
@@ -112,4 +112,6 @@ def features(folder):
     application()
     for name, data in (("165 faces", inputs.faces()), ("Fashion", inputs.fashion())):
         if data:
-            Ways(name, data, folder).run()
+            (own := folder / name).mkdir()
+            (ways := Ways(name, data, own)).run_autoencoders()
+            ways.run_classifier()

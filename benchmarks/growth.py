@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 import fieldlab as fl
 import peers
-from common import command, race, rest, say, seconds
+from common import command, race, rest, say
 from fieldlab.arrays import as_floats
 from fieldlab.backprop import Objective
 from fieldlab.finetuning import CROSS_ENTROPY, fit_autoencoder
@@ -159,16 +159,18 @@ def search(folder):
     say(
         "fieldlab grow mfeat",
         layers=sizes,
+        rbms_measured=[m.path[-1] for m in run.growth.measurements],
         search_seconds=ours,
         literal_seconds=literal,
         times_literal=literal / ours,
         whole_run_seconds=figures["seconds"],
         MB=peak,
     )
-    stepper = Grower(data, replace(settings, search="step"), run)
-    spent = seconds(lambda: fl.finish(stepper.search()))
-    say(
-        "--search step, on the sizes that the bracket skipped",
-        layers=list(stepper.growth.chosen),
-        more_seconds=spent,
-    )
+
+
+def stepping(folder):
+    """The bracket's sizes against those of trying every size. This times nothing."""
+    data = fl.load_for_growth("mfeat")
+    run = fl.finish(fl.grow(data, settings := fl.GrowSettings(finetune_epochs=0)))
+    stepped = fl.finish(fl.grow(data, replace(settings, search="step"), run))
+    say("MFEAT's layers", bracket=run.network.sizes, step=stepped.network.sizes)

@@ -21,6 +21,7 @@ MODULES = {
     "kernels": "growth",
     "unrolled": "growth",
     "search": "growth",
+    "stepping": "growth",
     "classifier": "classifying",
     "loading": "files",
     "launching": "window",
