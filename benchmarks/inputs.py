@@ -1,4 +1,4 @@
-"""Data that nothing in Fieldlab was tuned on."""
+"""Data that the optimiser was not tuned on."""
 
 import numpy as np
 from sklearn.datasets import load_sample_images

@@ -134,6 +134,7 @@ def apply_theme(app: QApplication) -> None:
             border-bottom: 1px solid {t.line}; padding: 3px 5px; }}
         QCheckBox::indicator:unchecked {{ border: 1px solid {t.muted}; border-radius: 2px; }}
         QRadioButton::indicator:unchecked {{ border: 1px solid {t.muted}; border-radius: 7px; }}
+        QRadioButton::indicator:unchecked:focus {{ background: {tint}; border-color: {t.accent}; }}
         QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
         QToolTip {{ background: {t.card}; color: {t.text}; border: 1px solid {t.line}; padding:
             4px; }}

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QApplication,
     QDialog,
     QMainWindow,
+    QPushButton,
     QSizePolicy,
     QStackedWidget,
     QWidget,
@@ -25,6 +26,7 @@ from fieldlab_app.theme import apply_theme, system_is_dark, theme
 from fieldlab_app.widgets.basics import (
     box,
     button,
+    colour_symbol,
     column,
     discard,
     quietly,
@@ -195,6 +197,8 @@ class MainWindow(QMainWindow):
             self._memory.setValue(option, getattr(theme, option))
         apply_theme(cast(QApplication, QApplication.instance()))
         self.fresh_views()
+        for lasting in self.findChildren(QPushButton):  # the lesson's and the notices'
+            colour_symbol(lasting)
         self.refresh()
         if option == "presenting":
             self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)

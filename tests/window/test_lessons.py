@@ -139,3 +139,13 @@ def test_tab_and_space_reach_every_answer_to_a_question_with_the_apps_numbers(ap
         "Of 200?",
         "Your prediction was right. ",
     )
+
+
+def test_the_panels_symbols_follow_the_theme(app):
+    def ink():
+        image = app["lesson_close"].icon().pixmap(32).toImage()
+        return image.pixelColor(image.rect().center()).lightness()
+
+    before = ink()
+    app.menu("Dark theme")
+    assert before < 100 < ink()

@@ -81,11 +81,16 @@ def button(
     made.setProperty("look", look)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, Space still pauses
     made.setAutoDefault(False)
-    if symbol:
-        made.setIcon(icon(symbol, theme.card if look == "primary" else None))
+    made.setProperty("symbol", symbol)
+    colour_symbol(made)
     made.pressed.connect(_finish_typing)
     made.clicked.connect(lambda: action())
     return made
+
+
+def colour_symbol(of: QPushButton) -> None:
+    if symbol := of.property("symbol"):
+        of.setIcon(icon(symbol, theme.card if of.property("look") == "primary" else None))
 
 
 def _finish_typing() -> None:
