@@ -116,7 +116,7 @@ class MainWindow(QMainWindow):
             self.restoreGeometry(cast(Any, geometry))
         if (last := memory.value("workspace")) in WORKSPACES:
             self.studio.current = str(last)
-        self.timer = Pulse(self, self.refresh, lambda: self.workspace.desk.running)
+        self.timer = Pulse(self, self.refresh, lambda: self.workspace.desk.between_snapshots)
         self.timer.start()
         self.refresh()
         self.filing.offer_recovery()
