@@ -19,6 +19,7 @@ class Job(Generic[T]):
         one_step: bool = False,
     ) -> None:
         self.control = Control()
+        self.first: T | None = None  # however slowly it is polled, a timeline has its start
         self.latest: T | None = None
         self.error: Exception | None = None
         self._one_step, self._ended = one_step, threading.Event()
@@ -65,6 +66,7 @@ class Job(Generic[T]):
             for snapshot in method():
                 if self.control.cancelled:
                     break
+                self.first = snapshot if self.first is None else self.first
                 self.control.progress, self.latest = None, snapshot
                 if self._one_step:
                     self.control.pause()

@@ -318,3 +318,10 @@ def test_the_pad_shows_the_image_that_the_figures_are_of(app):
     app.settle()
     assert (app["pad"].blank, app.view.sketch.answer.text()) == (True, "")
     assert app["data"].currentText() == "MFEAT"
+
+
+def test_the_timeline_starts_at_the_start_however_quick_the_training(small):
+    small.model.begin()
+    small.model.job.wait()
+    small.settle()
+    assert [run.progress[0] for run in small.model.timeline.frames] == [0, 40]

@@ -100,8 +100,11 @@ class Desk(Generic[T]):
             self._taken = None
             return
         ended, latest = job.ended, job.latest
+        if latest is not None and job.first is not None and self._taken is None:
+            self._taken = job.first
+            self.take(job.first, first=True)
         if latest is not None and latest is not self._taken:
-            first, self._taken = self._taken is None, latest
-            self.take(latest, first)
+            self._taken = latest
+            self.take(latest, first=False)
         if ended:
             self._stopping, self.job, self.problem = job, None, job.error
