@@ -11,12 +11,12 @@ import fieldlab as fl
 import inputs
 import peers
 from common import command, race, say, seconds
-from fieldlab import metrics
-from fieldlab.arrays import as_floats
-from fieldlab.embedding import tsne
-from fieldlab.finetuning import fit_classifier
-from fieldlab.network import forward_all
-from fieldlab.stage import Stage
+from fieldlab.classifiers.finetuning import fit_classifier
+from fieldlab.core.arrays import as_floats
+from fieldlab.figures.tsne import tsne
+from fieldlab.nn import metrics
+from fieldlab.nn.network import forward_all
+from fieldlab.runs.stage import Stage
 
 
 def fine_tuning(name, run, data):

@@ -12,9 +12,9 @@ import fieldlab as fl
 import inputs
 from common import command, say, seconds
 from driver import Driver
+from fieldlab.autoencoders.settings import MODELS
 from fieldlab.growth.settings import PRESETS
-from fieldlab.models import MODELS
-from fieldlab_app.models.maps import code_map
+from fieldlab_app.state.maps import code_map
 from window import application
 
 
@@ -35,14 +35,14 @@ class Ways:
         assert self.app.model.problem is None
 
     def open_data(self):
-        self.app.window.filing.open(self.file)
+        self.app.window.file_actions.open(self.file)
         self.app.until(self.app.dialog().use.isEnabled)
         self.app.click(self.app.dialog().use)
 
     def write(self, menu, path):
         self.app.menu(menu)
         self.app.pick_file(path)
-        self.app.until(lambda: self.app.window.filing.writer.settled)
+        self.app.until(lambda: self.app.window.file_actions.writer.settled)
 
     def enter(self, workspace):
         self.app.window.show_workspace(workspace)

@@ -12,7 +12,7 @@ from PIL import Image
 import fieldlab as fl
 from common import command, race, say, seconds
 from fieldlab.exchange.export import FORMATS
-from fieldlab_app.models.studio import example
+from fieldlab_app.state.session import example
 
 MEMORY_CAP = 2 << 30
 

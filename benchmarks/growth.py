@@ -11,15 +11,15 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 import fieldlab as fl
 import peers
 from common import command, race, rest, say
-from fieldlab.arrays import as_floats
-from fieldlab.backprop import Objective
-from fieldlab.finetuning import CROSS_ENTROPY, fit_autoencoder
+from fieldlab.compute.pool import collect, row_blocks
+from fieldlab.core.arrays import as_floats
 from fieldlab.growth.coefficient import leave_one_out
+from fieldlab.growth.finetuning import CROSS_ENTROPY, fit_autoencoder
 from fieldlab.growth.grow import Grower
 from fieldlab.growth.rbm import band_slices, train_rbm
-from fieldlab.metrics import error
-from fieldlab.parallel import collect, row_blocks
-from fieldlab.stage import Stage
+from fieldlab.nn.backprop import Objective
+from fieldlab.nn.metrics import error
+from fieldlab.runs.stage import Stage
 
 random = np.random.default_rng(0)
 SAMPLED = 4

@@ -5,7 +5,7 @@ from sklearn.datasets import load_sample_images
 
 import fieldlab as fl
 from common import say
-from fieldlab.data import patches
+from fieldlab.data.readers import patches
 
 
 def fashion(samples=None):

@@ -10,10 +10,10 @@ import fieldlab as fl
 import inputs
 import peers
 from common import race, say, seconds
-from fieldlab.algorithms import stops_paying
-from fieldlab.arrays import as_floats
-from fieldlab.merger import Merger
-from fieldlab.metrics import error
+from fieldlab.core.arrays import as_floats
+from fieldlab.merging.algorithms import stops_paying
+from fieldlab.merging.merger import Merger
+from fieldlab.nn.metrics import error
 
 
 def plain_merge(network, x, tau):

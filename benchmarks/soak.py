@@ -10,7 +10,7 @@ import psutil
 import monkey
 from common import say
 from driver import Driver
-from fieldlab_app.models.studio import WORKSPACES, example
+from fieldlab_app.state.session import WORKSPACES, example
 from fieldlab_app.system import give_back_memory
 from window import application
 

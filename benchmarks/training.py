@@ -10,10 +10,10 @@ import fieldlab as fl
 import inputs
 import peers
 from common import command, race, rest, say
-from fieldlab.arrays import as_floats
-from fieldlab.backprop import Objective
-from fieldlab.parallel import collect, row_blocks
-from fieldlab.sparse import starting_network
+from fieldlab.autoencoders.training import starting_network
+from fieldlab.compute.pool import collect, row_blocks
+from fieldlab.core.arrays import as_floats
+from fieldlab.nn.backprop import Objective
 
 ADAM_RATES = (3e-3, 1e-2, 3e-2)
 

@@ -19,7 +19,7 @@ import fieldlab_app
 from common import say, seconds
 from driver import LEFT, PLAIN, Driver
 from fieldlab_app.launch import prepare_interpreter
-from fieldlab_app.models import warmup
+from fieldlab_app.state import warmup
 
 # Starts the app as its command does; says when the filters are grouped, and when the error shows.
 LAUNCH = """

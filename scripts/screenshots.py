@@ -62,7 +62,7 @@ def main(folder):
         picture(app).save(IMAGES / f"{name}.png")
 
     panel = app.window.lesson_panel
-    app.window.filing.open(bundled_lessons()[0].path)
+    app.window.file_actions.open(bundled_lessons()[0].path)
     panel.go_to(2)
     app.until(lambda: panel.answers[2].text)
     middle = app["pad"].rect().center()
@@ -73,7 +73,7 @@ def main(folder):
     picture(app).save(IMAGES / "lesson.png")
     panel.leave()
 
-    app.window.filing.preview_data(app.window.studio.desk("grow").choice)
+    app.window.file_actions.preview_data(app.window.session.state("grow").choice)
     app.until(app.dialog().use.isEnabled)
     picture(app, app.dialog()).save(IMAGES / "data.png")
     app.close()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import fieldlab as fl
 from fieldlab.growth.settings import PRESETS
-from fieldlab_app.models.classify import PRESETS as CLASSIFY_PRESETS
+from fieldlab_app.state.classify import PRESETS as CLASSIFY_PRESETS
 from fieldlab_assets import EXAMPLES
 
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QPoint, QSettings, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QMessageBox
 
-from fieldlab_app.models.studio import example
+from fieldlab_app.state.session import example
 from fieldlab_app.window import MainWindow
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -29,7 +29,7 @@ class Driver:
 
     @property
     def model(self):
-        return self.view.desk
+        return self.view.state
 
     def __getitem__(self, name):
         return self.window.control(name) or self.window.findChild(object, name)

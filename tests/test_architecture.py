@@ -14,12 +14,12 @@ APP = "fieldlab_app."
 VIEWS = (APP + "workspaces", APP + "lessons", APP + "window")
 MUST_NOT_IMPORT = {
     "engine/fieldlab": ("fieldlab_app", "PySide6"),
-    "app/fieldlab_app/models": (*VIEWS, APP + "widgets", APP + "cli", "PySide6"),
+    "app/fieldlab_app/state": (*VIEWS, APP + "widgets", APP + "cli", "PySide6"),
     "app/fieldlab_app/widgets": (*VIEWS, APP + "cli"),
     "app/fieldlab_app/dialogs": (*VIEWS, APP + "cli"),
     "app/fieldlab_app/workspaces": (*VIEWS[1:], APP + "cli"),
     "app/fieldlab_app/lessons": (APP + "workspaces", APP + "window", APP + "cli"),
-    "app/fieldlab_app/cli": (APP + "models", APP + "widgets", "PySide6"),
+    "app/fieldlab_app/cli": (APP + "state", APP + "widgets", "PySide6"),
 }
 
 
@@ -63,19 +63,20 @@ def test_a_new_penalty_and_a_new_measure_each_take_one_file(tmp_path):
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
     penalty, row, field, measure = (part.split("```")[0] for part in page.split("```python\n")[1:])
     additions = {
-        "models.py": {
+        "autoencoders/settings.py": {
             "@dataclass(frozen=True)\nclass Model:": penalty,
             '    "dropout": Model(': row,
             "    history: int =": "    " + field,
         },
-        "similarity.py": {'    "cosine": Measure(': measure},
+        "clustering/similarity.py": {'    "cosine": Measure(': measure},
     }
+    copy = shutil.copytree(ROOT / "engine/fieldlab", tmp_path / "fieldlab")
     for name, insertions in additions.items():
-        text = Path(shutil.copy(ROOT / "engine/fieldlab" / name, tmp_path)).read_text("utf-8")
+        text = (copy / name).read_text("utf-8")
         for before, lines in insertions.items():
             text = text.replace(before, lines + before)
-        (tmp_path / name).write_text(text, "utf-8")
-    code = f"import fieldlab; fieldlab.__path__.insert(0, {str(tmp_path)!r})" + USE_THE_ADDITIONS
+        (copy / name).write_text(text, "utf-8")
+    code = USE_THE_ADDITIONS  # run beside the copy, which Python then finds first
     pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
 
-from fieldlab.errors import explain
+from fieldlab.core.errors import explain
 from fieldlab_app import system
 
 if TYPE_CHECKING:
@@ -27,13 +27,13 @@ def launch(file: Path | None) -> int:
         sys.exit(system.advice(missing))
     gc.disable()  # already: collecting during the imports costs a tenth of a second
     # PySide reads the source of every module that is imported after it.
-    for module in ("scipy.cluster.hierarchy", "fieldlab_app.models.studio", "importlib.metadata"):
+    for module in ("scipy.cluster.hierarchy", "fieldlab_app.state.session", "importlib.metadata"):
         importlib.import_module(module)
 
     from PySide6.QtCore import QSettings, QTimer
     from PySide6.QtWidgets import QApplication
 
-    from fieldlab_app.models import warmup
+    from fieldlab_app.state import warmup
 
     app = QApplication(["fieldlab"])
     app.setApplicationName("Fieldlab")
@@ -52,14 +52,14 @@ def launch(file: Path | None) -> int:
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
     if file:
-        window.filing.open(file)
+        window.file_actions.open(file)
     warmup.start()
     try:
         return app.exec()
     finally:
         warmup.stop()
-        for desk in window.studio.desks.values():
-            desk.close()
+        for state in window.session.states.values():
+            state.close()
 
 
 def prepare_interpreter(app: "QObject") -> None:

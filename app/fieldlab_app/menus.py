@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu, QPushButton
 
 from fieldlab_app.dialogs import files, pages
 from fieldlab_app.lessons.lesson import bundled_lessons
-from fieldlab_app.models.studio import WORKSPACES
+from fieldlab_app.state.session import WORKSPACES
 from fieldlab_app.theme import theme
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ Key = QKeySequence.StandardKey
 def build_menus(window: "MainWindow") -> dict[str, QAction]:
     """Gives the actions by their plain titles."""
     actions: dict[str, QAction] = {}
-    filing, bar = window.filing, window.menuBar()
+    file_actions, bar = window.file_actions, window.menuBar()
 
     def add(
         menu: QMenu,
@@ -56,24 +56,28 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
     add(
         file,
         "&Open…",
-        lambda: files.ask_to_open(window, "Open a run, data, weights or a lesson", filing.open),
+        lambda: files.ask_to_open(
+            window, "Open a run, data, weights or a lesson", file_actions.open
+        ),
         Key.Open,
     )
     add(
         file,
         "Open a &folder of pictures…",
-        lambda: files.ask_to_open(window, "Open a folder", filing.open, folder=True),
+        lambda: files.ask_to_open(window, "Open a folder", file_actions.open, folder=True),
         "Ctrl+Shift+O",
     )
     recent = file.addMenu("Open &recent")
     recent.aboutToShow.connect(
-        lambda: _list(recent, {name: partial(filing.open, Path(name)) for name in filing.recent})
+        lambda: _list(
+            recent, {name: partial(file_actions.open, Path(name)) for name in file_actions.recent}
+        )
     )
     file.addSeparator()
-    add(file, "&Save", filing.save, Key.Save)
-    add(file, "Save &as…", lambda: filing.save(ask=True), "Ctrl+Shift+S")
-    add(file, "&Export…", filing.export, "Ctrl+E")
-    add(file, "Export training as a &GIF…", filing.export_training)
+    add(file, "&Save", file_actions.save, Key.Save)
+    add(file, "Save &as…", lambda: file_actions.save(ask=True), "Ctrl+Shift+S")
+    add(file, "&Export…", file_actions.export, "Ctrl+E")
+    add(file, "Export training as a &GIF…", file_actions.export_training)
     file.addSeparator()
     add(file, "&Quit", window.close, "Ctrl+Q")
 
@@ -81,7 +85,7 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
     add(edit, "&Undo", press("undo"), Key.Undo)
     add(edit, "&Redo", press("redo"), Key.Redo)
     edit.addSeparator()
-    add(edit, "&Copy as command", filing.copy_command, "Ctrl+Shift+C")
+    add(edit, "&Copy as command", file_actions.copy_command, "Ctrl+Shift+C")
     add(edit, "&Paste an image", window.paste_image, Key.Paste)
 
     run = bar.addMenu("&Run")
@@ -123,7 +127,7 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
 
     lessons = bar.addMenu("&Lessons")
     for number, lesson in enumerate(bundled_lessons(), 1):
-        add(lessons, f"&{number}  {lesson.title}", partial(filing.open, lesson.path))
+        add(lessons, f"&{number}  {lesson.title}", partial(file_actions.open, lesson.path))
     lessons.addSeparator()
     add(lessons, "&Next step", window.lesson_panel.forward.click, "PgDown", "N")
     add(lessons, "&Previous step", window.lesson_panel.back.click, "PgUp", "P")

@@ -17,11 +17,11 @@ from PySide6.QtWidgets import (
 )
 
 from fieldlab_app.dialogs import files
-from fieldlab_app.filing import Filing
+from fieldlab_app.file_actions import FileActions
 from fieldlab_app.lessons.panel import LessonPanel
 from fieldlab_app.menus import build_menus
-from fieldlab_app.models.studio import WORKSPACES, Studio
-from fieldlab_app.pulse import Pulse
+from fieldlab_app.refresh_timer import RefreshTimer
+from fieldlab_app.state.session import WORKSPACES, Session
 from fieldlab_app.theme import apply_theme, system_is_dark, theme
 from fieldlab_app.widgets.basics import (
     box,
@@ -37,11 +37,11 @@ from fieldlab_app.widgets.basics import (
 from fieldlab_app.widgets.notice import Notice
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.workspaces.base import Workspace
-from fieldlab_app.workspaces.classify import ClassifyWorkspace
-from fieldlab_app.workspaces.compare import CompareWorkspace
+from fieldlab_app.workspaces.classify.view import ClassifyWorkspace
+from fieldlab_app.workspaces.compare.view import CompareWorkspace
 from fieldlab_app.workspaces.cutting import CuttingWorkspace
-from fieldlab_app.workspaces.grow import GrowWorkspace
-from fieldlab_app.workspaces.merge import MergeWorkspace
+from fieldlab_app.workspaces.grow.view import GrowWorkspace
+from fieldlab_app.workspaces.merge.view import MergeWorkspace
 from fieldlab_assets import ICON
 
 LEAST_SIZE = (1080, 560)
@@ -69,10 +69,12 @@ class MainWindow(QMainWindow):
             False,
         )
         apply_theme(cast(QApplication, QApplication.instance()))
-        self.studio, self.notice = Studio(), Notice()
-        self.filing = Filing(self, self.studio, self.notice, memory)
-        self.lesson_panel = LessonPanel(self.studio, self.filing, self.control, self.fresh_views)
-        self.filing.open_lesson = self.lesson_panel.open
+        self.session, self.notice = Session(), Notice()
+        self.file_actions = FileActions(self, self.session, self.notice, memory)
+        self.lesson_panel = LessonPanel(
+            self.session, self.file_actions, self.control, self.fresh_views
+        )
+        self.file_actions.open_lesson = self.lesson_panel.open
         self.views: dict[str, Workspace] = {}
         self._pages, self._toolbars = QStackedWidget(), QStackedWidget()
         # A hidden workspace, or one that a lesson has yet to thin out, must not widen the window.
@@ -97,7 +99,7 @@ class MainWindow(QMainWindow):
             box(
                 column(
                     top,
-                    self.filing.recovery_notice,
+                    self.file_actions.recovery_notice,
                     self.notice,
                     (row(self.lesson_panel, (self._pages, 1)), 1),
                     margin=6,
@@ -115,24 +117,28 @@ class MainWindow(QMainWindow):
         if geometry := memory.value("geometry"):
             self.restoreGeometry(cast(Any, geometry))
         if (last := memory.value("workspace")) in WORKSPACES:
-            self.studio.current = str(last)
-        self.timer = Pulse(self, self.refresh, lambda: self.workspace.desk.between_snapshots)
+            self.session.current = str(last)
+        self.timer = RefreshTimer(
+            self, self.refresh, lambda: self.workspace.state.between_snapshots
+        )
         self.timer.start()
         self.refresh()
-        self.filing.offer_recovery()
+        self.file_actions.offer_recovery()
 
     @property
     def workspace(self) -> Workspace:
-        name = self.studio.current
+        name = self.session.current
         if name not in self.views:
-            view = self.views[name] = VIEWS[name](self.studio.desk(name))
+            view = self.views[name] = VIEWS[name](self.session.state(name))
             view.wants_pin.connect(self.pin)
             view.wants_trim.connect(self.trim)
             view.data_panel.wants_file.connect(
-                lambda: files.ask_to_open(self, "Open data (File opens a folder)", self.filing.open)
+                lambda: files.ask_to_open(
+                    self, "Open data (File opens a folder)", self.file_actions.open
+                )
             )
             view.data_panel.wants_options.connect(
-                lambda: self.filing.preview_data(view.desk.choice)
+                lambda: self.file_actions.preview_data(view.state.choice)
             )
             view.settings_panel.setVisible(not theme.presenting)
             self._pages.addWidget(view)
@@ -158,17 +164,17 @@ class MainWindow(QMainWindow):
         )
 
     def refresh(self) -> None:
-        studio = self.studio
-        studio.desk(studio.current)
-        studio.poll(theme.colour_map)
+        session = self.session
+        session.state(session.current)
+        session.poll(theme.colour_map)
         view = self.workspace
         self._pages.setCurrentWidget(view)
         self._toolbars.setCurrentWidget(view.toolbar)
-        quietly(self.switcher, self.switcher.setCurrentIndex, WORKSPACES.index(studio.current))
+        quietly(self.switcher, self.switcher.setCurrentIndex, WORKSPACES.index(session.current))
         view.refresh()
         self.lesson_panel.refresh()
-        self.filing.poll()
-        document = self.filing.document
+        self.file_actions.poll()
+        document = self.file_actions.document
         self.setWindowTitle(
             f"{document.path.name + ' – ' if document and document.path else ''}Fieldlab[*]"
         )
@@ -185,7 +191,7 @@ class MainWindow(QMainWindow):
 
     def show_workspace(self, name: str) -> None:
         if self.switcher.isEnabled():
-            self.studio.current = name
+            self.session.current = name
             self.refresh()
 
     def toggle(self, option: str) -> None:
@@ -221,8 +227,8 @@ class MainWindow(QMainWindow):
         (focused if isinstance(focused, QAbstractButton) else self.workspace.transport.play).click()
 
     def press_escape(self) -> None:
-        if self.workspace.desk.job:
-            self.workspace.desk.stop()
+        if self.workspace.state.job:
+            self.workspace.state.stop()
         elif theme.presenting:
             self.leave.click()
 
@@ -231,18 +237,20 @@ class MainWindow(QMainWindow):
             self.workspace.paste_image()
 
     def pin(self) -> None:
-        if document := self.filing.document:
-            with self.filing.explained():
-                self.studio.desk("compare").pin(document.shown, document.is_stored(document.shown))
+        if document := self.file_actions.document:
+            with self.file_actions.explained():
+                self.session.state("compare").pin(
+                    document.shown, document.is_stored(document.shown)
+                )
                 self.notice.say(
                     "Pinned.",
                     {"See it in Compare": lambda: self.show_workspace("compare")},
                 )
 
     def trim(self) -> None:
-        grown, merge = self.studio.desk("grow"), self.studio.desk("merge")
+        grown, merge = self.session.state("grow"), self.session.state("merge")
         run, index = grown.shown, grown.index
-        self.filing.show_run(
+        self.file_actions.show_run(
             run,
             stored=grown.is_stored(run),
             where="merge",
@@ -252,7 +260,7 @@ class MainWindow(QMainWindow):
     def write_lesson(self) -> None:
         from fieldlab_app.lessons.authoring import LessonDialog
 
-        dialog = LessonDialog(self, self.studio, self.control)
+        dialog = LessonDialog(self, self.session, self.control)
         dialog.accepted.connect(lambda: self.notice.say(dialog.note.text()))
         dialog.open()
 
@@ -270,24 +278,24 @@ class MainWindow(QMainWindow):
                 "Drop one file or folder at a time. For many pictures, drop their folder."
             )
         elif paths:
-            self.filing.open(paths[0])
+            self.file_actions.open(paths[0])
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self._closing and (self.studio.unsaved or self.lesson_panel.has_unsaved_answers):
+        if not self._closing and (self.session.unsaved or self.lesson_panel.has_unsaved_answers):
             event.ignore()
-            self.filing.confirm(
-                list(self.studio.unsaved),
+            self.file_actions.confirm(
+                list(self.session.unsaved),
                 lambda: self.lesson_panel.confirm_leaving(self.close_without_asking),
             )
             return
         self.timer.stop()
         if not theme.presenting:
             self._memory.setValue("geometry", self.saveGeometry())
-        self._memory.setValue("workspace", self.studio.current)
+        self._memory.setValue("workspace", self.session.current)
         for dialog in self.findChildren(QDialog):
             dialog.reject()
-        self.studio.close()
-        self.filing.writer.close()
+        self.session.close()
+        self.file_actions.writer.close()
 
     def close_without_asking(self) -> None:
         self._closing = True

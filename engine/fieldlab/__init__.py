@@ -13,14 +13,16 @@ from typing import Any
 
 # Each name is imported when first used: start-up time is a feature.
 _MODULES = {
-    "algorithms": "auto_merge carry_on merge merge_by_hand offline_feature_extraction rival",
-    "classifier": "classify",
-    "classify_settings": "ClassifySettings",
-    "clustering": "Cut",
+    "merging.algorithms": (
+        "auto_merge carry_on merge merge_by_hand offline_feature_extraction rival"
+    ),
+    "classifiers.stacking": "classify",
+    "classifiers.settings": "ClassifySettings",
+    "clustering.dendrogram": "Cut",
     "data.dataset": "Dataset",
     "data.load": "from_arrays load_data load_for_growth",
     "data.source": "ReadOptions",
-    "errors": "FieldlabError",
+    "core.errors": "FieldlabError",
     "estimators": "SparseAutoencoder StackedClassifier",
     "exchange.export": "export",
     "exchange.importing": "import_weights",
@@ -29,13 +31,13 @@ _MODULES = {
     "experiments.reproduce": "reproduce",
     "growth.grow": "grow standard_rival",
     "growth.settings": "GrowSettings",
-    "merge_settings": "MergeSettings",
-    "models": "TrainSettings",
-    "network": "Layer Network",
-    "run": "Run finish",
-    "run_data": "with_data",
-    "runfile": "open_run save_run",
-    "sparse": "train",
+    "clustering.settings": "MergeSettings",
+    "autoencoders.settings": "TrainSettings",
+    "nn.network": "Layer Network",
+    "runs.run": "Run finish",
+    "runs.reload": "with_data",
+    "runs.file": "open_run save_run",
+    "autoencoders.training": "train",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -14,19 +14,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fieldlab import algorithms, sparse
-from fieldlab.arrays import Array, Floats, Rows
-from fieldlab.classifier import classify
-from fieldlab.classify_settings import ClassifySettings
-from fieldlab.clustering import Cut
+from fieldlab.autoencoders import training
+from fieldlab.autoencoders.settings import SparseSettings, TrainSettings
+from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.classifiers.stacking import classify
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.core.arrays import Array, Floats, Rows
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import from_arrays
 from fieldlab.data.prepare import scaled, value_range
 from fieldlab.data.source import ReadOptions
-from fieldlab.merge_settings import MergeSettings
-from fieldlab.models import SparseSettings, TrainSettings
-from fieldlab.network import forward_all
-from fieldlab.run import AnyRun, finish
+from fieldlab.merging import algorithms
+from fieldlab.nn.network import forward_all
+from fieldlab.runs.run import AnyRun, finish
 
 _DEFAULT = ClassifySettings()
 
@@ -89,7 +90,7 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
         merging = MergeSettings(self.measure, self.outgoing, self.retraining)
         cut = None if self.keep is None and self.tau in (None, "auto") else Cut(self.tau, self.keep)
         data = self._dataset(validate_data(self, X))
-        run = finish(sparse.train(data, settings))
+        run = finish(training.train(data, settings))
         if cut:
             run = finish(algorithms.merge(run, data, cut, merging))
         elif self.tau == "auto":

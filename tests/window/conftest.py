@@ -17,7 +17,7 @@ def app(qapp, qtbot, tmp_path):
     gc.collect()
     gc.enable()
     assert [
-        t.name for t in threading.enumerate() if t.name in ("fieldlab-job", "fieldlab-derived")
+        t.name for t in threading.enumerate() if t.name in ("fieldlab-job", "fieldlab-background")
     ] == []
     assert not [
         w for w in QApplication.topLevelWidgets() if isinstance(w, QMainWindow) or w.isVisible()

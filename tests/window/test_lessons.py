@@ -6,13 +6,13 @@ import fieldlab as fl
 from fieldlab_app.lessons.facts import facts_of
 from fieldlab_app.lessons.lesson import bundled_lessons, holds, read_lesson
 from fieldlab_app.lessons.vocabulary import CONTROLS, FACTS
-from fieldlab_app.models.studio import WORKSPACES
+from fieldlab_app.state.session import WORKSPACES
 
 
 @pytest.mark.parametrize("lesson", bundled_lessons(), ids=lambda lesson: lesson.path.stem)
 def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, lesson):
     panel = app.window.lesson_panel
-    app.window.filing.open(lesson.path)
+    app.window.file_actions.open(lesson.path)
     for number, step in enumerate(lesson.step):
         app.until(lambda: panel.answers[panel.index].text)
         assert panel.index == number
@@ -52,7 +52,7 @@ def test_a_teacher_saves_a_state_with_controls_hidden_and_locked(app, tmp_path):
     app.tab("view", 0)
 
     panel = app.window.lesson_panel
-    app.window.filing.open(tmp_path / "mine.lesson")
+    app.window.file_actions.open(tmp_path / "mine.lesson")
     app.until(lambda: panel.text.text() == f'See "<b>{count}</b>".' and app.model.view == "after")
     assert (panel.question.text(), panel.counter.text()) == ("Why so few?", "1 of 2")
     app.menu("Lower τ or the threshold")
@@ -100,7 +100,7 @@ def test_the_vocabulary_is_the_windows_and_the_manuals(app, request):
     for name in WORKSPACES:
         app.window.show_workspace(name)
         missing = {control for control in missing if not app.window.control(control)}
-        assert facts_of(app.window.studio).keys() == FACTS.keys()
+        assert facts_of(app.window.session).keys() == FACTS.keys()
     assert missing == set()
     manual = (request.config.rootpath / "docs" / "lessons.md").read_text(encoding="utf-8")
     assert [fact for fact in FACTS if f"`{fact}`" not in manual] == []
@@ -114,7 +114,7 @@ def test_the_vocabulary_is_the_windows_and_the_manuals(app, request):
 def test_a_locked_slider_cannot_be_dragged_in_its_plots(app, tmp_path, run, slider, plots):
     text = f'title = "A"\nlock = ["{slider}"]\n[[step]]\nrun = "{run}"\ntext = "Look."\n'
     (tmp_path / "a.lesson").write_text(text)
-    app.window.filing.open(tmp_path / "a.lesson")
+    app.window.file_actions.open(tmp_path / "a.lesson")
     app.until(lambda: app.window.lesson_panel.text.text() == "Look.")
     before = app[f"{slider}_box"].value()
     for surface in (app[name].view.viewport() for name in plots):
@@ -129,7 +129,7 @@ def test_tab_and_space_reach_every_answer_to_a_question_with_the_apps_numbers(ap
         'choices = ["a", "b", "c"]\nanswer = 3\n'
     )
     panel = app.window.lesson_panel
-    app.window.filing.open(tmp_path / "a.lesson")
+    app.window.file_actions.open(tmp_path / "a.lesson")
     app.until(panel.question.text)
     for _ in range(3):
         QTest.keyClick(app.window.focusWidget(), Qt.Key.Key_Tab)

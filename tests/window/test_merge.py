@@ -12,9 +12,8 @@ from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtTest import QTest
 
 import fieldlab as fl
-from fieldlab import metrics
-from fieldlab_app import pulse
-from fieldlab_app.models.studio import example
+from fieldlab.nn import metrics
+from fieldlab_app.state.session import example
 from fieldlab_app.theme import CLUSTER_COLOURS
 from fieldlab_app.widgets.sketch import pixels_of
 
@@ -272,7 +271,7 @@ def test_a_layer_off_show_lets_go_of_its_arrays_and_keeps_its_tau(app):
 
 def test_training_is_redrawn_every_frame_only_while_someone_acts(app, monkeypatch):
     refreshes, clock = [], [time.monotonic() + 10]
-    monkeypatch.setattr(pulse, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(refresh_timer, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     monkeypatch.setattr(app.window.timer, "_refresh", lambda: refreshes.append(clock[0]))
     monkeypatch.setattr(type(app.model), "running", True)
 

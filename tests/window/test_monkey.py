@@ -1,8 +1,8 @@
 import random
 
 import monkey
-from fieldlab.errors import FieldlabError
-from fieldlab_app.models.studio import WORKSPACES
+from fieldlab.core.errors import FieldlabError
+from fieldlab_app.state.session import WORKSPACES
 
 
 def test_2000_random_actions(app):
@@ -13,7 +13,7 @@ def test_2000_random_actions(app):
             app.window.show_workspace(WORKSPACES[number // 125 % 4])
         monkey.act(app, luck)
         while_training += app.model.running
-        visited.add(app.window.studio.current)
+        visited.add(app.window.session.current)
         for problem in (app.model.problem, *(part.error for part in app.model.parts())):
             if problem and not isinstance(problem, FieldlabError):
                 raise problem

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from fieldlab_app.models.studio import WORKSPACES
+from fieldlab_app.state.session import WORKSPACES
 from fieldlab_app.theme import theme
 
 
@@ -54,7 +54,7 @@ def test_growing_can_be_stepped_stopped_saved_and_reopened(app, tmp_path):
     app.click("stop")
     app.menu("Save")
     app.pick_file(tmp_path / "g.fieldlab")
-    app.window.filing.open(tmp_path / "g.fieldlab")
+    app.window.file_actions.open(tmp_path / "g.fieldlab")
     app.settle()
     assert (app.model.rbm.epoch, app["trim"].isEnabled()) == (2, False)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from fieldlab.errors import explain
+from fieldlab.core.errors import explain
 from fieldlab_app.cli import files, learning
 
 

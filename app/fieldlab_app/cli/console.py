@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from fieldlab.jobs import Job
+from fieldlab.core.jobs import Job
 
 T = TypeVar("T")
 INTERRUPTED = 130

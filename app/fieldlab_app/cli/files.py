@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
+from fieldlab.autoencoders.settings import TrainSettings
+from fieldlab.core.errors import FieldlabError
 from fieldlab.data.source import ReadOptions
-from fieldlab.errors import FieldlabError
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.models import TrainSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of
@@ -34,7 +34,7 @@ def data(location: str, own: Path | None, as_json: bool, **given: Any) -> None:
     alphadigits, yale, norb (downloaded once).
     """
     from fieldlab.data.load import adopt, load_data
-    from fieldlab.summary import data_summary
+    from fieldlab.runs.summary import data_summary
 
     options = chosen(ReadOptions(), given)
     if own:
@@ -57,8 +57,8 @@ def data(location: str, own: Path | None, as_json: bool, **given: Any) -> None:
 def import_(weights: Path, output: Path, location: str | None, as_json: bool, **given: Any) -> None:
     """Make a run from safetensors, .npz or ONNX weights."""
     from fieldlab.exchange.importing import import_weights
-    from fieldlab.runfile import save_run
-    from fieldlab.summary import run_summary
+    from fieldlab.runs.file import save_run
+    from fieldlab.runs.summary import run_summary
 
     settings = chosen(ImportSettings(), given)
     dataset = read_data(location, given) if location else None
@@ -92,10 +92,10 @@ def export(
     FILE's ending chooses: .npz, .safetensors or .onnx for the network; .csv for its curves; .png
     or .svg for its filters; .gif for an animation; .txt for the commands that repeat it.
     """
-    from fieldlab.archive import write_bytes
+    from fieldlab.core.files import write_bytes
     from fieldlab.exchange import export as exporting
-    from fieldlab.runfile import open_run
-    from fieldlab_app.repeat import commands_for
+    from fieldlab.runs.file import open_run
+    from fieldlab_app.cli.replay import commands_for
 
     if training:
         run, dataset = open_with_data(run_file, moved)
@@ -105,9 +105,9 @@ def export(
             or file.suffix.lower() != ".gif"
         ):
             raise FieldlabError("--training makes a .gif of a run made by `fieldlab train`.")
-        from fieldlab import sparse
+        from fieldlab.autoencoders.training import from_scratch
 
-        stages = sparse.from_scratch(dataset, run.settings_at(0))
+        stages = from_scratch(dataset, run.settings_at(0))
         wait_for(
             lambda: exporting.export_training(
                 ((s.iterations, s.network) for s in stages), run.shape, file

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
-from fieldlab.errors import FieldlabError, flag_name
-from fieldlab.settings import Settings, Spec, as_text
+from fieldlab.core.errors import FieldlabError, flag_name
+from fieldlab.core.settings import Settings, Spec, as_text
 
 S = TypeVar("S", bound=Settings)
 F = TypeVar("F", bound=Callable[..., Any])
@@ -53,7 +53,7 @@ def chosen(defaults: S, flags: Mapping[str, Any]) -> S:
 
 def _checked_output(_: click.Context, __: click.Parameter, path: Path) -> Path:
     """Before the work, not after it."""
-    from fieldlab.archive import require_writable
+    from fieldlab.core.files import require_writable
 
     if path.suffix.lower() != ".fieldlab":
         raise FieldlabError(f"A run's name ends in .fieldlab, and {path.name} does not.")

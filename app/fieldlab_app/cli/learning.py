@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fieldlab.classify_settings import ClassifySettings
-from fieldlab.clustering import Cut
+from fieldlab.autoencoders.settings import LIVE_SETTINGS, TrainSettings
+from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.core.errors import FieldlabError
 from fieldlab.data.source import ReadOptions
-from fieldlab.errors import FieldlabError
 from fieldlab.growth.settings import PRESETS, GrowSettings
-from fieldlab.merge_settings import MergeSettings
-from fieldlab.models import LIVE_SETTINGS, TrainSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of
 
 if TYPE_CHECKING:
     from fieldlab.data.dataset import Dataset
-    from fieldlab.run import AnyRun
+    from fieldlab.runs.run import AnyRun
 
 
 def read_data(location: str, given: dict[str, Any], for_growth: bool = False) -> "Dataset":
@@ -41,8 +41,8 @@ def read_data(location: str, given: dict[str, Any], for_growth: bool = False) ->
 
 def open_with_data(path: Path, moved: str | None) -> tuple["AnyRun", "Dataset | None"]:
     from fieldlab.data.catalog import MissingData
-    from fieldlab.run_data import with_data
-    from fieldlab.runfile import open_run
+    from fieldlab.runs.file import open_run
+    from fieldlab.runs.reload import with_data
 
     run = open_run(path)
     try:
@@ -55,9 +55,10 @@ def carry_out(
     method: Callable[[], Iterator["AnyRun"]], data: "Dataset | None", given: dict[str, Any]
 ) -> None:
     """Run a method with a progress bar, save what it reached, and say what that is."""
-    from fieldlab import algorithms, metrics
-    from fieldlab.runfile import save_run
-    from fieldlab.summary import run_summary
+    from fieldlab.merging import algorithms
+    from fieldlab.nn import metrics
+    from fieldlab.runs.file import save_run
+    from fieldlab.runs.summary import run_summary
 
     def until_told() -> Iterator["AnyRun"]:
         for run in method():
@@ -101,9 +102,9 @@ def train(data: str, **given: Any) -> None:
     """Train a sparse autoencoder on DATA, a built-in name or a path."""
     settings = chosen(TrainSettings(), given)
     dataset = read_data(data, given)
-    from fieldlab import sparse
+    from fieldlab.autoencoders import training
 
-    carry_out(lambda: sparse.train(dataset, settings), dataset, given)
+    carry_out(lambda: training.train(dataset, settings), dataset, given)
 
 
 def _numbers(kind: type, text: str | None, flag: str) -> list[Any]:
@@ -155,7 +156,7 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
         raise FieldlabError("--rival is for runs made by `fieldlab train`.")
     if auto and data is None:
         raise FieldlabError("--auto needs data. Import the network again with --data.")
-    from fieldlab import algorithms
+    from fieldlab.merging import algorithms
 
     def method() -> Iterator["AnyRun"]:
         if auto and data:
@@ -186,7 +187,7 @@ def retrain(run_file: Path, moved: str | None, **given: Any) -> None:
         raise FieldlabError("retrain is for runs made by `fieldlab train`.")
     chosen(run.settings, given)  # checks the ranges
     changes = {name: given[name] for name in LIVE_SETTINGS if given[name] is not None}
-    from fieldlab import algorithms
+    from fieldlab.merging import algorithms
 
     carry_out(lambda: algorithms.carry_on(run, data, changes, given["iterations"]), data, given)
 
@@ -230,9 +231,9 @@ def classify(data: str, **given: Any) -> None:
     """Stack autoencoders under a softmax, merging each layer, and fine-tune."""
     settings = chosen(ClassifySettings(), given)
     dataset = read_data(data, given)
-    from fieldlab import classifier
+    from fieldlab.classifiers import stacking
 
-    carry_out(lambda: classifier.classify(dataset, settings), dataset, given)
+    carry_out(lambda: stacking.classify(dataset, settings), dataset, given)
 
 
 COMMANDS = (train, merge, retrain, grow, classify)

@@ -8,28 +8,28 @@ import tomli_w
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QGridLayout, QLineEdit, QPlainTextEdit, QWidget
 
-from fieldlab.archive import write_bytes
-from fieldlab.errors import FieldlabError
-from fieldlab.runfile import SUFFIX, save_run
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import write_bytes
+from fieldlab.runs.file import SUFFIX, save_run
 from fieldlab_app.dialogs import files
 from fieldlab_app.lessons.facts import facts_of
 from fieldlab_app.lessons.lesson import PLACEHOLDER, LessonFile, Step, Value
 from fieldlab_app.lessons.vocabulary import MAIN_CONTROLS
-from fieldlab_app.models.classify import ClassifyModel
-from fieldlab_app.models.merge import MergeModel
-from fieldlab_app.models.studio import Studio
+from fieldlab_app.state.classify import ClassifyModel
+from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.state.session import Session
 from fieldlab_app.widgets.basics import button, column, described, label, row
 from fieldlab_app.widgets.card import Panel
 
 
 class LessonDialog(QDialog):
     def __init__(
-        self, parent: QWidget, studio: Studio, control: Callable[[str], QWidget | None]
+        self, parent: QWidget, session: Session, control: Callable[[str], QWidget | None]
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Save this as a lesson")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._studio = studio
+        self._session = session
         self.title = described(QLineEdit("My lesson"), "lesson_title", "Title")
         self.text = described(QPlainTextEdit(tabChangesFocus=True), "lesson_text", "Text")
         self.text.setPlaceholderText(
@@ -71,28 +71,28 @@ class LessonDialog(QDialog):
         self.resize(860, 500)
 
     def _scene(self) -> dict[str, Value]:
-        desk = self._studio.desk(self._studio.current)
-        if isinstance(desk, ClassifyModel):
-            return {f"tau_{layer.index + 1}": layer.tau for layer in desk.layers[:9]}
-        if not isinstance(desk, MergeModel):
+        state = self._session.state(self._session.current)
+        if isinstance(state, ClassifyModel):
+            return {f"tau_{layer.index + 1}": layer.tau for layer in state.layers[:9]}
+        if not isinstance(state, MergeModel):
             return {}
         side = (
-            ("decoder" if desk.layer.decoder else "encoder")
-            if desk.shown.network.reconstructs
+            ("decoder" if state.layer.decoder else "encoder")
+            if state.shown.network.reconstructs
             else "filters"
         )
         scene: dict[str, Value] = {
-            "filters_of": f"{desk.index} {side}",
-            "merging_measure": desk.merging.measure,
-            "merging_outgoing": desk.merging.outgoing,
+            "filters_of": f"{state.index} {side}",
+            "merging_measure": state.merging.measure,
+            "merging_outgoing": state.merging.outgoing,
         }
         chosen = dict(
-            zip(("select", "second"), (unit + 1 for unit in desk.layer.selection), strict=False)
+            zip(("select", "second"), (unit + 1 for unit in state.layer.selection), strict=False)
         )
-        return {**scene, "tau": desk.layer.tau, "view": desk.view, **chosen}
+        return {**scene, "tau": state.layer.tau, "view": state.view, **chosen}
 
     def save(self, path: Path) -> None:
-        facts, wanted = facts_of(self._studio), PLACEHOLDER.findall(self.text.toPlainText())
+        facts, wanted = facts_of(self._session), PLACEHOLDER.findall(self.text.toPlainText())
         if absent := [name for name in wanted if facts.get(name) is None]:
             known = ", ".join(name for name, value in facts.items() if value is not None)
             self.note.setText(f"{{{absent[0]}}} has no value here. These have: {known}.")
@@ -109,7 +109,7 @@ class LessonDialog(QDialog):
                     question=last if asks else "",
                 )
             )
-        first = {"run": run_file.name, "workspace": self._studio.current, "scene": self._scene()}
+        first = {"run": run_file.name, "workspace": self._session.current, "scene": self._scene()}
         steps[0] = msgspec.structs.replace(steps[0], **first)
         hide, lock = (
             [name for (kind, name), box in self.boxes.items() if kind == how and box.isChecked()]
@@ -117,7 +117,7 @@ class LessonDialog(QDialog):
         )
         lesson = msgspec.to_builtins(LessonFile(self.title.text(), hide, lock, steps))
         try:
-            save_run(self._studio.desk(self._studio.current).shown, run_file)
+            save_run(self._session.state(self._session.current).shown, run_file)
             write_bytes(
                 path.with_suffix(".lesson"), tomli_w.dumps(lesson, multiline_strings=True).encode()
             )

@@ -2,32 +2,32 @@
 
 import numpy as np
 
-from fieldlab.models import SparseSettings
+from fieldlab.autoencoders.settings import SparseSettings
 from fieldlab_app.lessons.lesson import Value
 from fieldlab_app.lessons.vocabulary import FACTS
-from fieldlab_app.models.document import Document
-from fieldlab_app.models.explorer import Explorer
-from fieldlab_app.models.grow import GrowModel
-from fieldlab_app.models.merge import MergeModel
-from fieldlab_app.models.studio import Studio
+from fieldlab_app.state.document import Document
+from fieldlab_app.state.grow import GrowModel
+from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.state.mergeable import Mergeable
+from fieldlab_app.state.session import Session
 
 Facts = dict[str, Value | None]
 
 
-def facts_of(studio: Studio) -> Facts:
-    desk = studio.desk(studio.current)
+def facts_of(session: Session) -> Facts:
+    state = session.state(session.current)
     facts: Facts = dict.fromkeys(FACTS) | {
-        "workspace": studio.current,
-        "busy": int(desk.job is not None),
+        "workspace": session.current,
+        "busy": int(state.job is not None),
     }
-    if isinstance(desk, Document):
-        facts |= _of_run(desk)
-    if isinstance(desk, Explorer) and desk.layers:
-        facts |= _of_layer(desk) | _of_preview(desk)
-    if isinstance(desk, GrowModel):
-        facts |= {f"layer_{i}": reading.size for i, reading in enumerate(desk.readings[1:3], 2)}
-        node = desk.parts_of_node.value if desk.node is not None else None
-        facts |= {"threshold": desk.settings.threshold, "selected": int(desk.node is not None)}
+    if isinstance(state, Document):
+        facts |= _of_run(state)
+    if isinstance(state, Mergeable) and state.layers:
+        facts |= _of_layer(state) | _of_preview(state)
+    if isinstance(state, GrowModel):
+        facts |= {f"layer_{i}": reading.size for i, reading in enumerate(state.readings[1:3], 2)}
+        node = state.parts_of_node.value if state.node is not None else None
+        facts |= {"threshold": state.settings.threshold, "selected": int(state.node is not None)}
         facts["error"] = facts["test_error"]
         facts["coefficient"] = float(node[2].coefficients[0]) if node else None
     return facts
@@ -58,7 +58,7 @@ def _of_run(document: Document) -> Facts:
     return facts
 
 
-def _of_layer(model: Explorer) -> Facts:
+def _of_layer(model: Mergeable) -> Facts:
     layer, picked = model.layers[0], model.picked
     facts: Facts = {
         "tau": layer.tau,
@@ -86,7 +86,7 @@ def _of_layer(model: Explorer) -> Facts:
     return facts
 
 
-def _of_preview(model: Explorer) -> Facts:
+def _of_preview(model: Mergeable) -> Facts:
     if (preview := model.preview) is None or (before := preview.analysis.error) is None:
         return {}
     facts: Facts = {

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from fieldlab.errors import FieldlabError, reading
+from fieldlab.core.errors import FieldlabError, reading
 from fieldlab_app.lessons.vocabulary import CONTROLS, EXAMPLES, FACTS
 from fieldlab_assets import LESSONS
 

@@ -14,20 +14,19 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from fieldlab.archive import write_bytes
-from fieldlab.errors import FieldlabError
-from fieldlab.runfile import open_run
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import write_bytes
+from fieldlab.runs.file import open_run
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.questions import ask_to_keep
-from fieldlab_app.filing import Filing
-from fieldlab_app.lessons.acting import act
+from fieldlab_app.file_actions import FileActions
+from fieldlab_app.lessons.controls import Controls, act
 from fieldlab_app.lessons.facts import facts_of
 from fieldlab_app.lessons.handout import Answer, page_of
 from fieldlab_app.lessons.lesson import Lesson, Step, Value, filled, holds, read_lesson
-from fieldlab_app.lessons.stagehand import Stagehand
 from fieldlab_app.lessons.vocabulary import EXAMPLES
-from fieldlab_app.models.explorer import Explorer
-from fieldlab_app.models.studio import Studio, example, workspace_for
+from fieldlab_app.state.mergeable import Mergeable
+from fieldlab_app.state.session import Session, example, workspace_for
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
     Changes,
@@ -50,14 +49,14 @@ CALM_FRAMES = 3
 class LessonPanel(Panel):
     def __init__(
         self,
-        studio: Studio,
-        filing: Filing,
+        session: Session,
+        file_actions: FileActions,
         control: Callable[[str], QWidget | None],
         fresh_views: Callable[[], None],
     ) -> None:
-        self._studio, self._filing, self._control, self._fresh_views = (
-            studio,
-            filing,
+        self._session, self._file_actions, self._control, self._fresh_views = (
+            session,
+            file_actions,
             control,
             fresh_views,
         )
@@ -65,7 +64,7 @@ class LessonPanel(Panel):
         self.index, self.answers, self.claim_failed = 0, list[Answer](), False
         self._queue: deque[tuple[str, Value]] = deque()
         self._changed, self._exported, self._calm = Changes(), True, 0
-        self._stagehand = Stagehand(control)
+        self._controls = Controls(control)
 
         self.title, self.counter = label(look="title", wrap=True), label(look="muted")
         self.text, self.question, self.task, self.outcome = (
@@ -179,14 +178,16 @@ class LessonPanel(Panel):
         touched = (
             used
             if all(step.run in ("", *EXAMPLES) or step.workspace for step in lesson.step)
-            else list(self._studio.documents)
+            else list(self._session.documents)
         )
-        self.confirm_leaving(lambda: self._filing.confirm(list(dict.fromkeys(touched)), begin))
+        self.confirm_leaving(
+            lambda: self._file_actions.confirm(list(dict.fromkeys(touched)), begin)
+        )
 
     def leave(self) -> None:
         if self.lesson:
             self._fresh_views()
-            self._stagehand.release()
+            self._controls.release()
         self.lesson, self.answers = None, []
         self._queue.clear()
         for control in (self.back, self.forward):
@@ -202,7 +203,7 @@ class LessonPanel(Panel):
 
     def ask_to_export(self, then: Callable[[], object] = lambda: None) -> None:
         def write(path: Path) -> None:
-            with self._filing.explained():
+            with self._file_actions.explained():
                 assert self.lesson
                 write_bytes(path, page_of(self.lesson, self.answers))
                 self._exported = True
@@ -219,7 +220,7 @@ class LessonPanel(Panel):
         step, answer = self.step, self.answers[index]
         self._queue = deque(step.scene.items())
         self.text.setText("")
-        with self._filing.explained():
+        with self._file_actions.explained():
             self._set_scene(step, keep_work)
         self._offer_choices()
         quietly(self.words, self.words.setPlainText, answer.words)
@@ -230,7 +231,7 @@ class LessonPanel(Panel):
         self.forward.setEnabled(True)
         self.question.setVisible(bool(step.question))
         self._calm = 0
-        self._stagehand.restrict(self.lesson, self.step)
+        self._controls.restrict(self.lesson, self.step)
         self._show_progress()
 
     def _offer_choices(self) -> None:
@@ -254,12 +255,12 @@ class LessonPanel(Panel):
         if step.run:
             own = self.lesson.path.parent / step.run
             run = example(step.run) if step.run in EXAMPLES else open_run(own)
-        name = step.workspace or (workspace_for(run) if run else self._studio.current)
+        name = step.workspace or (workspace_for(run) if run else self._session.current)
         if run and name != workspace_for(run) and not (name == "merge" and run.stages):
             raise FieldlabError(f"The run {step.run} cannot be shown in {name.capitalize()}.")
-        self._studio.current = name
+        self._session.current = name
         if run:
-            self._studio.desk(name).open(run, undoable=keep_work)
+            self._session.state(name).open(run, undoable=keep_work)
 
     def _choose(self, number: int, *_: object) -> None:
         self.answers[self.index].choice, self._exported = number, False
@@ -272,23 +273,23 @@ class LessonPanel(Panel):
             return
         if self._changed("look", theme.presenting):
             self.setFixedWidth(PANEL_WIDTH + 30 * theme.presenting)
-        self._stagehand.restrict(self.lesson, self.step)
+        self._controls.restrict(self.lesson, self.step)
         # One result asks for the next, so the workspace must be ready for a few frames running.
         dragging = QApplication.mouseButtons() != Qt.MouseButton.NoButton
-        ready = self._studio.desk(self._studio.current).ready and not dragging
+        ready = self._session.state(self._session.current).ready and not dragging
         self._calm = self._calm + 1 if ready else 0
         if self._calm >= CALM_FRAMES and self._queue:
             self._calm = 0
-            with self._filing.explained():
+            with self._file_actions.explained():
                 self._perform(*self._queue.popleft())
         elif self._calm >= CALM_FRAMES and self._calm % CALM_FRAMES == 0:
             self._check()
         self._show_progress()
 
     def _perform(self, name: str, value: Value) -> None:
-        desk = self._studio.desk(self._studio.current)
-        if name in ("select", "second") and isinstance(desk, Explorer) and isinstance(value, int):
-            desk.layers[0].select(value - 1, second=name == "second")
+        state = self._session.state(self._session.current)
+        if name in ("select", "second") and isinstance(state, Mergeable) and isinstance(value, int):
+            state.layers[0].select(value - 1, second=name == "second")
         elif widget := self._control(name):
             act(widget, value)
         else:
@@ -298,7 +299,7 @@ class LessonPanel(Panel):
         step, answer = self.step, self.answers[self.index]
         if answer.outcome is not None:
             return
-        facts = facts_of(self._studio)
+        facts = facts_of(self._session)
         if not answer.text:
             answer.text = filled(step.text.strip(), facts) or " "
             answer.question, answer.task = filled(step.question, facts), filled(step.task, facts)
@@ -318,7 +319,7 @@ class LessonPanel(Panel):
         answer.outcome = verdict + filled(step.then.strip(), facts) + caveat
         if step.until:
             buffer = QBuffer()
-            self._stagehand.point_at("")
+            self._controls.point_at("")
             self.window().grab().save(buffer, "PNG", 90)
             answer.figure = bytes(buffer.data().data())
 
@@ -331,7 +332,7 @@ class LessonPanel(Panel):
         self._task_box.setVisible(bool(step.task and may_act))
         self.show_me.setVisible(bool(step.solution))
         self.show_me.setEnabled(
-            not self._queue and self._studio.desk(self._studio.current).job is None
+            not self._queue and self._session.state(self._session.current).job is None
         )
         self.outcome.setText(answer.outcome or "")
         self.outcome.setVisible(bool(answer.outcome))
@@ -340,4 +341,4 @@ class LessonPanel(Panel):
         for number, choice in enumerate(self.choices, 1):
             choice.setChecked(answer.choice == number)
             choice.setEnabled(answer.outcome is None or choice.isChecked())
-        self._stagehand.point_at(step.point if may_act or not step.task else "")
+        self._controls.point_at(step.point if may_act or not step.task else "")

@@ -1,9 +1,9 @@
 """The names that a lesson file may use."""
 
-from fieldlab.classify_settings import ClassifySettings
+from fieldlab.autoencoders.settings import TrainSettings
+from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.clustering.settings import MergeSettings
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.merge_settings import MergeSettings
-from fieldlab.models import TrainSettings
 
 EXAMPLES = ("merge", "small", "grow", "classify")
 # What a teacher is offered to hide or lock.

@@ -5,7 +5,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from fieldlab import mosaic
+from fieldlab.figures import mosaic
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import rich
 

@@ -7,8 +7,8 @@ from PySide6.QtCore import QBuffer, QPoint, QRect, QSize, Signal
 from PySide6.QtGui import QColor, QContextMenuEvent, QGuiApplication, QImage, QPainter
 from PySide6.QtWidgets import QFrame, QLayout, QMenu, QToolButton, QWidget
 
-from fieldlab.archive import write_bytes
-from fieldlab.errors import FieldlabError
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import write_bytes
 from fieldlab.exchange.numbers import write_csv
 from fieldlab_app.dialogs import files
 from fieldlab_app.theme import icon, theme

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fieldlab.arrays import Doubles
-from fieldlab.clustering import Tree
-from fieldlab.run import AnyRun
-from fieldlab.stage import Point, Stage
-from fieldlab_app.models.layer import LayerModel
-from fieldlab_app.models.maps import CodeMap
-from fieldlab_app.models.merge import MergeModel
+from fieldlab.clustering.dendrogram import Tree
+from fieldlab.core.arrays import Doubles
+from fieldlab.runs.run import AnyRun
+from fieldlab.runs.stage import Point, Stage
+from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.maps import CodeMap
+from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.theme import CLASS_COLOURS, CLUSTER_COLOURS, GREEN, ORANGE, mixed, theme
 from fieldlab_app.widgets.basics import Changes, described
 from fieldlab_app.widgets.cluster_grid import colours_of_clusters

@@ -4,10 +4,10 @@ import numpy as np
 from PySide6.QtCore import QEasingCurve, QPointF, QRectF, QVariantAnimation
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
-from fieldlab.arrays import Floats, Ints
-from fieldlab.clustering import Cut
-from fieldlab.merger import centroids
-from fieldlab_app.models.layer import Analysis, LayerModel, Pictures
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.core.arrays import Floats, Ints
+from fieldlab.merging.merger import centroids
+from fieldlab_app.state.layer import Analysis, LayerModel, Pictures
 from fieldlab_app.theme import CLUSTER_COLOURS, theme
 from fieldlab_app.widgets.basics import Changes, described
 from fieldlab_app.widgets.canvas import Numbers, image_of

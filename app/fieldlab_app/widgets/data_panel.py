@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import ReadOptions
-from fieldlab_app.models.desk import Desk
+from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import Changes, button, column, label, quietly, row
 from fieldlab_app.widgets.form import Form, combo
@@ -26,9 +26,9 @@ class DataPanel(QWidget):
     wants_file = Signal()
     wants_options = Signal()
 
-    def __init__(self, desk: Desk[Any]) -> None:
+    def __init__(self, state: WorkspaceState[Any]) -> None:
         super().__init__()
-        self._desk, self._changed = desk, Changes()
+        self._state, self._changed = state, Changes()
         names = {
             name: entry.label + (" (download)" if entry.address else "")
             for name, entry in CATALOG.items()
@@ -51,7 +51,7 @@ class DataPanel(QWidget):
         )
         self.glimpse, self.size_line = Strips(title_width=0), label(look="muted")
         self.glimpse.setFixedHeight(theme.px(30))
-        self.form = Form(desk.choice.options, ["samples"])
+        self.form = Form(state.choice.options, ["samples"])
         self.form.edited.connect(self._limit)
         self.setLayout(
             column(
@@ -64,10 +64,10 @@ class DataPanel(QWidget):
         )
 
     def _choose(self, location: str) -> None:
-        choice = self._desk.choice
+        choice = self._state.choice
         if location:
             samples = None if choice.for_growth else choice.options.samples
-            self._desk.choice = replace(
+            self._state.choice = replace(
                 choice, location=location, options=ReadOptions(samples=samples)
             )
         else:
@@ -75,10 +75,10 @@ class DataPanel(QWidget):
             self.wants_file.emit()
 
     def _limit(self, options: ReadOptions) -> None:
-        self._desk.choice = replace(self._desk.choice, options=options)
+        self._state.choice = replace(self._state.choice, options=options)
 
     def refresh(self) -> None:
-        choice, loading = self._desk.choice, self._desk.chosen_data
+        choice, loading = self._state.choice, self._state.chosen_data
         if self._changed("choice", choice):
             if self.names.findData(choice.location) < 0:
                 quietly(

@@ -7,8 +7,8 @@ from typing import Any
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
-from fieldlab.errors import FieldlabError
-from fieldlab.settings import Spec, as_text
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.settings import Spec, as_text
 from fieldlab_app.theme import icon, theme
 from fieldlab_app.widgets.basics import button, column, described, label, quietly, set_tip
 

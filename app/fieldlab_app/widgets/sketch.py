@@ -7,13 +7,13 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QImage, QMouseEvent, QPainter, QPen, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from fieldlab import mosaic
-from fieldlab.arrays import Floats, as_floats
-from fieldlab.network import Network, forward
-from fieldlab_app.models.explorer import Explorer
-from fieldlab_app.models.inspection import built_up
-from fieldlab_app.models.layer import LayerModel
-from fieldlab_app.models.sketching import like_the_data
+from fieldlab.core.arrays import Floats, as_floats
+from fieldlab.figures import mosaic
+from fieldlab.nn.network import Network, forward
+from fieldlab_app.state.inspection import built_up
+from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.mergeable import Mergeable
+from fieldlab_app.state.sketching import like_the_data
 from fieldlab_app.widgets.basics import (
     Changes,
     button,
@@ -41,7 +41,7 @@ def pixels_of(image: QImage) -> mosaic.Pixels:
     )
 
 
-def activations_of(model: Explorer, layer: LayerModel) -> Floats | None:
+def activations_of(model: Mergeable, layer: LayerModel) -> Floats | None:
     network = model.shown.network
     if model.sketch is None or len(model.sketch) != network.layers[0].inputs:
         return None
@@ -90,7 +90,7 @@ class Pad(Canvas):
 
 
 class SketchPanel(QWidget):
-    def __init__(self, model: Explorer) -> None:
+    def __init__(self, model: Mergeable) -> None:
         super().__init__()
         self.setObjectName("sketch")
         self._model, self._changed, self._sample = model, Changes(), -1

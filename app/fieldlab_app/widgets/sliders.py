@@ -7,8 +7,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QSlider, QSpinBox, QStyle, QWidget
 
-from fieldlab.clustering import Cut
-from fieldlab_app.models.layer import LayerModel
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import Changes, button, described, label, quietly, row
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 
-from fieldlab import mosaic
-from fieldlab.arrays import Rows, as_floats
+from fieldlab.core.arrays import Rows, as_floats
+from fieldlab.figures import mosaic
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
 

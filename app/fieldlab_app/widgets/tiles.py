@@ -17,8 +17,8 @@ from PySide6.QtGui import (
     QWheelEvent,
 )
 
-from fieldlab import mosaic
-from fieldlab.arrays import Floats, Ints
+from fieldlab.core.arrays import Floats, Ints
+from fieldlab.figures import mosaic
 from fieldlab_app.theme import GREEN, mixed, theme
 from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
 

@@ -5,43 +5,45 @@ from typing import Any
 
 from PySide6.QtWidgets import QMenu, QProgressBar, QWidget
 
-from fieldlab_app.models.desk import Desk
-from fieldlab_app.models.document import Document
+from fieldlab_app.state.document import Document
+from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.theme import icon, theme
 from fieldlab_app.widgets.basics import Changes, Line, button, described, quietly, row, set_tip
 from fieldlab_app.widgets.sliders import Slider
 
 
-def status_of(desk: Desk[Any]) -> str:
-    if isinstance(desk, Document) and (past := desk.scrubbed):
+def status_of(state: WorkspaceState[Any]) -> str:
+    if isinstance(state, Document) and (past := state.scrubbed):
         return f"Looking back: {past.activity or 'the end'}, {past.progress[0]}/{past.progress[1]}"
-    if desk.job:
-        activity, done, total = desk.job.status
+    if state.job:
+        activity, done, total = state.job.status
         count = f" {100 * done // total}%" if total > 100_000 else f" {done}/{total}" * bool(total)
         seconds = ""
-        if isinstance(desk, Document) and desk.job.latest:
-            seconds = f" · {max(desk.run.seconds - desk.seconds_before, 0):.0f} s"
-        return f"{'' if desk.running else 'Paused · '}{activity or 'Working'}{count}{seconds}"
-    if not isinstance(desk, Document):
+        if isinstance(state, Document) and state.job.latest:
+            seconds = f" · {max(state.run.seconds - state.seconds_before, 0):.0f} s"
+        return f"{'' if state.running else 'Paused · '}{activity or 'Working'}{count}{seconds}"
+    if not isinstance(state, Document):
         return ""
-    run = desk.run
+    run = state.run
     if run.activity:
         return f"Stopped · {run.activity} {run.progress[0]}/{run.progress[1]}"
-    if desk.is_stored(run) and not desk.path:
+    if state.is_stored(run) and not state.path:
         return "A trained example"
-    name = desk.path.name if desk.path and desk.is_stored(run) else "Not saved"
+    name = state.path.name if state.path and state.is_stored(run) else "Not saved"
     return f"{name} · trained in {run.seconds:.1f} s" if run.seconds else name
 
 
 class Transport(QWidget):
-    def __init__(self, desk: Desk[Any], verb: str, restarts: dict[str, Callable[[], None]]) -> None:
+    def __init__(
+        self, state: WorkspaceState[Any], verb: str, restarts: dict[str, Callable[[], None]]
+    ) -> None:
         super().__init__()
-        self._desk, self._verb, self._changed = desk, verb, Changes()
+        self._state, self._verb, self._changed = state, verb, Changes()
         self.play = button(
             "train",
             verb,
             "Start afresh with the settings on the left; pause; go on (Space).",
-            desk.play_or_pause,
+            state.play_or_pause,
             "primary",
             "play",
         )
@@ -50,7 +52,7 @@ class Transport(QWidget):
             "one_step",
             "Step",
             "Take one step, and pause (S).",
-            desk.step,
+            state.step,
             symbol="skip-next",
             bare=True,
         )
@@ -58,7 +60,7 @@ class Transport(QWidget):
             "stop",
             "Stop",
             "Stop, and keep what has been learnt (Esc).",
-            desk.stop,
+            state.stop,
             symbol="stop",
             bare=True,
         )
@@ -75,8 +77,8 @@ class Transport(QWidget):
             self.menu.addAction(text, action)
         self.status, self.bar = Line(), QProgressBar(textVisible=False)
         self.timeline = described(Slider(), "timeline", "Timeline", "Drag back through training.")
-        if isinstance(desk, Document):
-            self.timeline.valueChanged.connect(desk.scrub)
+        if isinstance(state, Document):
+            self.timeline.valueChanged.connect(state.scrub)
         for gauge in (self.bar, self.timeline):
             gauge.setFixedWidth(theme.px(150))
         self.setLayout(
@@ -96,24 +98,24 @@ class Transport(QWidget):
         self.menu.popup(self.restart.mapToGlobal(self.restart.rect().bottomLeft()))
 
     def refresh(self) -> None:
-        desk = self._desk
-        frames = len(desk.timeline.frames) if isinstance(desk, Document) else 0
-        if self._changed("state", desk.job is None, desk.running, frames > 2):
-            self.play.setText("Pause" if desk.running else "Resume" if desk.job else self._verb)
-            self.play.setIcon(icon("pause" if desk.running else "play", theme.card))
-            self.stop.setEnabled(desk.job is not None)
-            self.bar.setVisible(desk.running)
-            self.timeline.setVisible(frames > 2 and not desk.running)
-        if self._changed("status", status := status_of(desk)):
+        state = self._state
+        frames = len(state.timeline.frames) if isinstance(state, Document) else 0
+        if self._changed("state", state.job is None, state.running, frames > 2):
+            self.play.setText("Pause" if state.running else "Resume" if state.job else self._verb)
+            self.play.setIcon(icon("pause" if state.running else "play", theme.card))
+            self.stop.setEnabled(state.job is not None)
+            self.bar.setVisible(state.running)
+            self.timeline.setVisible(frames > 2 and not state.running)
+        if self._changed("status", status := status_of(state)):
             self.status.setText(status)
             set_tip(self.status, status)
-            _, done, total = desk.job.status if desk.job else ("", 0, 0)
+            _, done, total = state.job.status if state.job else ("", 0, 0)
             self.bar.setValue(100 * done // total if total else 0)
-        if isinstance(desk, Document) and self._changed("timeline", frames, desk.scrubbed):
-            past = desk.scrubbed
+        if isinstance(state, Document) and self._changed("timeline", frames, state.scrubbed):
+            past = state.scrubbed
             quietly(self.timeline, self.timeline.setMaximum, frames)
             quietly(
                 self.timeline,
                 self.timeline.setValue,
-                desk.timeline.frames.index(past) if past in desk.timeline.frames else frames,
+                state.timeline.frames.index(past) if past in state.timeline.frames else frames,
             )

@@ -7,18 +7,18 @@ from typing import Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
 
-from fieldlab.arrays import Floats
+from fieldlab.core.arrays import Floats
 from fieldlab.data.dataset import Dataset
-from fieldlab_app.models.desk import Desk
-from fieldlab_app.models.document import Document
+from fieldlab_app.state.document import Document
+from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import Changes, Item, box, button, column, label, row, tabs
 from fieldlab_app.widgets.card import Card, Panel
 from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.data_panel import DataPanel
-from fieldlab_app.widgets.desk_notice import DeskNotice
 from fieldlab_app.widgets.strips import Strip, Strips
 from fieldlab_app.widgets.transport import Transport
+from fieldlab_app.widgets.workspace_notice import WorkspaceNotice
 
 SETTINGS_WIDTH = 232
 EXAMPLES_SHOWN = 30
@@ -46,31 +46,34 @@ class Workspace(QWidget):
     wants_trim = Signal()
 
     def __init__(
-        self, desk: Desk[Any], verb: str, more_restarts: dict[str, Callable[[], None]] | None = None
+        self,
+        state: WorkspaceState[Any],
+        verb: str,
+        more_restarts: dict[str, Callable[[], None]] | None = None,
     ) -> None:
         super().__init__()
-        self.desk, self.changed = desk, Changes()
-        self.notice, self.data_panel = DeskNotice(desk), DataPanel(desk)
+        self.state, self.changed = state, Changes()
+        self.notice, self.data_panel = WorkspaceNotice(state), DataPanel(state)
         restarts: dict[str, Callable[[], None]] = {}
-        if isinstance(desk, Document):
+        if isinstance(state, Document):
             restarts = {
-                "Restart with the same seed": desk.restart,
-                "Restart with a new seed": lambda: desk.restart(new_seed=True),
+                "Restart with the same seed": state.restart,
+                "Restart with a new seed": lambda: state.restart(new_seed=True),
             }
-        self.transport = Transport(desk, verb, restarts | (more_restarts or {}))
+        self.transport = Transport(state, verb, restarts | (more_restarts or {}))
         self.tools: list[QWidget] = []
-        if isinstance(desk, Document):
+        if isinstance(state, Document):
             self.undo = button(
                 "undo",
                 "Undo",
                 "Go back to the run before the last change.",
-                desk.undo,
+                state.undo,
                 "flat",
                 "undo",
                 bare=True,
             )
             self.redo = button(
-                "redo", "Redo", "Bring back what was undone.", desk.redo, "flat", "redo", bare=True
+                "redo", "Redo", "Bring back what was undone.", state.redo, "flat", "redo", bare=True
             )
             pin = button(
                 "pin",
@@ -118,28 +121,28 @@ class Workspace(QWidget):
             self.closer_pages.addWidget(page)
 
         def turn(index: int) -> None:
-            self.desk.closer = index
+            self.state.closer = index
             self.closer_pages.setCurrentIndex(index)
 
-        was = self.desk.closer
+        was = self.state.closer
         self.closer_tabs = tabs("closer", "A closer look", list(pages), turn)
         self.closer_tabs.setCurrentIndex(was)
         return Card("closer_look", [self.closer_tabs, None], (self.closer_pages, 1))
 
     def pace(self, part: str) -> bool:
         """Whether a costly view may redraw now. While training, the cores have better uses."""
-        return not self.desk.running or self.changed(
+        return not self.state.running or self.changed(
             f"pace {part}", int(time.monotonic() / SECONDS_BETWEEN_REDRAWS)
         )
 
     def complain(self, error: Exception) -> None:
-        self.desk.problem = error
+        self.state.problem = error
 
     def refresh(self) -> None:
-        desk = self.desk
+        state = self.state
         self.transport.refresh()
         self.data_panel.refresh()
         self.notice.refresh()
-        if isinstance(desk, Document):
-            self.undo.setEnabled(bool(desk.undos))
-            self.redo.setEnabled(bool(desk.redos))
+        if isinstance(state, Document):
+            self.undo.setEnabled(bool(state.undos))
+            self.redo.setEnabled(bool(state.redos))

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QWidget
 
-from fieldlab.arrays import Floats
-from fieldlab.clustering import Cut
-from fieldlab_app.models.explorer import Explorer
-from fieldlab_app.models.layer import LayerModel
-from fieldlab_app.models.preview import Preview
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.core.arrays import Floats
+from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.mergeable import Mergeable
+from fieldlab_app.state.preview import Preview
 from fieldlab_app.widgets.basics import Line, button
 from fieldlab_app.widgets.sketch import SketchPanel, activations_of
 from fieldlab_app.workspaces.base import Workspace
@@ -28,12 +28,12 @@ def change_in_words(preview: Preview) -> str:
 class CuttingWorkspace(Workspace):
     def __init__(
         self,
-        model: Explorer,
+        model: Mergeable,
         merge_tip: str,
         more_restarts: dict[str, Callable[[], None]] | None = None,
     ) -> None:
         super().__init__(model, "Train", more_restarts)
-        self._explorer, self._lit = model, dict[int, Floats | None]()
+        self._mergeable, self._lit = model, dict[int, Floats | None]()
         self.headline, self.detail = Line("headline"), Line("muted")
         self.merge = button("merge", "Merge", merge_tip, model.merge, "primary")
         self.sketch = SketchPanel(model)
@@ -48,16 +48,16 @@ class CuttingWorkspace(Workspace):
 
     def lit(self, layer: LayerModel) -> Floats | None:
         """The layer's answers to the image on the pad, while that is on show."""
-        model = self._explorer
+        model = self._mergeable
         if self.changed(f"lit {layer.index}", model.sketch, layer.pictures, self.drawing):
             self._lit[layer.index] = activations_of(model, layer) if self.drawing else None
         return self._lit[layer.index]
 
     def move_cut(self, layer: LayerModel, cut: Cut) -> None:
         """The grid answers at once; the plots follow on the next frame."""
-        self._explorer.move(layer, cut)
+        self._mergeable.move(layer, cut)
         self.show_cut(layer).repaint()
-        self._explorer.want_preview()  # only now, or it would compete with the repaint
+        self._mergeable.want_preview()  # only now, or it would compete with the repaint
 
     def show_cut(self, layer: LayerModel) -> QWidget:
         """Bring the layer's slider and picture up to date, and give the picture."""

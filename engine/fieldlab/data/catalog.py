@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from fieldlab.arrays import Array
-from fieldlab.control import report
-from fieldlab.data import known, patches
-from fieldlab.data.array_files import read_npz
-from fieldlab.data.raw import Raw
+from fieldlab.core.arrays import Array
+from fieldlab.core.control import report
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.npy import read_npz
+from fieldlab.data.readers import known, patches
+from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import ReadOptions
-from fieldlab.errors import FieldlabError
 from fieldlab_assets import DATA
 
 FASHION_CLASSES = (

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldlab.arrays import Samples
+from fieldlab.core.arrays import Samples
 from fieldlab.data.source import DataSource
-from fieldlab.network import Layer, forward_all
+from fieldlab.nn.network import Layer, forward_all
 
 PROBE_SAMPLES = 1000
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fieldlab.core.errors import FieldlabError
 from fieldlab.data import catalog
 from fieldlab.data.catalog import CATALOG, MissingData
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.prepare import prepare
-from fieldlab.data.raw import Raw
+from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import DataSource, ReadOptions
-from fieldlab.errors import FieldlabError
 
 GROWTH_SAMPLES = 2500
 
@@ -90,7 +90,7 @@ def _read(location: str | os.PathLike[str], options: ReadOptions) -> tuple[Raw, 
     elif name in CATALOG:
         raw, where, label = _read_download(name, options), name, CATALOG[name].label
     else:
-        from fieldlab.data.formats import read_path
+        from fieldlab.data.readers.formats import read_path
 
         path = Path(location).expanduser().resolve()
         if not os.fspath(location) or not path.exists():
@@ -105,7 +105,7 @@ def _read(location: str | os.PathLike[str], options: ReadOptions) -> tuple[Raw, 
 
 
 def _read_download(name: str, options: ReadOptions) -> Raw:
-    from fieldlab.data.formats import read_path
+    from fieldlab.data.readers.formats import read_path
 
     path = catalog.fetch(name)
     try:

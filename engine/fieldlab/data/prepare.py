@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldlab.arrays import Array, Ints, Mask, Rows, Samples, as_floats, sample_indices
+from fieldlab.core.arrays import Array, Ints, Mask, Rows, Samples, as_floats, sample_indices
+from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.raw import Raw, image_shape
+from fieldlab.data.readers.raw import Raw, image_shape
 from fieldlab.data.source import MOST_INPUTS, MOST_SAMPLES, DataSource, ReadOptions
-from fieldlab.errors import FieldlabError
 
 MOST_CLASSES = 1000
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from fieldlab.errors import FieldlabError
-from fieldlab.settings import Settings, setting
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.settings import Settings, setting
 
 MOST_INPUTS = 65_536
 MOST_SAMPLES = 5_000_000

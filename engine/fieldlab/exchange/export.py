@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fieldlab.errors import FieldlabError
-from fieldlab.exchange import figures, numbers, weight_files
-from fieldlab.merge_settings import MergeSettings
-from fieldlab.merger import merger_for
-from fieldlab.network import Network, in_pixels
-from fieldlab.run import AnyRun
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.core.errors import FieldlabError
+from fieldlab.exchange import numbers, weight_files
+from fieldlab.figures import filters
+from fieldlab.merging.merger import merger_for
+from fieldlab.nn.network import Network, in_pixels
+from fieldlab.runs.run import AnyRun
 
 FORMATS = {
     ".npz": "NumPy weights",
@@ -43,13 +44,13 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
     else:
         merger = merger_for(run, None, layer, MergeSettings())
         if ending == ".gif":
-            filters = in_pixels(merger.layer.weight, run.network.layers[:layer])
-            figures.write_gif(figures.sweep_frames(filters, merger.tree, run.shape), path)
+            weights = in_pixels(merger.layer.weight, run.network.layers[:layer])
+            filters.write_gif(filters.sweep_frames(weights, merger.tree, run.shape), path)
         else:
-            tiles = figures.layer_tiles(run.network, layer, run.shape)
+            tiles = filters.layer_tiles(run.network, layer, run.shape)
             title = f"{len(tiles)} filters" + (f" on {run.data.name}" if run.data else "")
-            figures.write_figure(
-                figures.filters_figure(tiles, title, scale=len(run.shape) < 3), path
+            filters.write_figure(
+                filters.filters_figure(tiles, title, scale=len(run.shape) < 3), path
             )
 
 
@@ -58,8 +59,8 @@ def export_training(
 ) -> None:
     """A GIF of the first layer at each (iteration, network)."""
 
-    def frames() -> Iterator[figures.Frame]:
+    def frames() -> Iterator[filters.Frame]:
         for iteration, network in networks:
-            yield f"iteration {iteration}", figures.layer_tiles(network, 0, shape)
+            yield f"iteration {iteration}", filters.layer_tiles(network, 0, shape)
 
-    figures.write_gif(frames(), path)
+    filters.write_gif(frames(), path)

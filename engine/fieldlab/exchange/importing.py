@@ -10,11 +10,11 @@ from typing import cast, get_args
 
 import numpy as np
 
-from fieldlab import metrics
-from fieldlab.arrays import Array
+from fieldlab.autoencoders.settings import MOST_UNITS
+from fieldlab.core.arrays import Array
+from fieldlab.core.errors import Ambiguous, FieldlabError, reading
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.formats import first_bytes, is_pickle
-from fieldlab.errors import Ambiguous, FieldlabError, reading
+from fieldlab.data.readers.formats import first_bytes, is_pickle
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.exchange.weight_files import (
     Found,
@@ -22,11 +22,11 @@ from fieldlab.exchange.weight_files import (
     read_npz_layers,
     read_safetensors_layers,
 )
-from fieldlab.models import MOST_UNITS
-from fieldlab.network import Activation, Layer, Network
-from fieldlab.run import Run
-from fieldlab.run_data import has_answers
-from fieldlab.stage import Stage
+from fieldlab.nn import metrics
+from fieldlab.nn.network import Activation, Layer, Network
+from fieldlab.runs.reload import has_answers
+from fieldlab.runs.run import Run
+from fieldlab.runs.stage import Stage
 
 CANDIDATES = ("relu", "sigmoid", "tanh")
 # The data names the activation only if the runner-up errs this many times as much.

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from fieldlab.archive import write_bytes
-from fieldlab.run import AnyRun
+from fieldlab.core.files import write_bytes
+from fieldlab.runs.run import AnyRun
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:

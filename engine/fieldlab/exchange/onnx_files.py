@@ -8,11 +8,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from fieldlab.archive import write_bytes
-from fieldlab.arrays import Array
-from fieldlab.errors import FieldlabError, reading
+from fieldlab.core.arrays import Array
+from fieldlab.core.errors import FieldlabError, reading
+from fieldlab.core.files import write_bytes
 from fieldlab.exchange.weight_files import Found, FoundLayer, description, named_arrays
-from fieldlab.run import AnyRun
+from fieldlab.runs.run import AnyRun
 
 OPERATORS = {
     "sigmoid": "Sigmoid",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fieldlab.settings import Settings, setting
+from fieldlab.core.settings import Settings, setting
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fieldlab.archive import write_bytes, written_whole
-from fieldlab.arrays import Array
-from fieldlab.data.array_files import read_npz
+from fieldlab.core.arrays import Array
+from fieldlab.core.errors import FieldlabError, reading, require_room
+from fieldlab.core.files import write_bytes, written_whole
+from fieldlab.core.npy import read_npz
 from fieldlab.data.prepare import natural
-from fieldlab.data.raw import require_room
-from fieldlab.errors import FieldlabError, reading
-from fieldlab.run import AnyRun
+from fieldlab.runs.run import AnyRun
 
 SAFETENSOR_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2"}
 BIAS_NAMES = (

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fieldlab.classify_settings import ClassifySettings
-from fieldlab.clustering import Cut
+from fieldlab.autoencoders.settings import TrainSettings
+from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.clustering.dendrogram import Cut
 from fieldlab.data.source import ReadOptions
 from fieldlab.experiments.experiment import Experiment, Key, Plot
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.experiments.trials import ClassifyTrial, MapTrial, MergeTrial, Trial
-from fieldlab.models import TrainSettings
 
 THREE_MODELS = ("sae", "ncae", "l1l2-ncae")
 TAUS = {"sae": 0.7, "ncae": 0.35, "l1l2-ncae": 0.5}

@@ -9,14 +9,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from fieldlab import mosaic
-from fieldlab.archive import write_bytes
-from fieldlab.control import report
-from fieldlab.exchange.figures import filters_figure
+from fieldlab.core.control import report
+from fieldlab.core.files import write_bytes
 from fieldlab.exchange.numbers import write_csv
 from fieldlab.experiments.experiment import Experiment, Key, Plot
 from fieldlab.experiments.rows import Outcome, Picture, Row, summarise
 from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.figures import mosaic
+from fieldlab.figures.filters import filters_figure
 
 STYLE = """
 body{font:15px/1.5 system-ui,sans-serif; max-width:1100px; margin:2em auto; padding:0 1em;

@@ -6,9 +6,9 @@ from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
+from fieldlab.core.errors import FieldlabError
 from fieldlab.data.catalog import CATALOG, MissingData
 from fieldlab.data.load import load_data
-from fieldlab.errors import FieldlabError
 from fieldlab.experiments import growth_paper, merging_paper
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.experiments.sweep import Executor, Sweep, sweep

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fieldlab.arrays import Floats, Ints
+from fieldlab.core.arrays import Floats, Ints
 
 Cell = int | float | str | None
 Row = dict[str, Cell]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from fieldlab import archive
-from fieldlab.control import checkpoint, stopwatch
-from fieldlab.errors import FieldlabError
+from fieldlab.core import archive
+from fieldlab.core.control import checkpoint, stopwatch
+from fieldlab.core.errors import FieldlabError
 from fieldlab.experiments.rows import Outcome, Picture, Row
 from fieldlab.experiments.trials import Trial
-from fieldlab.run import finish
+from fieldlab.runs.run import finish
 
 # Raise this when a change to the methods makes kept trials untrue.
 METHODS_VERSION = 2

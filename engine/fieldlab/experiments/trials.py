@@ -5,24 +5,26 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fieldlab import algorithms, metrics, sparse
-from fieldlab.arrays import Floats, Ints
-from fieldlab.classifier import classify
-from fieldlab.classify_settings import ClassifySettings
-from fieldlab.clustering import Cut
+from fieldlab.autoencoders import training
+from fieldlab.autoencoders.settings import MODELS, TrainSettings
+from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.classifiers.stacking import classify
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.core.arrays import Floats, Ints
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.source import ReadOptions
-from fieldlab.embedding import tsne
 from fieldlab.experiments.rows import Picture, Row
+from fieldlab.figures.tsne import tsne
 from fieldlab.growth.grow import Grower, GrowthRun, grow, standard_rival, standard_sizes
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.merge_settings import MergeSettings
-from fieldlab.merger import REMOVED, Merger, merger_for
-from fieldlab.models import MODELS, TrainSettings
-from fieldlab.network import Network, forward_all
-from fieldlab.run import Run, finish
-from fieldlab.stage import Stage
+from fieldlab.merging import algorithms
+from fieldlab.merging.merger import REMOVED, Merger, merger_for
+from fieldlab.nn import metrics
+from fieldlab.nn.network import Network, forward_all
+from fieldlab.runs.run import Run, finish
+from fieldlab.runs.stage import Stage
 
 MAP_SAMPLES = 3000
 Findings = Iterator[Row | Picture]
@@ -50,7 +52,7 @@ class MergeTrial(Trial):
 
     def run(self) -> Findings:
         data = load_data(self.data, self.options)
-        pretrained = finish(sparse.train(data, self.settings))
+        pretrained = finish(training.train(data, self.settings))
         merger = merger_for(pretrained, data, 0, self.merging)
         if self.pictures:
             yield from self._pretrained_pictures(merger, data)
@@ -84,7 +86,7 @@ class MergeTrial(Trial):
             rival = replace(
                 run.settings, hidden=size, iterations=run.stages[0].iterations + planned
             )
-            return None, finish(sparse.from_scratch(data, rival))
+            return None, finish(training.from_scratch(data, rival))
         if way == "clustering":
             clusters = merger.tree.clusters(cut)
         elif way == "smallest norm":

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldlab.arrays import Array, Doubles, Ints
-from fieldlab.control import checkpoint
-from fieldlab.parallel import collect, even_slices, serial_blas
+from fieldlab.compute.pool import collect, even_slices, serial_blas
+from fieldlab.core.arrays import Array, Doubles, Ints
+from fieldlab.core.control import checkpoint
 
 ALPHA = 0.8  # equation 5
 

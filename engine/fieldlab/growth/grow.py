@@ -3,18 +3,18 @@
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
-from fieldlab.control import stopwatch
+from fieldlab.core.control import stopwatch
 from fieldlab.data.dataset import Dataset
-from fieldlab.finetuning import HISTORY, fit_autoencoder
 from fieldlab.growth.coefficient import redundancy
+from fieldlab.growth.finetuning import HISTORY, fit_autoencoder
 from fieldlab.growth.rbm import train_rbm
 from fieldlab.growth.search import read_layer
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.growth.state import Growth, Measurement, Path, Rbm
-from fieldlab.network import Network, forward_all
-from fieldlab.run import Run
-from fieldlab.stage import Stage
-from fieldlab.trainer import require_training_memory
+from fieldlab.nn.network import Network, forward_all
+from fieldlab.runs.growth_record import Growth, Measurement, Path, Rbm
+from fieldlab.runs.run import Run
+from fieldlab.runs.stage import Stage
+from fieldlab.runs.trainer import require_training_memory
 
 GrowthRun = Run[GrowSettings]
 # Spare RBMs are dropped past this, the oldest first.

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldlab import kernels
-from fieldlab.arrays import Floats, Rows, as_floats
-from fieldlab.errors import FieldlabError
+from fieldlab.compute import kernels
+from fieldlab.compute.pool import WORKERS, collect, even_slices, serial_blas
+from fieldlab.compute.skip_zeros import SparseRows, pays
+from fieldlab.core.arrays import Floats, Rows, as_floats
+from fieldlab.core.errors import FieldlabError
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.growth.state import Path, Rbm
-from fieldlab.network import Layer
-from fieldlab.parallel import WORKERS, collect, even_slices, serial_blas
-from fieldlab.sparse_product import SparseRows, pays
+from fieldlab.nn.network import Layer
+from fieldlab.runs.growth_record import Path, Rbm
 
 START_SD = 0.1
 EARLY_EPOCHS, EARLY_MOMENTUM, LATE_MOMENTUM = 5, 0.5, 0.9

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldlab.growth.coefficient import ALPHA, chance
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.growth.state import Growth, Path
+from fieldlab.runs.growth_record import Growth, Path
 
 # Trained layers start above the chance curve and climb at about this share of its slope.
 SLOPE_OVER_CHANCE = 0.65

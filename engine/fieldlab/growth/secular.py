@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from fieldlab.arrays import Doubles
-from fieldlab.jit import f64, i64, inline, kernel, reads, writes
+from fieldlab.compute.jit import f64, i64, inline, kernel, reads, writes
+from fieldlab.core.arrays import Doubles
 
 EPSILON = float(np.finfo(np.float64).eps)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fieldlab.settings import MOST_ITERATIONS, Settings, seed_setting, setting
+from fieldlab.core.settings import MOST_ITERATIONS, Settings, seed_setting, setting
 
 # The leave-one-out takes time as the cube of this.
 MOST_NODES = 4000

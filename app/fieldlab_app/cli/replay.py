@@ -1,0 +1,97 @@
+"""The command lines that repeat a run."""
+
+import os
+import shlex
+import subprocess
+
+import numpy as np
+
+from fieldlab.autoencoders.settings import TrainSettings
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.core.errors import flag_name
+from fieldlab.core.settings import Settings, as_text
+from fieldlab.data.source import ReadOptions
+from fieldlab.exchange.settings import ImportSettings
+from fieldlab.runs.file import method_of
+from fieldlab.runs.run import AnyRun
+from fieldlab.runs.stage import Stage
+
+RUN = "run.fieldlab"
+
+
+def commands_for(run: AnyRun) -> str:
+    settings, method = run.settings_at(0), method_of(run)
+    data = (
+        [run.data.location or "DATA", *_flags(run.data.options, ReadOptions())] if run.data else []
+    )
+    if isinstance(settings, ImportSettings):
+        data = [settings.file, *(["--data", *data] if data else [])]
+    lines = [[method, *data, *_flags(settings, type(settings)()), "-o", RUN]]
+    single = isinstance(settings, TrainSettings)
+    if single:
+        lines[0] += _stop(run.stages[0])
+    for index, stage in enumerate(run.stages):
+        if stage.kind == "merge" and stage.layer is None:
+            lines.append(["merge", RUN, *_merge_flags(stage), "-o", RUN, *_stop(stage)])
+        elif stage.kind == "change":
+            now = run.settings_at(index)
+            changes = [
+                word
+                for name in stage.changed_from or {}
+                for word in (flag_name(name), str(getattr(now, name)))
+            ]
+            lines.append(
+                [
+                    "retrain",
+                    RUN,
+                    *changes,
+                    "--iterations",
+                    str(stage.planned),
+                    "-o",
+                    RUN,
+                    *_stop(stage),
+                ]
+            )
+    if run.rival and (run.growth or lines[-1][0] == "merge"):
+        lines[0 if run.growth else -1].append("--rival")
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return " && ".join(join(["fieldlab", *line]) for line in lines)
+
+
+def _flags(settings: Settings, defaults: Settings) -> list[str]:
+    changed = {
+        name: getattr(settings, name)
+        for name in settings.specs()
+        if getattr(settings, name) != getattr(defaults, name)
+    }
+    return [
+        word
+        for name, value in changed.items()
+        for word in (flag_name(name), *([] if value is True else [as_text(value)]))
+    ]
+
+
+def _stop(stage: Stage) -> list[str]:
+    return ["--stop-after", str(stage.iterations)] if stage.iterations < stage.planned else []
+
+
+def _merge_flags(stage: Stage) -> list[str]:
+    records, first = stage.merged, stage.merged[0]
+    if stage.scanned:
+        how = ["--auto"]
+    elif first.cut is None:
+        shared = np.bincount(first.units + 1)[first.units + 1] > 1
+        picked = {"--join": shared & (first.units >= 0), "--drop": first.units < 0}
+        how = [
+            w
+            for flag, mask in picked.items()
+            if mask.any()
+            for w in (flag, as_text(tuple(np.flatnonzero(mask) + 1)))
+        ]
+    elif all(record.cut and record.cut.keep is None for record in records):
+        how = ["--tau", as_text(tuple(record.tau for record in records))]
+    else:
+        how = ["--keep", as_text(tuple(stage.network.sizes[record.layer] for record in records))]
+    layers = tuple(record.layer + 1 for record in records)
+    how += ["--layer", as_text(layers)] if layers != (1,) else []
+    return how + _flags(stage.merging or MergeSettings(), MergeSettings())

@@ -1,0 +1,98 @@
+"""A value that follows its inputs, computed off the GUI thread."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
+
+from fieldlab.compute.pool import serial_blas
+from fieldlab.core.control import Cancelled, Control
+
+V = TypeVar("V")
+
+
+class BackgroundValue(Generic[V]):
+    """`compute(*inputs)` for the newest inputs wanted. It may yield values as it improves them.
+
+    Inputs are compared with ==, which for networks and runs is identity. The thread lives only
+    while there is work.
+    """
+
+    def __init__(self, compute: Callable[..., V | Iterator[V]], leisurely: bool = False) -> None:
+        self._compute = compute
+        self.leisurely = leisurely  # nothing else waits for it
+        self.value: V | None = None
+        self.error: Exception | None = None
+        self.control = Control()
+        self._wanted: tuple[Any, ...] | None = None
+        self._done: tuple[Any, ...] | None = None
+        self._rest = 0.0
+        self._lock, self._wake = threading.Lock(), threading.Event()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+
+    @property
+    def settled(self) -> bool:
+        return self._wanted == self._done
+
+    def want(self, *inputs: Any, interrupt: bool = False, rest: float = 0.0) -> None:
+        """`interrupt` abandons the work in hand. `rest` idles that many times as long as the work
+        took, which leaves the cores to training."""
+        with self._lock:
+            if rest < self._rest:
+                self._wake.set()
+            self._rest = rest
+            if inputs == self._wanted or self._closed:
+                return
+            self._wanted = inputs
+            if interrupt:
+                self.control.cancel()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._work, name="fieldlab-background")
+                self._thread.start()
+
+    def forget(self) -> None:
+        """Let go of the value and its inputs, which may be large. The next `want` starts afresh."""
+        with self._lock:
+            self.control.cancel()
+            self._wanted = self._done = self.value = self.error = None
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed, thread = True, self._thread
+            self.control.cancel()
+            self._wake.set()
+        if thread:
+            thread.join()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                inputs = self._wanted
+                if inputs is None or inputs == self._done or self._closed:
+                    self._thread = None
+                    return
+                self.control, self._done = Control(), None
+                self._wake.clear()
+            self.control.govern_this_thread()
+            start = time.thread_time()
+            try:
+                with serial_blas():
+                    result = self._compute(*inputs)
+                    for value in result if isinstance(result, Iterator) else [result]:
+                        self._publish(value, None)
+                self._publish(self.value, None, inputs)
+            except Cancelled:
+                continue
+            except Exception as error:
+                with suppress(Cancelled):
+                    self._publish(None, error, inputs)
+            self._wake.wait(self._rest * (time.thread_time() - start))
+
+    def _publish(
+        self, value: V | None, error: Exception | None, done: tuple[Any, ...] | None = None
+    ) -> None:
+        with self._lock:
+            self.control.obey()
+            self.value, self.error, self._done = value, error, done

@@ -1,0 +1,71 @@
+"""The Classify workspace's model."""
+
+from dataclasses import replace
+from typing import Any
+
+import fieldlab
+from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.data.source import ReadOptions
+from fieldlab.nn.metrics import usage_seconds
+from fieldlab.runs.run import AnyRun
+from fieldlab_app.state.background_value import BackgroundValue
+from fieldlab_app.state.data_cache import DataCache, DataChoice
+from fieldlab_app.state.maps import CodeMap, code_map
+from fieldlab_app.state.mergeable import Mergeable
+
+# name → (settings, training images)
+PRESETS = {
+    "Classroom": (
+        ClassifySettings(layers=(150, 30), iterations=40, finetune_iterations=40),
+        10_000,
+    ),
+    "Paper": (ClassifySettings(tau=(0.7, 1.0)), None),
+}
+
+
+class ClassifyModel(Mergeable):
+    settings: ClassifySettings
+
+    def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
+        self.settings = PRESETS["Classroom"][0]
+        self.cell: tuple[int, int] | None = None  # of the confusion matrix: (truth, answer)
+        self._before, self._after = (BackgroundValue(code_map, leisurely=True) for _ in range(2))
+        self.usage = BackgroundValue(
+            lambda network, data: (network, usage_seconds(network, data.test or data.train))
+        )
+        super().__init__(data_cache, run)
+        self.poll()
+
+    def indices(self) -> range:
+        return range(self.shown.network.depth)
+
+    def parts(self) -> list[BackgroundValue[Any]]:
+        return [*super().parts(), self._before, self._after, self.usage]
+
+    @property
+    def maps(self) -> tuple[CodeMap | None, CodeMap | None]:
+        """Of the first layer, as in Figure 12: as it is, and as the sliders would merge it."""
+        before, after = self._before.value, self._after.value
+        if not (before and before.network is self.shown.network):
+            return None, None
+        return before, after if after and after.samples is before.samples else None
+
+    def poll(self) -> None:
+        super().poll()
+        if self.running or not (self.data and self.shown.network.classifies):
+            return
+        self._before.want(self.shown.network, 0, self.data, interrupt=True)
+        before, preview = self.maps[0], self.preview
+        if before and preview and self._preview.settled:
+            self.usage.want(preview.network, self.data, interrupt=True)
+            self._after.want(preview.network, 0, self.data, before, interrupt=True)
+
+    def use_preset(self, name: str) -> None:
+        settings, samples = PRESETS[name]
+        self.settings = replace(settings, seed=self.settings.seed)
+        options: ReadOptions = replace(self.choice.options, samples=samples)
+        self.choice = DataChoice(self.choice.location, options)
+
+    def begin(self, one_step: bool = False) -> None:
+        settings = self.settings
+        self.start_fresh(lambda data: fieldlab.classify(data, settings), one_step)

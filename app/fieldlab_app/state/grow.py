@@ -1,0 +1,223 @@
+"""The Grow workspace's model."""
+
+import time
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+import fieldlab
+from fieldlab.compute.pool import WORKERS
+from fieldlab.core.arrays import Floats, Ints
+from fieldlab.data.dataset import Dataset
+from fieldlab.figures import mosaic
+from fieldlab.growth.coefficient import Parts, most_redundant, project
+from fieldlab.growth.search import Reading, read_layers
+from fieldlab.growth.settings import PRESETS, GrowSettings
+from fieldlab.nn.network import Layer, Network, in_pixels
+from fieldlab.runs.growth_record import Growth, Path, Rbm
+from fieldlab.runs.run import AnyRun
+from fieldlab_app.state import warmup
+from fieldlab_app.state.background_value import BackgroundValue
+from fieldlab_app.state.data_cache import DataCache
+from fieldlab_app.state.document import Document
+from fieldlab_app.state.layer import PICTURE_REST
+from fieldlab_app.state.maps import code_map
+
+SECONDS_BEFORE_REGROWING = 0.6
+MARKS_REST = 15.0
+
+
+@dataclass(frozen=True, eq=False)
+class RbmPictures:
+    rbm: Rbm
+    filters: Floats
+    tiles: mosaic.Pixels
+
+
+def _draw(
+    rbm: Rbm, below: tuple[Layer, ...], shape: tuple[int, ...], colour_map: str
+) -> RbmPictures:
+    filters = in_pixels(rbm.up.weight, below)
+    return RbmPictures(rbm, filters, mosaic.filter_tiles(filters, shape, colour_map))
+
+
+def _marks(rbm: Rbm, step: int) -> tuple[Path, Ints]:
+    warmup.wait()
+    return rbm.path, most_redundant(rbm.up.weight, step)
+
+
+def _node(rbm: Rbm, node: int) -> tuple[Rbm, int, Parts]:
+    return rbm, node, project(np.delete(rbm.up.weight, node, axis=0), rbm.up.weight[[node]])
+
+
+def _products_per_second() -> float:
+    """Multiply-adds a second on one core, at an RBM's shapes."""
+    batch, weight = np.ones((100, 800), np.float32), np.ones((800, 400), np.float32)
+
+    def once() -> float:
+        start = time.perf_counter()
+        batch @ weight
+        return time.perf_counter() - start
+
+    return 100 * 800 * 400 / min(once() for _ in range(8))
+
+
+class GrowModel(Document):
+    settings: GrowSettings
+
+    def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
+        self.settings = PRESETS["classroom"].settings
+        self.index = 1  # the layer on show
+        self.node: int | None = None
+        self._moved_at: float | None = None
+        self.pictures, self._marks, self.parts_of_node = (
+            BackgroundValue(_draw),
+            BackgroundValue(_marks),
+            BackgroundValue(_node),
+        )
+        self.map, self.outputs, self._speed = (
+            BackgroundValue(code_map, leisurely=True),
+            BackgroundValue(_reconstruct),
+            BackgroundValue(_products_per_second),
+        )
+        super().__init__(data_cache, run)
+        self._speed.want()
+
+    def parts(self) -> list[BackgroundValue[Any]]:
+        own: list[BackgroundValue[Any]] = [
+            self.pictures,
+            self._marks,
+            self.parts_of_node,
+            self.map,
+            self.outputs,
+            self._speed,
+        ]
+        return [*super().parts(), *own]
+
+    @property
+    def ready(self) -> bool:
+        return super().ready and self._moved_at is None
+
+    @property
+    def growth(self) -> Growth:
+        return self.shown.growth or Growth()
+
+    @property
+    def readings(self) -> list[Reading]:
+        """At the slider's threshold, from the points measured so far."""
+        settings = replace(self.shown.settings, threshold=self.settings.threshold)
+        return read_layers(settings, self.growth, self.shown.data.inputs if self.shown.data else 1)
+
+    def is_stale(self, reading: Reading) -> bool:
+        """Whether a layer under this one has changed size since it was grown."""
+        return reading.below != self.growth.chosen[: len(reading.below)] and len(
+            self.growth.chosen
+        ) > len(reading.below)
+
+    @property
+    def rbm(self) -> Rbm | None:
+        """The one in training, or else the chosen one of the layer on show."""
+        growth = self.growth
+        path = growth.chosen[: self.index + 1]
+        return growth.live or growth.rbm(path) or growth.rbm(path, linear=True)
+
+    @property
+    def redundant(self) -> Ints | None:
+        if (shown := self.pictures.value) is None:
+            return None
+        marks = self._marks.value
+        return (
+            shown.rbm.redundant
+            if shown.rbm.redundant is not None
+            else marks[1]
+            if marks and marks[0] == shown.rbm.path
+            else None
+        )
+
+    @property
+    def estimate(self) -> float | None:
+        """Seconds for a run with the form's settings, from the work in it and this core's speed."""
+        data, speed, s = self.chosen_data.value, self._speed.value, self.settings
+        if not (data and speed):
+            return None
+        sizes = [data.inputs, *(s.first_layer * 0.7**i for i in range(1 + len(s.starts))), s.code]
+        weights = [a * b for a, b in pairwise(sizes)]
+        probes = [4 if s.search == "bracket" else max(size / s.step / 2, 1) for size in sizes[1:-1]]
+        counts = [probes[0] if s.grow_first else 1, *probes[1:], 1]
+        work = 5 * s.epochs * float(np.dot(weights, counts)) + 30 * s.finetune_epochs * sum(weights)
+        batches = s.epochs * sum(counts) * len(data.train) / s.batch
+        return 1.15 * work * len(data.train) / (speed * min(WORKERS, 2)) + 4e-4 * batches
+
+    def poll(self) -> None:
+        super().poll()
+        if self._moved_at and time.monotonic() - self._moved_at > SECONDS_BEFORE_REGROWING:
+            self.regrow()
+        run, rbm, training = self.shown, self.rbm, self.running
+        if rbm:
+            below = (self.growth.rbm(rbm.path[:depth]) for depth in range(1, len(rbm.path)))
+            self.pictures.want(
+                rbm,
+                tuple(x.up for x in below if x),
+                run.shape,
+                self.colour_map,
+                rest=PICTURE_REST * training,
+            )
+            grows = rbm.up.activation != "linear" and (len(rbm.path) > 1 or run.settings.grow_first)
+            if grows and rbm.redundant is None and rbm.up.units > run.settings.step:
+                self._marks.want(rbm, run.settings.step, rest=MARKS_REST * training)
+            if self.node is not None and not training and 1 < rbm.up.units > self.node:
+                self.parts_of_node.want(rbm, self.node)
+        if run.stages and self.data:
+            self.outputs.want(run.network, self.data, rest=PICTURE_REST * training)
+            if not training:
+                self.map.want(run.network, run.network.depth - 1, self.data, interrupt=True)
+
+    def move_threshold(self, threshold: float) -> None:
+        self.settings, self._moved_at = (
+            replace(self.settings, threshold=threshold),
+            time.monotonic(),
+        )
+
+    def hold(self) -> None:
+        """The slider is still held, so nothing is computed yet."""
+        self._moved_at = self._moved_at and time.monotonic()
+
+    def regrow(self) -> None:
+        """Train only what the slider's threshold needs and the run has not got."""
+        self._moved_at, self.scrubbed, readings = None, None, self.readings
+        same = tuple(reading.size for reading in readings) == self.growth.chosen[: len(readings)]
+        if (
+            same
+            and all(reading.outcome != "open" for reading in readings)
+            and self.run.stages
+            and not self.job
+        ):
+            return
+        self.stop()
+        run = self.run
+        settings = replace(
+            run.settings, threshold=self.settings.threshold, search=self.settings.search
+        )
+        self.build_on(run, lambda data: fieldlab.grow(data, settings, run))
+
+    def begin(self, one_step: bool = False) -> None:
+        settings, self._moved_at = self.settings, None
+        self.start_fresh(lambda data: fieldlab.grow(data, settings), one_step)
+
+    def rival(self) -> None:
+        self.stop()
+        run = self.run
+        self.build_on(run, lambda data: fieldlab.standard_rival(run, data))
+
+    def _travel(self, source: list[AnyRun], destination: list[AnyRun]) -> None:
+        super()._travel(source, destination)
+        self.settings, self._moved_at = (
+            replace(self.settings, threshold=self.run.settings.threshold),
+            None,
+        )
+
+
+def _reconstruct(network: Network, data: Dataset) -> tuple[Dataset, Floats]:
+    return data, network.outputs(data.probe.rows[:40])

@@ -1,0 +1,110 @@
+"""What every workspace's model has: one job at a time, and something to say when it fails."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
+
+from fieldlab.core.jobs import Job
+from fieldlab_app.state import warmup
+from fieldlab_app.state.background_value import BackgroundValue
+from fieldlab_app.state.data_cache import DataCache, DataChoice
+
+T = TypeVar("T")
+
+
+class WorkspaceState(Generic[T]):
+    def __init__(self, data_cache: DataCache, choice: DataChoice) -> None:
+        self.data_cache, self.choice = data_cache, choice
+        self.colour_map, self.closer = "light", 0  # and which closer look is open
+        self.chosen_data = BackgroundValue(data_cache.load)
+        self.job: Job[T] | None = None
+        self.problem: Exception | None = None
+        self.hint = ""  # shown until the next job starts
+        self._stopping: Job[T] | None = None
+        self._taken: T | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.job is not None and not self.job.control.paused
+
+    @property
+    def between_snapshots(self) -> bool:
+        """Running, with nothing new for the views or the timeline."""
+        return self.running and (self.job is None or self.job.latest is self._taken)
+
+    @property
+    def settled(self) -> bool:
+        """Whether all that is shown is up to date."""
+        return self.ready and all(part.settled for part in self.parts())
+
+    @property
+    def ready(self) -> bool:
+        """Whether the figures on show are up to date, though a curve or a map may be to come."""
+        return not self.running and all(part.settled or part.leisurely for part in self.parts())
+
+    def parts(self) -> list[BackgroundValue[Any]]:
+        return [self.chosen_data]
+
+    def begin(self, one_step: bool = False) -> None:
+        """Start the workspace's main method afresh, with the settings in its form."""
+        raise NotImplementedError
+
+    def take(self, snapshot: T, first: bool) -> None:
+        raise NotImplementedError
+
+    def start(self, method: Callable[[], Iterable[T]], one_step: bool = False) -> None:
+        def warmed() -> Iterator[T]:
+            warmup.wait()
+            yield from method()
+
+        self.stop()
+        self.problem, self._taken, self.hint = None, None, ""
+        self.job = Job(warmed, self._stopping, one_step)
+
+    def play_or_pause(self) -> None:
+        if self.job is None:
+            self.begin()
+        elif self.running:
+            self.job.control.pause()
+        else:
+            self.job.resume()
+
+    def step(self) -> None:
+        if self.job is None:
+            self.begin(one_step=True)
+        else:
+            self.job.step()
+
+    def stop(self) -> None:
+        """What the job had reached stays; nothing later arrives from it."""
+        if self.job:
+            self.job.control.cancel()
+            self.collect()
+        self._stopping, self.job = self.job or self._stopping, None
+
+    def poll(self) -> None:
+        self.collect()
+        self.chosen_data.want(self.choice, interrupt=True)
+
+    def close(self) -> None:
+        self.stop()
+        if self._stopping:
+            self._stopping.close()
+        for part in self.parts():
+            part.close()
+
+    def collect(self) -> None:
+        if self._stopping and self._stopping.ended:
+            self._stopping.close()
+            self._stopping = None
+        if (job := self.job) is None:
+            self._taken = None
+            return
+        ended, latest = job.ended, job.latest
+        if latest is not None and job.first is not None and self._taken is None:
+            self._taken = job.first
+            self.take(job.first, first=True)
+        if latest is not None and latest is not self._taken:
+            self._taken = latest
+            self.take(latest, first=False)
+        if ended:
+            self._stopping, self.job, self.problem = job, None, job.error

@@ -1,0 +1,116 @@
+"""Which classes the classifier takes for which."""
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPen
+
+from fieldlab.core.arrays import Array
+from fieldlab_app.theme import ORANGE, mixed, theme
+from fieldlab_app.widgets.basics import described
+from fieldlab_app.widgets.canvas import CENTRED, Numbers
+from fieldlab_app.widgets.matrix import Matrix
+
+
+class ConfusionMatrix(Matrix):
+    chosen = Signal(int, int)
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Once the softmax is trained, its answers for each class will appear here.",
+            "true class",
+            "answer",
+            30,
+        )
+        described(self, "confusion", "Confusion matrix")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.counts: Array = np.zeros((0, 0), int)
+        self._classes: tuple[str, ...] = ()
+        self._cell: tuple[int, int] | None = None
+
+    def show_counts(
+        self, counts: Array, classes: tuple[str, ...], cell: tuple[int, int] | None
+    ) -> None:
+        self.counts, self._classes, self._cell, self.size_in_cells = (
+            counts,
+            classes,
+            cell,
+            len(counts),
+        )
+        self.update()
+
+    def draw(self, painter: QPainter) -> None:
+        super().draw(painter)
+        n, square, line = len(self.counts), self.square, theme.px(15)
+        roomy = self.cells(0, 0).width() >= theme.px(12)
+        for i, name in enumerate(self._classes if roomy else ()):
+            cell = self.cells(i, i)
+            if square.top() < cell.center().y() < square.bottom():
+                self.write(
+                    painter,
+                    QRectF(square.left() - line, cell.top(), line, cell.height()),
+                    name[:2],
+                    size=10,
+                )
+            if square.left() < cell.center().x() < square.right():
+                self.write(
+                    painter,
+                    QRectF(cell.left(), square.bottom(), cell.width(), line),
+                    name[:2],
+                    size=10,
+                )
+        painter.setClipRect(square.adjusted(-1, -1, 1, 1))
+        painter.fillRect(square, QColor(theme.window))
+        worst = max(int((self.counts * (1 - np.eye(n))).max()), 4)
+        for down, across in np.argwhere(self.counts).tolist():
+            count, cell = int(self.counts[down, across]), self.cells(down, across)
+            share = count / self.counts[down].sum() if down == across else 0.2 + 0.8 * count / worst
+            painter.fillRect(
+                cell,
+                mixed(theme.accent if down == across else ORANGE, theme.window, 0.75 * share),
+            )
+            if roomy:
+                self.write(
+                    painter,
+                    cell.adjusted(-6, -6, 6, 6),
+                    str(count),
+                    CENTRED,
+                    theme.text,
+                    8 if cell.width() < theme.px(20) else 11,
+                )
+        if self._cell:
+            painter.setPen(QPen(QColor(theme.text), 2))
+            painter.drawRect(self.cells(*self._cell))
+
+    def tip_at(self, place: QPointF) -> str:
+        if not (cell := self.cell_at(place)):
+            return ""
+        return (
+            f"{self.counts[cell]} images of {self._classes[cell[0]]} taken for "
+            f"{self._classes[cell[1]]}. Click to see them."
+        )
+
+    def choose(self, down: int, across: int) -> None:
+        self.chosen.emit(down, across)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        moves = {
+            Qt.Key.Key_Left: (0, -1),
+            Qt.Key.Key_Right: (0, 1),
+            Qt.Key.Key_Up: (-1, 0),
+            Qt.Key.Key_Down: (1, 0),
+        }
+        if event.key() in moves and not self.empty:
+            self.choose(
+                *(
+                    np.add(self._cell or (0, 0), moves[Qt.Key(event.key())]) % len(self.counts)
+                ).tolist()
+            )
+        else:
+            super().keyPressEvent(event)
+
+    def numbers(self) -> Numbers:
+        pairs = zip(self._classes, self.counts.tolist(), strict=True)
+        return [
+            {"true class": name, **dict(zip(self._classes, line, strict=True))}
+            for name, line in pairs
+        ]

@@ -1,0 +1,42 @@
+"""The pinned runs' filters, side by side."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from fieldlab_app.state.compare import CompareModel, Pin
+from fieldlab_app.state.layer import draw
+from fieldlab_app.widgets.basics import Changes, Line, box, button, column, empty, label, row
+from fieldlab_app.widgets.canvas import CENTRED
+from fieldlab_app.widgets.tiles import TileView
+
+
+class PinBoard(QWidget):
+    def __init__(self, model: CompareModel) -> None:
+        super().__init__()
+        self._model, self._changed, self._grid = model, Changes(), QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+
+    def refresh(self) -> None:
+        if not self._changed("pins", pins := self._model.pins):
+            return
+        empty(self._grid)
+        across = len(pins) if len(pins) <= 3 else (len(pins) + 1) // 2
+        for number, pin in enumerate(pins):
+            self._grid.addWidget(self._pane(number, pin), *divmod(number, across))
+        if not pins:
+            hint = label(
+                "Pin a run from another workspace, with the pin at the top right.", "muted"
+            )
+            hint.setAlignment(CENTRED)
+            self._grid.addWidget(hint)
+
+    def _pane(self, number: int, pin: Pin) -> QWidget:
+        title, grid = Line("title"), TileView()
+        title.setText(f"{number + 1}  {pin.title}")
+        pictures = draw(pin.run.network, 0, False, pin.run.shape, self._model.colour_map)
+        grid.table = pictures.filters
+        grid.set_tiles(pictures.tiles)
+        tip, action = "Take this run out of the comparison.", partial(self._model.unpin, pin)
+        unpin = button("unpin", "Unpin", tip, action, "flat", "close", bare=True)
+        return box(column(row((title, 1), unpin), (grid, 1), spacing=0))

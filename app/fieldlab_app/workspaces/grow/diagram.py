@@ -1,0 +1,112 @@
+"""The growing network, as bars that widen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from PySide6.QtCore import QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QPolygonF
+
+from fieldlab.growth.search import Reading
+from fieldlab_app.state.grow import GrowModel
+from fieldlab_app.theme import ORANGE, mixed, theme
+from fieldlab_app.widgets.basics import described
+from fieldlab_app.widgets.canvas import Canvas, Numbers
+
+GLIDE = 0.25  # of the remaining way, each frame
+
+
+@dataclass(frozen=True)
+class Bar:
+    title: str
+    nodes: int
+    state: str  # input, settled, live, estimated or stale
+
+
+def bars_of(model: GrowModel, readings: Sequence[Reading]) -> list[Bar]:
+    growth, sizes = model.growth, tuple(reading.size for reading in readings)
+    live = growth.live.path if growth.live else ()
+    bars = [Bar("pixels", readings[0].inputs, "input")]
+    for depth, reading in enumerate(readings, 1):
+        nodes, state = reading.size, "estimated" if reading.outcome == "open" else "settled"
+        if len(live) == depth and live[:-1] == reading.below:
+            nodes, state = live[-1], "live"
+        elif model.is_stale(reading):
+            state = "stale"
+        bars.append(Bar(f"layer {depth}", nodes, state))
+    if len(live) > len(sizes):
+        state = "live"
+    elif growth.chosen[:-1] == sizes:
+        state = "settled"
+    else:
+        state = "stale" if len(growth.chosen) > len(sizes) else "estimated"
+    return [*bars, Bar("code", model.shown.settings.code, state)]
+
+
+class Diagram(Canvas):
+    chosen = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        described(self, "diagram", "The network's layers", "Click a layer to see its filters.")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.bars: Sequence[Bar] = ()
+        self._shown, self._heights = 0, list[float]()
+        self.setFixedHeight(theme.px(104))
+
+    def show_bars(self, bars: Sequence[Bar], shown: int) -> None:
+        """Call this each frame: the bars glide towards their sizes."""
+        targets = [bar.nodes / max(other.nodes for other in bars) for bar in bars]
+        if len(targets) != len(self._heights):
+            self._heights = targets
+        if (bars, shown, targets) != (self.bars, self._shown, self._heights):
+            self._heights = [
+                t if abs(t - h) < 0.004 else h + GLIDE * (t - h)
+                for h, t in zip(self._heights, targets, strict=True)
+            ]
+            self.bars, self._shown = bars, shown
+            self.update()
+
+    def draw(self, painter: QPainter) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        pitch, room, half = (
+            self.width() / max(len(self.bars), 1),
+            self.height() - theme.px(24),
+            theme.px(11),
+        )
+        spots = [
+            QRectF((i + 0.5) * pitch - half, 3 + room * (1 - h) / 2, 2 * half, max(room * h, 3))
+            for i, h in enumerate(self._heights)
+        ]
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(mixed(theme.accent, theme.card, 0.1))
+        for a, b in pairwise(spots):
+            painter.drawPolygon(
+                QPolygonF([a.topRight(), b.topLeft(), b.bottomLeft(), a.bottomRight()])
+            )
+        for i, (bar, spot) in enumerate(zip(self.bars, spots, strict=True)):
+            fill = {"settled": theme.accent, "live": ORANGE, "input": theme.muted}.get(bar.state)
+            outline = QPen(QColor(theme.text if i - 1 == self._shown else fill or theme.muted), 2)
+            outline.setStyle(Qt.PenStyle.SolidLine if fill else Qt.PenStyle.DotLine)
+            painter.setPen(outline)
+            painter.setBrush(QColor(fill or theme.card))
+            painter.drawRoundedRect(spot, 3, 3)
+            size = {"estimated": f"≈ {bar.nodes}", "stale": "stale"}.get(bar.state, str(bar.nodes))
+            below = QRectF(i * pitch - 20, room + 5, pitch + 40, theme.px(19))
+            text = f"{bar.title}: {size}" if pitch > theme.px(90) else size
+            self.write(painter, below, text, colour=theme.text if fill else theme.muted, size=12)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._choose(int(event.position().x() * len(self.bars) / self.width()) - 1)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
+            self._choose(self._shown + (1 if event.key() == Qt.Key.Key_Right else -1))
+        else:
+            super().keyPressEvent(event)
+
+    def _choose(self, layer: int) -> None:
+        self.chosen.emit(min(max(layer, 0), len(self.bars) - 2))
+
+    def numbers(self) -> Numbers:
+        return [dict(vars(bar)) for bar in self.bars]

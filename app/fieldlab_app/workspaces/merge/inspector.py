@@ -1,0 +1,181 @@
+"""One filter in detail, or two with their similarity worked out."""
+
+import numpy as np
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QStackedLayout, QWidget
+
+from fieldlab.clustering.similarity import MEASURES
+from fieldlab_app.state.inspection import SHOWN, Inspection
+from fieldlab_app.state.layer import Analysis, Pictures
+from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.state.preview import Picked
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import (
+    Changes,
+    Line,
+    box,
+    button,
+    column,
+    label,
+    row,
+    stack_if_tall,
+)
+from fieldlab_app.widgets.canvas import CENTRED
+from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.strips import Strip, Strips
+from fieldlab_app.widgets.tiles import TileView
+
+MOST_SCATTERED = 1500
+
+
+class Inspector(QWidget):
+    def __init__(self, model: MergeModel) -> None:
+        super().__init__()
+        self.setObjectName("inspector")
+        self._model, self._changed = model, Changes()
+        self.heading, self.enlarged = Line("muted"), TileView()
+        self.enlarged.setMinimumSize(40, 40)
+        self.histogram = Plot(
+            "activation", "images", "Its activations will appear here, given data.", ticks="x"
+        )
+        self.strips = Strips(title_width=56, largest=52)
+        self.strips.picked.connect(lambda unit, second: model.layer.select(unit, second))
+        self.silence = button(
+            "silence",
+            "Silence",
+            "See the error without this filter, with nothing making up for it.",
+            self._pick,
+        )
+        one = column(
+            row((self.heading, 1), self.silence),
+            (first := row((self.enlarged, 3), (self.histogram, 6)), 4),
+            (self.strips, 5),
+            spacing=2,
+        )
+
+        self.both, self.formula = TileView(), label(look="muted", wrap=True)
+        self.scatter = Plot("p", "q", "")
+        self.join = button(
+            "join",
+            "Try merging",
+            "See the error with just these two merged. Merge then commits it.",
+            self._pick,
+        )
+        self.both.setMinimumSize(40, 40)
+        self.pair_heading = Line("muted")
+        two = column(
+            row((self.pair_heading, 1), self.join),
+            (second := row((self.both, 1), (self.scatter, 3)), 1),
+            self.formula,
+            spacing=2,
+        )
+
+        hint = label(
+            "Click a filter to see its neighbours and what excites it. Shift-click a second to "
+            "work out their NGC.",
+            "muted",
+            wrap=True,
+        )
+        hint.setAlignment(CENTRED)
+        self._rows, self._pages = (first, second), QStackedLayout(self)
+        for page in (hint, box(one), box(two)):
+            self._pages.addWidget(page)
+        for toggle in (self.silence, self.join):
+            toggle.setCheckable(True)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        stack_if_tall(self, *self._rows)
+
+    def _pick(self) -> None:
+        model, selection = self._model, self._model.layer.selection
+        model.picked = (
+            None
+            if model.picked
+            else Picked(drop=selection)
+            if len(selection) == 1
+            else Picked(join=selection)
+        )
+
+    def refresh(self) -> None:
+        model, layer = self._model, self._model.layer
+        analysis, pictures, found = layer.analysis, layer.pictures, model.inspection.value
+        self._pages.setCurrentIndex(len(layer.selection))
+        for toggle in (self.silence, self.join):
+            toggle.setChecked(model.picked is not None)
+            toggle.setEnabled(bool(analysis and analysis.data and analysis.tree.units > 1))
+        if not (
+            analysis
+            and pictures
+            and self._changed("all", analysis, pictures, found, layer.selection, layer.count)
+        ):
+            return
+        if len(layer.selection) == 2:
+            self._show_pair(analysis, pictures, *layer.selection)
+        elif (
+            found
+            and (found.unit,) == layer.selection
+            and found.analysis.tree.units == analysis.tree.units
+        ):
+            self._show_one(analysis, pictures, found)
+
+    def _show_one(self, analysis: Analysis, pictures: Pictures, found: Inspection) -> None:
+        unit, clusters = found.unit, analysis.tree.clusters(self._model.layer.cut)
+        members = np.flatnonzero(clusters == clusters[unit])
+        state = (
+            "dead"
+            if analysis.merger.dead[unit]
+            else f"in a cluster of {len(members)}"
+            if len(members) > 1
+            else "on its own"
+        )
+        self.heading.setText(
+            f"Filter {unit + 1}, {state} · max {np.abs(pictures.filters[unit]).max():.2g}"
+        )
+        self.enlarged.set_tiles(pictures.tiles[[unit]])
+        scores = analysis.merger.similarity[unit, found.neighbours]
+        centroid = pictures.of(pictures.filters[members].mean(axis=0, keepdims=True))
+        strips = [
+            Strip(
+                f"Nearest\n{MEASURES[analysis.merger.settings.measure].label[:6]}",
+                pictures.tiles[found.neighbours],
+                [f"{s:.2f}" for s in scores],
+                found.neighbours.tolist(),
+            ),
+            Strip(
+                "Centroid, cluster",
+                np.concatenate([centroid, pictures.tiles[members[:SHOWN]]]),
+                units=[unit, *members[:SHOWN].tolist()],
+            ),
+        ]
+        series = []
+        if found.activations is not None and found.exciting is not None:
+            strips.append(Strip.of_samples("Excited by", found.exciting, self._model.shown.shape))
+            span = min(float(found.activations.min()), 0), max(float(found.activations.max()), 1)
+            counts, edges = np.histogram(found.activations, 25, span)
+            series = [
+                Series(
+                    "",
+                    np.repeat(edges, 2),
+                    np.pad(np.repeat(np.log10(counts + 1), 2), 1),
+                    theme.accent,
+                )
+            ]
+        self.histogram.set_title("left", "log count")
+        self.histogram.show_series(series)
+        self.strips.show_strips(strips)
+
+    def _show_pair(self, analysis: Analysis, pictures: Pictures, a: int, b: int) -> None:
+        p, q = analysis.merger.layer.weight[[a, b]].astype(np.float64)
+        dp, dq, every = p - p.mean(), q - q.mean(), max(1, len(p) // MOST_SCATTERED)
+        self.pair_heading.setText(f"{a + 1} and {b + 1}, weight by weight")
+        self.both.set_tiles(pictures.tiles[[a, b]])
+        self.scatter.set_title("bottom", f"p: filter {a + 1}")
+        self.scatter.set_title("left", f"q: filter {b + 1}")
+        self.scatter.show_series([Series("", p[::every], q[::every], theme.accent, "cloud")])
+        top, pp, qq = dp @ dq, dp @ dp, dq @ dq
+        result = (
+            f"{top:.3g} / √({pp:.3g} × {qq:.3g}) = {top / np.sqrt(pp * qq):.3f}"
+            if pp * qq > 0
+            else "undefined: a constant filter has no NGC"
+        )
+        self.formula.setText(f"NGC = Σ(p − p̄)(q − q̄) / √(Σ(p − p̄)² × Σ(q − q̄)²)\n= {result}")

@@ -1,0 +1,266 @@
+"""Merge: watch filters form, drag τ, and see the duplicates fuse."""
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from fieldlab.autoencoders.settings import TrainSettings
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import (
+    button,
+    discard,
+    quietly,
+    row,
+    set_tip,
+    tabs,
+)
+from fieldlab_app.widgets.canvas import ColourBar
+from fieldlab_app.widgets.card import Card
+from fieldlab_app.widgets.charts import Dendrogram, ErrorAgainstTau
+from fieldlab_app.widgets.cluster_grid import ClusterGrid
+from fieldlab_app.widgets.form import Form, combo
+from fieldlab_app.widgets.matrix import SimilarityMatrix
+from fieldlab_app.widgets.sliders import CutControl
+from fieldlab_app.widgets.strips import Strips
+from fieldlab_app.workspaces.base import heading, reconstruction_strips
+from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words
+from fieldlab_app.workspaces.merge.inspector import Inspector
+
+VIEWS = {
+    "clusters": "Each cluster's centroid, with its members beside it.",
+    "before": "Every filter at full size, framed by cluster.",
+    "after": "The filters that this τ would leave.",
+    "similarity": "How alike every pair of filters is.",
+}
+
+
+class MergeWorkspace(CuttingWorkspace):
+    def __init__(self, model: MergeModel) -> None:
+        super().__init__(
+            model,
+            "Replace each cluster by its centroid, and retrain (M).",
+            {"Train this network further": model.carry_on},
+        )
+        self.model = model
+        self.form = Form(
+            model.settings, ["model", "hidden", "iterations", "optimizer", "seed"], advanced=True
+        )
+        self.form.edited.connect(model.change_settings)
+        self.merge_form = Form(
+            model.merging, ["measure", "outgoing", "iterations"], advanced=True, prefix="merging_"
+        )
+        self.merge_form.edited.connect(lambda settings: setattr(model, "merging", settings))
+
+        self.views = tabs(
+            "view",
+            "View",
+            [name.capitalize() for name in VIEWS],
+            lambda i: setattr(model, "view", list(VIEWS)[i]),
+            list(VIEWS.values()),
+        )
+        self.which = combo(
+            "filters_of",
+            "Which filters",
+            "An encoder filter is what a unit looks for; a decoder filter is what it draws.",
+            {},
+            self._choose_filters,
+        )
+        self.which.setMinimumContentsLength(7)
+        self.scale, self._pictures = ColourBar(), QStackedWidget()
+        set_tip(
+            self.scale,
+            "Each filter is scaled to its own largest weight; a faint one stays faint, and a "
+            "dead one is crossed out.",
+        )
+        self._build_views()
+        self.cut = CutControl(lambda cut: self.move_cut(model.layer, cut), self.step_pair)
+        self.auto = button(
+            "auto", "Auto", "Let Algorithm 2 choose τ, then merge and retrain.", model.auto
+        )
+        self.hero = Card(
+            "filters",
+            [(self.headline, 1)],
+            row(self.views, self.which, (self.detail, 1), self.scale, spacing=8),
+            (self._pictures, 1),
+            row((self.cut, 1), self.auto, self.merge),
+        )
+
+        below = self.training_row(
+            "Training",
+            "Error and sparsity will appear here as a network trains.",
+            Strips(),
+            "Train a network of this size from scratch, for as many iterations, onto these curves.",
+            model.rival,
+        )
+        self.dendrogram, self.tau_curve = Dendrogram(), ErrorAgainstTau()
+        for plot in (self.dendrogram, self.tau_curve):
+            plot.dragged.connect(self.cut.tau.box.setValue)
+        self.dendrogram.clicked.connect(self._pick_leaf)
+        self.inspector = Inspector(model)
+        closer = self.closer_look({"Selected filter": self.inspector, "Draw": self.sketch})
+        self._tree_card = Card("tree", "Dendrogram", (self.dendrogram, 1))
+        self.lay_out(
+            [heading("Autoencoder"), self.form, heading("Merging"), self.merge_form],
+            [(self.hero, 71), (below, 29)],
+            [
+                (self._tree_card, 26),
+                (Card("trade", "What each τ costs", (self.tau_curve, 1)), 30),
+                (closer, 44),
+            ],
+        )
+
+    def _build_views(self) -> None:
+        while old := self._pictures.widget(0):
+            self._pictures.removeWidget(old)
+            discard(old)
+        self.grid, self.matrix = ClusterGrid(self.model.layer), SimilarityMatrix(self.model.layer)
+        for page in (self.grid, self.matrix):
+            self._pictures.addWidget(page)
+
+    def _choose_filters(self, choice: str) -> None:
+        model, (index, side) = self.model, choice.split()
+        model.index = int(index)
+        model.poll()
+        model.layer.decoder = side == "decoder"
+
+    def show_cut(self, layer: LayerModel) -> QWidget:
+        self.cut.refresh(layer)
+        self._refresh_picture()
+        return self._pictures
+
+    def step_pair(self, direction: int) -> None:
+        layer = self.model.layer
+        count = layer.count + direction
+        if layer.analysis and 1 <= count <= layer.analysis.tree.units:
+            self.move_cut(layer, Cut(keep=count))
+            self.grid.animate_join(max(count, count - direction), forwards=direction < 0)
+
+    def _pick_leaf(self, x: float, y: float) -> None:
+        layer = self.model.layer
+        if layer.analysis and y > 0.97 and 1 <= round(x) <= layer.analysis.tree.units:
+            layer.select(int(layer.analysis.tree.order[round(x) - 1]))
+
+    def refresh(self) -> None:
+        super().refresh()
+        model, layer, run = self.model, self.model.layer, self.model.shown
+        if layer is not self.grid.layer:
+            self._build_views()
+        self.form.show_settings(model.settings)
+        self.merge_form.show_settings(model.merging)
+        self.cut.refresh(layer)
+        self._refresh_choices()
+        self._refresh_picture()
+        self._refresh_figures()
+        if self.changed("selection", layer.selection) and layer.selection:
+            self.closer_tabs.setCurrentIndex(0)
+        in_use = (bool(layer.selection) or self.drawing) and self.closer_tabs.isVisible()
+        if theme.presenting and self.tau_curve.isVisible() and self.changed("room", in_use):
+            # Large type leaves room for two of the three panels.
+            self.closer_pages.setVisible(in_use)
+            self._tree_card.setVisible(not in_use)
+            self.side_column.setStretch(2, 44 * in_use)
+        self.dendrogram.refresh(layer)
+        self.tau_curve.refresh(model)
+        if self.pace("curves"):
+            self.curves.refresh(run)
+        (self.sketch if self.drawing else self.inspector).refresh()
+        self.merge.setEnabled(model.merges_something)
+        self.auto.setEnabled(model.data is not None)
+        self.rival.setEnabled(model.trained_here and model.data is not None)
+        self.transport.menu.actions()[-1].setEnabled(model.trained_here)
+
+    def _refresh_choices(self) -> None:
+        model, network = self.model, self.model.shown.network
+        if self.changed("choices", network.depth, network.reconstructs):
+            with QSignalBlocker(self.which):
+                self.which.clear()
+                for index in range(network.depth):
+                    for side in ("encoder", "decoder") if network.reconstructs else ("filters",):
+                        self.which.addItem(
+                            f"{side.capitalize()}{f' {index + 1}' * (network.depth > 1)}",
+                            f"{index} {side}",
+                        )
+        sides = 2 if network.reconstructs else 1
+        quietly(
+            self.which,
+            self.which.setCurrentIndex,
+            sides * model.index + (model.layer.decoder and sides == 2),
+        )
+        quietly(self.views, self.views.setCurrentIndex, list(VIEWS).index(model.view))
+
+    def _refresh_picture(self) -> None:
+        model, on_matrix = self.model, self.model.view == "similarity"
+        self._pictures.setCurrentIndex(on_matrix)
+        roomy = self.hero.width() > theme.px(480)
+        if self.changed("scale", on_matrix, len(model.shown.shape), roomy):
+            self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
+            self.scale.setVisible(roomy and (on_matrix or len(model.shown.shape) < 3))
+        if on_matrix:
+            self.matrix.refresh()
+        else:
+            self.grid.refresh(
+                model.view, self.lit(model.layer), model.picked.drop if model.picked else ()
+            )
+        layer, preview, picked = model.layer, model.preview, model.picked
+        units = model.shown.network.sizes[layer.index]
+        count = f"{units} filter{'s' * (units > 1)} → {layer.count}"
+        if picked:
+            count = (
+                f"Without filter {picked.drop[0] + 1}:"
+                if picked.drop
+                else f"{picked.join[0] + 1} and {picked.join[1] + 1} merged:"
+            )
+        figures = change_in_words(preview) if preview else ""
+        self.headline.setText(f"{count}     {figures if roomy else figures.split(' (')[0]}")
+
+    def _refresh_figures(self) -> None:
+        model, run, preview, analysis = (
+            self.model,
+            self.model.shown,
+            self.model.preview,
+            self.model.layer.analysis,
+        )
+        if not self.changed(
+            "figures",
+            preview,
+            analysis,
+            run.stages[-1].scores,
+            run.rival and run.rival.scores,
+            model.data,
+        ):
+            return
+        scores, rival = run.stages[-1].scores, run.rival.scores if run.rival else None
+        dead = int(analysis.merger.dead.sum()) if analysis else 0
+        details = [f"{dead} dead"] if dead else []
+        if isinstance(run.settings, TrainSettings) and run.settings.decay != model.settings.decay:
+            details.append(f"α = {run.settings.alpha:g}")
+        if scores and scores.test_error is not None and not run.network.classifies:
+            details.append(
+                f"whole test set {scores.test_error:.2f}"
+                + (f", rival {rival.test_error:.2f}" if rival and rival.test_error else "")
+            )
+        self.detail.setText(" · ".join(details))
+        set_tip(self.detail, self.detail.text())
+        data = preview.analysis.data if preview else None
+        if data:
+            kind = "test" if len(data.test) else "training"
+            set_tip(
+                self.headline,
+                f"On {len(data.probe):,} {kind} images, before any retraining. Error is summed "
+                "over an image's pixels.",
+            )
+        if preview and data and run.network.reconstructs:
+            self.reconstructions.show_strips(
+                reconstruction_strips(
+                    data, {"rebuilt": preview.analysis.outputs, "after the merge": preview.outputs}
+                )
+            )
+        elif not (model.data and run.network.reconstructs):
+            self.reconstructions.show_strips([])
+        self.reconstructions.say(
+            "Open these weights with their data to see the error of a merge."
+            if run.data is None
+            else "An autoencoder's reconstructions will appear here."
+        )

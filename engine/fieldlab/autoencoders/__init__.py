@@ -1,0 +1,1 @@
+"""Sparse autoencoders (merging paper, section 2)."""

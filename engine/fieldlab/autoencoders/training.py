@@ -1,0 +1,105 @@
+"""Training a sparse autoencoder (merging paper, section 2)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fieldlab.autoencoders.settings import SparseSettings, TrainSettings
+from fieldlab.compute.pool import serial_blas
+from fieldlab.core.arrays import Array, Samples, as_floats
+from fieldlab.data.dataset import Dataset
+from fieldlab.nn.centring import Centring, relative_spread
+from fieldlab.nn.network import Layer, Network
+from fieldlab.runs.run import Run
+from fieldlab.runs.stage import Stage
+from fieldlab.runs.trainer import (
+    Conditioning,
+    Trainer,
+    growing_subsets,
+    record,
+    require_training_memory,
+)
+
+START_SAMPLES = 5000
+START_SCALE = 0.5
+# Positive weights on bright images would go past 17, where a float32 sigmoid is 1 and has no slope.
+MOST_STARTING_INPUT = 10
+
+
+def train(data: Dataset, settings: TrainSettings | None = None) -> Iterator[Run[TrainSettings]]:
+    """TRAIN_AE from a random start."""
+    run = Run(suited(settings or TrainSettings(), data.train), data.source)
+    for stage in from_scratch(data, run.settings):
+        yield run.working_on(stage, "Training")
+
+
+@serial_blas()
+def suited(settings: TrainSettings, samples: Samples) -> TrainSettings:
+    """With a decay that the data can bear, unless the user has set one.
+
+    Near zero weights the error pulls the filters out at a rate set by the data's strongest
+    direction, and the decay pulls them in at α. If α wins, every filter dies.
+    """
+    if settings.decay is not None or settings.nonnegative:
+        return settings
+    x, p = as_floats(samples.subset(500).rows), settings.sparsity_target
+    mean = x.mean(axis=0)
+    centred, direction = x - mean, np.random.default_rng(0).standard_normal(x.shape[1])
+    for _ in range(8):  # power iteration
+        direction = (
+            centred.T
+            @ (centred @ np.float32(direction / (np.linalg.norm(direction) + 1e-30)))
+            / len(x)
+        )
+    pull = p * (1 - p) * float(np.linalg.norm(direction * mean * (1 - mean)))
+    if not 1e-9 < pull < 2 * settings.alpha:
+        return settings
+    return replace(settings, decay=float(f"{pull / 30:.1g}"))
+
+
+def from_scratch(data: Dataset, settings: TrainSettings) -> Iterator[Stage]:
+    parameters = 2 * data.inputs * settings.hidden
+    require_training_memory(data.train, parameters, settings.hidden, settings.history)
+    network = starting_network(data.train, settings)
+    return fit(Stage("train", network, settings.planned_iterations), data, settings)
+
+
+def fit(stage: Stage, data: Dataset, settings: SparseSettings) -> Iterator[Stage]:
+    """Train the stage's network for the iterations that it plans."""
+    loss, samples = settings.loss, data.train
+    centring = Conditioning(lambda net: Centring(net, samples, loss, settings.nonnegative), 5)
+    trainer = Trainer(
+        stage.network, loss, settings.history, centring if settings.fast else None, settings.seed
+    )
+    subsets = growing_subsets(samples, stage.planned, warm=stage.kind != "train")
+    rounds = subsets if settings.fast else [(samples, stage.planned)]
+    return record(stage, trainer.steps(rounds), data, loss)
+
+
+@serial_blas()
+def starting_network(samples: Samples, settings: TrainSettings) -> Network:
+    random = np.random.default_rng(settings.seed)
+    hidden, inputs = settings.hidden, samples.rows.shape[1]
+    reach = math.sqrt(6 / (inputs + hidden + 1))
+    x = as_floats(samples.subset(START_SAMPLES).rows)
+    mean, p = x.mean(axis=0, dtype=np.float64), settings.sparsity_target
+    if not settings.fast:
+        low = 0 if settings.nonnegative else -reach
+        up, down = (random.uniform(low, reach, s) for s in ((hidden, inputs), (inputs, hidden)))
+        bias = np.minimum(MOST_STARTING_INPUT - up @ mean, 0)
+        return Network((_layer(up, bias), _layer(down, np.zeros(inputs))))
+    # Each unit starts at activity p, and each output at its pixel's mean.
+    weight = random.uniform(-reach, reach, (hidden, inputs)) * START_SCALE * relative_spread(x)
+    encoder = _layer(weight, _logit(np.full(hidden, p)) - weight @ mean)
+    return Network((encoder, _layer(weight.T, _logit(mean) - p * weight.sum(axis=0))))
+
+
+def _layer(weight: Array, bias: Array) -> Layer:
+    return Layer(weight.astype(np.float32), bias.astype(np.float32))
+
+
+def _logit(p: Array) -> Array:
+    p = np.clip(p, 1e-3, 1 - 1e-3)
+    return np.asarray(np.log(p / (1 - p)))

@@ -1,0 +1,1 @@
+"""The deep classifier (merging paper, 4.2)."""

@@ -1,0 +1,116 @@
+"""The settings of the deep classifier."""
+
+from dataclasses import dataclass
+
+from fieldlab.autoencoders.settings import (
+    MODELS,
+    MOST_UNITS,
+    SIGNED_MODELS,
+    SparseSettings,
+    TrainSettings,
+)
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.settings import MOST_ITERATIONS, setting
+from fieldlab.nn.loss import Loss
+from fieldlab.nn.penalties import both, weight_decay
+
+FAST_FINETUNING, PAPER_FINETUNING = 60, 400
+
+
+@dataclass(frozen=True)
+class ClassifySettings(SparseSettings):
+    layers: tuple[int, ...] = setting(
+        (200, 20), "Layers", "The hidden units of each stacked layer.", low=1, high=MOST_UNITS
+    )
+    tau: tuple[float, ...] | None = setting(
+        None,
+        "Merge at τ",
+        "Merge each layer at its own τ before the next is trained. One value serves every layer; "
+        "1 leaves a layer whole.",
+        kind=float,
+        many=True,
+        low=-1,
+        high=1,
+        unset="no merging",
+    )
+    keep: tuple[int, ...] | None = setting(
+        None,
+        "Merge to",
+        "In place of τ: merge each layer down to this many filters.",
+        many=True,
+        low=1,
+        high=MOST_UNITS,
+        unset="no merging",
+        advanced=True,
+    )
+    auto: bool = setting(False, "Choose τ", "Let Algorithm 2 choose each layer's τ.")
+    finetune_iterations: int | None = setting(
+        None,
+        "Fine-tuning",
+        "L-BFGS iterations on the whole network, with the labels. Unless set: "
+        f"{FAST_FINETUNING} with the fast optimiser (twice that for the nonnegative models), "
+        f"{PAPER_FINETUNING} with the paper's.",
+        high=MOST_ITERATIONS,
+        unset="auto",
+    )
+    softmax_iterations: int = setting(
+        100,
+        "Softmax",
+        "L-BFGS iterations on the softmax layer alone.",
+        high=MOST_ITERATIONS,
+        advanced=True,
+    )
+    deep_decay: float = setting(
+        1e-4,
+        "Deep decay α",
+        "α for the layers above the first. Their inputs vary a tenth as much as pixels do, and the "
+        "first layer's α would kill all their units.",
+        high=100,
+        advanced=True,
+        only_with=("model", SIGNED_MODELS),
+    )
+    finetune_decay: float = setting(
+        3e-5,
+        "Final decay",
+        "Weight decay while training with the labels. The nonnegative models keep their own "
+        "penalty too.",
+        high=100,
+        advanced=True,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, values in (("tau", self.tau), ("keep", self.keep)):
+            if values and len(values) not in (1, len(self.layers)):
+                raise FieldlabError(
+                    f"{name} has {len(values)} values for {len(self.layers)} layers: "
+                    "give one for all, or one for each."
+                )
+        if sum(map(bool, (self.tau, self.keep, self.auto))) > 1:
+            raise FieldlabError("Choose one way to merge: tau, keep or auto.")
+
+    def for_layer(self, index: int) -> TrainSettings:
+        shared = {name: getattr(self, name) for name in SparseSettings.specs()}
+        if index:
+            shared["decay"] = self.deep_decay
+        return TrainSettings(**shared, hidden=self.layers[index])
+
+    def cut_for_layer(self, index: int) -> Cut | None:
+        if self.keep:
+            return Cut(keep=self.keep[index % len(self.keep)])
+        tau = self.tau[index % len(self.tau)] if self.tau else 1.0
+        return Cut(tau) if tau < 1 else None
+
+    @property
+    def planned_finetuning(self) -> int:
+        if self.finetune_iterations is not None:
+            return self.finetune_iterations
+        return FAST_FINETUNING * (1 + self.nonnegative) if self.fast else PAPER_FINETUNING
+
+    @property
+    def supervised_loss(self) -> Loss:
+        decay = weight_decay(self.finetune_decay)
+        return Loss(
+            "softmax", both(MODELS[self.model].penalty(self), decay) if self.nonnegative else decay
+        )

@@ -1,0 +1,89 @@
+"""The deep classifier (merging paper, 4.2): stack, merge, add a softmax, fine-tune."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fieldlab.autoencoders import training
+from fieldlab.classifiers import finetuning
+from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.core.errors import FieldlabError
+from fieldlab.data.dataset import Dataset
+from fieldlab.merging import algorithms
+from fieldlab.nn.network import Layer, Network
+from fieldlab.runs.run import AnyRun, Run
+from fieldlab.runs.stage import Stage
+from fieldlab.runs.trainer import require_training_memory
+
+
+def classify(
+    data: Dataset, settings: ClassifySettings | None = None
+) -> Iterator[Run[ClassifySettings]]:
+    settings = settings or ClassifySettings()
+    _require_labels(data)
+    widths = (data.inputs, *settings.layers)
+    parameters = 2 * sum(a * b for a, b in zip(widths, settings.layers, strict=False))
+    require_training_memory(data.train, parameters, sum(settings.layers), settings.history)
+
+    done, features = Run(settings, data.source), data
+    encoder: tuple[Layer, ...] = ()
+    decoder: tuple[Layer, ...] = ()
+    for index in range(len(settings.layers)):
+        for single in _one_layer(features, settings, index):
+            stages = [_stacked(stage, encoder, decoder, index) for stage in single.stages]
+            activity = f"Layer {index + 1}: {(single.activity or 'training').replace('T', 't')}"
+            run = replace(single, settings=settings, data=data.source)
+            yield (run := replace(run, stages=(*done.stages, *stages), activity=activity))
+        up, down = single.network.layers
+        done, features = replace(run, scan=()), features.through(up)
+        encoder, decoder = (*encoder, up), (down, *decoder)
+
+    classes = len(data.classes)
+    head = Layer(
+        np.zeros((classes, features.inputs), np.float32), np.zeros(classes, np.float32), "softmax"
+    )
+    start = Stage("softmax", Network((head,), depth=0), settings.softmax_iterations)
+    for stage in finetuning.fit_classifier(start, features, settings):
+        run = done.working_on(_stacked(stage, encoder, (), None), "Training the softmax")
+        yield replace(run, activity="Training the softmax")
+    del features
+
+    start = Stage("finetune", run.network, settings.planned_finetuning)
+    for stage in finetuning.fit_classifier(start, data, settings):
+        yield run.working_on(stage, "Fine-tuning")
+
+
+def _one_layer(data: Dataset, settings: ClassifySettings, index: int) -> Iterator[AnyRun]:
+    """An unmerged layer trains for as long as a merged one does in all, as in the paper."""
+    single, cut = settings.for_layer(index), settings.cut_for_layer(index)
+    if not (cut or settings.auto) and single.iterations is None:
+        single = replace(
+            single, iterations=single.planned_iterations + single.retraining_iterations
+        )
+    for run in training.train(data, single):
+        yield run
+    if settings.auto:
+        yield from algorithms.auto_merge(run, data)
+    elif cut:
+        yield from algorithms.merge(run, data, cut)
+
+
+def _stacked(
+    stage: Stage, encoder: tuple[Layer, ...], decoder: tuple[Layer, ...], index: int | None
+) -> Stage:
+    """The stage with its network set on the layers below, so that it too takes pixels."""
+    layers = (*encoder, *stage.network.layers, *decoder)
+    merged = tuple(replace(record, layer=len(encoder)) for record in stage.merged)
+    network = Network(layers, len(encoder) + stage.network.depth)
+    return replace(stage, network=network, layer=index, merged=merged)
+
+
+def _require_labels(data: Dataset) -> None:
+    if data.train.labels is None:
+        raise FieldlabError(
+            f"{data.name} has no labels, and a classifier needs them. Use a folder with a "
+            "subfolder for each class, a table with a label column, or an .npz with y_train."
+        )
+    if len(data.classes) < 2:
+        raise FieldlabError(f"{data.name} has only one class, and a classifier needs two.")

@@ -1,0 +1,1 @@
+"""Clustering filters and refitting the layer after them. This knows only arrays."""

@@ -1,0 +1,63 @@
+"""The settings of merging and of Algorithm 2."""
+
+from dataclasses import dataclass
+
+from fieldlab.clustering.similarity import MEASURES
+from fieldlab.core.settings import MOST_ITERATIONS, Settings, setting
+
+
+@dataclass(frozen=True)
+class MergeSettings(Settings):
+    measure: str = setting(
+        "ngc",
+        "Similarity",
+        "What τ is compared with. NGC, the paper's, is the correlation of two filters; Cosine "
+        "leaves their means in; Activations correlates two units' answers to the images.",
+        choices={name: measure.label for name, measure in MEASURES.items()},
+    )
+    outgoing: str = setting(
+        "refit",
+        "Outgoing",
+        "The weights that leave a merged unit. Refit changes the next layer least; Sum and Mean "
+        "combine the members' weights.",
+        choices={"refit": "Refit", "sum": "Sum", "mean": "Mean"},
+    )
+    iterations: int | None = setting(
+        None,
+        "Retraining",
+        "Iterations after a merge (max_iter); 0 for none. Unless set: 20 with the fast optimiser, "
+        "200 with the paper's (150 after Algorithm 2), and a fine-tuned network's own length.",
+        high=MOST_ITERATIONS,
+        unset="auto",
+    )
+    ridge: float = setting(
+        1e-3,
+        "Ridge",
+        "How firmly the refit is tied to the summed weights, relative to the units' variance.",
+        low=1e-6,
+        high=100,
+        advanced=True,
+        only_with=("outgoing", ("refit",)),
+    )
+    scan_start: float = setting(
+        0.1, "Auto from τ", "Algorithm 2's first τ.", low=-1, high=1, advanced=True
+    )
+    scan_step: float = setting(
+        0.05, "Auto step Δτ", "How far Algorithm 2 raises τ.", low=0.005, high=1, advanced=True
+    )
+    scan_iterations: int | None = setting(
+        None,
+        "Auto retrain",
+        "Iterations at each τ of Algorithm 2 (scan_iter). Unless set: 10 with the fast optimiser, "
+        "50 with the paper's.",
+        high=MOST_ITERATIONS,
+        unset="auto",
+        advanced=True,
+    )
+    scan_tolerance: float = setting(
+        0.01,
+        "Auto gain",
+        "Algorithm 2 stops when a step lowers the error by less than this share.",
+        high=1,
+        advanced=True,
+    )

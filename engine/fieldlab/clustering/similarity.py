@@ -1,0 +1,55 @@
+"""How alike two units are. A new row in `MEASURES` appears in the window and the command line."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldlab.core.arrays import Array, Doubles, Floats
+from fieldlab.core.errors import FieldlabError
+from fieldlab.nn.metrics import constant_rows
+
+
+def cosines(rows: Array) -> Doubles:
+    """Between all pairs of rows. A row of zeros has no direction: such rows count as alike, so
+    that they collapse into one, and as unrelated to every other row."""
+    unit = rows.astype(np.float64)
+    lengths = np.linalg.norm(unit, axis=1)
+    empty = lengths == 0
+    unit /= np.where(empty, 1, lengths)[:, None]
+    matrix = np.clip(unit @ unit.T, -1, 1)
+    matrix[np.ix_(empty, empty)] = 1
+    np.fill_diagonal(matrix, 1)
+    return np.asarray(matrix)
+
+
+def correlations(rows: Array) -> Doubles:
+    """Pearson's r between all pairs of rows: on filters, the NGC of equation 11."""
+    centred = rows - rows.mean(axis=1, keepdims=True, dtype=np.float64)
+    centred[constant_rows(rows)] = 0
+    return cosines(centred)
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str
+    compare: Callable[[Array], Doubles]
+    uses_activations: bool = False  # else the filters
+
+
+MEASURES = {
+    "ngc": Measure("NGC", correlations),
+    "cosine": Measure("Cosine", cosines),
+    "activation": Measure("Activations", correlations, uses_activations=True),
+}
+
+
+def similarities(measure: str, filters: Floats, activations: Floats | None = None) -> Doubles:
+    chosen = MEASURES[measure]
+    if not chosen.uses_activations:
+        return chosen.compare(filters)
+    if activations is None:
+        raise FieldlabError(
+            "Comparing units by their activations needs data. Choose another measure."
+        )
+    return chosen.compare(activations.T)

@@ -1,0 +1,117 @@
+"""One pool of threads for the whole engine, with BLAS held to one thread in each.
+
+Work is cut into pieces by its size alone and gathered in order, so a result does not depend on
+the number of cores.
+"""
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from fieldlab.core.control import checkpoint
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MOST_ROWS_IN_BLOCK = 1024
+# Each block makes a whole gradient, which costs as much as ten rows.
+ROWS_WORTH_A_CORE, CORES_TO_FILL = 512, 8
+# Multiply-adds in a block's forward pass: the least worth a thread, and the most between two
+# chances to pause.
+LEAST_WORK_IN_BLOCK = 4e6
+MOST_WORK_IN_BLOCK = 1e9
+
+_lock = threading.Lock()
+_serial_users = 0
+_usual_threads = 1
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(WORKERS, thread_name_prefix="fieldlab-pool")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _set_blas_threads(count: int) -> None:
+    _blas().limit(limits=count)
+    # From 3.8 threadpoolctl ignores every other thread until the one that set a limit has left a
+    # `with`. This one restores the count just set, and gives that control up.
+    with _blas().limit(limits=count):
+        pass
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. The limit is process-wide, so the last to leave restores it."""
+    global _serial_users, _usual_threads
+    with _lock:
+        if _serial_users == 0:
+            _usual_threads = max((library["num_threads"] for library in _blas().info()), default=1)
+            _set_blas_threads(1)
+        _serial_users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _serial_users -= 1
+            if _serial_users == 0:
+                _set_blas_threads(_usual_threads)
+
+
+def spread(work: Callable[[T], R], pieces: Iterable[T], gather: Callable[[R], object]) -> None:
+    """Run `work` on each piece across the cores, and pass the results to `gather` in order."""
+    pieces = list(pieces)
+    running: deque[Future[R]] = deque()
+    with serial_blas():
+        if len(pieces) == 1:
+            checkpoint()
+            gather(work(pieces[0]))
+            return
+        try:
+            for piece in pieces:
+                checkpoint()
+                running.append(_pool().submit(work, piece))
+                if len(running) > WORKERS + 1:
+                    gather(running.popleft().result())
+            while running:
+                gather(running.popleft().result())
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def collect(work: Callable[[T], R], pieces: Iterable[T]) -> list[R]:
+    results: list[R] = []
+    spread(work, pieces, results.append)
+    return results
+
+
+def even_slices(total: int, count: int) -> list[slice]:
+    count = max(1, min(count, total))
+    return [slice(total * i // count, total * (i + 1) // count) for i in range(count)]
+
+
+def row_blocks(rows: int, work_per_row: int) -> list[slice]:
+    """Blocks of equal size; an even number of them, which two cores share evenly."""
+    work = rows * work_per_row
+    if work < 2 * LEAST_WORK_IN_BLOCK and rows <= MOST_ROWS_IN_BLOCK:
+        return [slice(0, rows)]
+    for_cores = min(CORES_TO_FILL, rows / ROWS_WORTH_A_CORE, work / (20 * LEAST_WORK_IN_BLOCK))
+    count = max(rows / MOST_ROWS_IN_BLOCK, min(work / MOST_WORK_IN_BLOCK, rows / 64), for_cores)
+    return even_slices(rows, 2 * int(-(-count // 2)))

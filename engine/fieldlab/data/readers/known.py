@@ -1,0 +1,60 @@
+"""The papers' data sets, recognised by their structure, because their files do not describe it."""
+
+import string
+from collections.abc import Mapping
+
+import numpy as np
+
+from fieldlab.core.arrays import Array
+from fieldlab.data.readers.raw import Raw
+
+DIGITS_SPLIT = (250, 50)
+
+
+def from_variables(arrays: Mapping[str, Array]) -> Raw | None:
+    shapes = {name: array.shape for name, array in arrays.items()}
+    if shapes.get("data") == (256, 1100, 10):
+        return _usps(arrays["data"])
+    if shapes.get("dat") == (36, 39) and arrays["dat"].dtype.hasobject:
+        labels = np.repeat(list(string.digits + string.ascii_uppercase), 39)
+        return Raw(np.stack(list(arrays["dat"].flat)), labels, paper_split=(33, 6))
+    if shapes.get("fea") == (165, 1024) and "gnd" in arrays:  # Yale
+        return Raw(arrays["fea"], arrays["gnd"], column_major=True)
+    if shapes.get("train_left_s") == (576, 1800) and {
+        "test_left_s",
+        "train_cat_s",
+        "test_cat_s",
+    } <= set(arrays):
+        raw = Raw(
+            arrays["train_left_s"].T,
+            arrays["train_cat_s"],
+            arrays["test_left_s"].T,
+            arrays["test_cat_s"],
+        )
+        raw.notes.append(
+            "This is a two-class subset of NORB: its results do not compare with published ones."
+        )
+        return raw
+    return None
+
+
+def from_table(raw: Raw) -> Raw:
+    if raw.x.shape == (2000, 240) and raw.x.min() == 0 and raw.x.max() == 6:
+        return mfeat(raw.x, np.arange(2000) // 200 if raw.y is None else raw.y)
+    return raw
+
+
+def mfeat(x: Array, y: Array) -> Raw:
+    return Raw(x.reshape(2000, -1), y, shape=(16, 15), paper_split=(150, 50))
+
+
+def _usps(data: Array) -> Raw:
+    digits = data.transpose(2, 1, 0)  # stored in the order 1…9, 0
+    raw = Raw(digits.reshape(-1, 256), np.repeat(np.arange(1, 11) % 10, 1100), column_major=True)
+    raw.paper_split = DIGITS_SPLIT
+    if np.array_equal(digits[4], digits[5]) or np.array_equal(digits[4], digits[6]):
+        raw.notes.append(
+            "This is the damaged copy of USPS, whose 6s and 7s repeat its 5s. Results on it do not "
+            "compare with published ones."
+        )
+    return raw

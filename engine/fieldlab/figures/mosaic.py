@@ -1,0 +1,81 @@
+"""Filters and samples as pictures, for the window, the exports and the report alike."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fieldlab.core.arrays import Array, Floats, Mask, Rows, as_floats
+
+Pixels = NDArray[np.uint8]
+
+# From the most negative weight, through zero, to the most positive.
+COLOUR_MAPS = {
+    "light": ("#0b3d78", "#2f7fbf", "#a5cde3", "#f7f7f7", "#f7b799", "#d0503e", "#7a0a22"),
+    "dark": ("#b5e0ff", "#3d95e0", "#1d4370", "#15171c", "#7a3413", "#ee8427", "#ffe9b0"),
+    "grey": ("#000000", "#ffffff"),
+}
+# Each filter is scaled to its own largest weight, but by no more than this over the layer's
+# strongest, so that a faint filter looks faint.
+MOST_GAIN = 8
+PROFILE_SIDE = 40
+
+
+def lookup_table(colour_map: str) -> Pixels:
+    """255 colours; the middle one is zero."""
+    stops = np.array([list(bytes.fromhex(colour[1:])) for colour in COLOUR_MAPS[colour_map]])
+    at, places = np.linspace(0, 1, 255), np.linspace(0, 1, len(stops))
+    return (
+        np.stack([np.interp(at, places, channel) for channel in stops.T], 1)
+        .round()
+        .astype(np.uint8)
+    )
+
+
+def filter_tiles(
+    filters: Floats, shape: tuple[int, ...], colour_map: str, dead: Mask | None = None
+) -> Pixels:
+    """filters × height × width × RGB. Colour filters keep their colours, with zero as mid-grey."""
+    peaks = np.abs(filters).max(axis=1)
+    unit = filters / np.maximum(peaks, peaks.max() / MOST_GAIN + 1e-12)[:, None]
+    if dead is not None:
+        unit[dead] = 0
+    return signed_tiles(unit, shape, colour_map)
+
+
+def signed_tiles(rows: Array, shape: tuple[int, ...], colour_map: str) -> Pixels:
+    """Rows with values in [−1, 1]."""
+    images = _profiles(rows, signed=True) if len(shape) == 1 else rows.reshape(len(rows), *shape)
+    levels = (images * np.float32(127) + np.float32(127.5)).astype(np.uint8)
+    return levels if levels.ndim == 4 else np.take(lookup_table(colour_map), levels, axis=0)
+
+
+def sample_tiles(rows: Rows, shape: tuple[int, ...]) -> Pixels:
+    values = np.clip(as_floats(rows), 0, 1)
+    images = (
+        _profiles(values, signed=False) if len(shape) == 1 else values.reshape(len(rows), *shape)
+    )
+    levels = (images * 255 + 0.5).astype(np.uint8)
+    return levels if levels.ndim == 4 else np.repeat(levels[..., None], 3, axis=3)
+
+
+def _profiles(rows: Array, signed: bool) -> Floats:
+    """Rows that are no images, each as a small area chart."""
+    columns = np.linspace(0, rows.shape[1], PROFILE_SIDE, endpoint=False).astype(np.intp)
+    heights = np.add.reduceat(rows, columns, axis=1) / np.maximum(
+        np.diff(columns, append=rows.shape[1]), 1
+    )
+    level = np.linspace(1, -1 if signed else 0, PROFILE_SIDE)[None, :, None]
+    inside = (np.abs(level) <= np.abs(heights[:, None])) & (level * heights[:, None] >= 0)
+    return np.asarray(0.75 * inside * np.sign(heights[:, None]), np.float32)
+
+
+def sheet(tiles: Pixels, columns: int | None = None, gap: int = 1, background: int = 255) -> Pixels:
+    """The tiles as one picture, row by row, with `gap` pixels to the right of and below each."""
+    count, height, width = tiles.shape[:3]
+    columns = columns or min(count, math.ceil(math.sqrt(2 * count * height / width)))
+    rows = -(-count // columns)
+    cells = np.full((rows * columns, height + gap, width + gap, 3), background, np.uint8)
+    cells[:count, :height, :width] = tiles
+    grid = cells.reshape(rows, columns, height + gap, width + gap, 3).swapaxes(1, 2)
+    return grid.reshape(rows * (height + gap), columns * (width + gap), 3)

@@ -1,0 +1,89 @@
+"""t-SNE (van der Maaten and Hinton, 2008), exact, for a few thousand points.
+
+It is written here because the window must cancel a map at once, and start one map from another
+so that the two can be compared.
+"""
+
+import numpy as np
+
+from fieldlab.compute.jit import f32, kernel, reads, writes
+from fieldlab.compute.pool import serial_blas
+from fieldlab.core.arrays import Floats
+from fieldlab.core.control import checkpoint
+from fieldlab.nn.metrics import squared_distances
+
+PERPLEXITY = 30.0
+EXAGGERATION, EXAGGERATED_STEPS, STEPS = 12.0, 150, 400
+
+
+@kernel(reads(f32, 2), reads(f32, 2), writes(f32, 2), writes(f32, 2))
+def _forces(p: Floats, y: Floats, pull: Floats, push: Floats) -> float:
+    """pull ← Σⱼ pᵢⱼ·wᵢⱼ·(yᵢ − yⱼ), push ← Σⱼ wᵢⱼ²·(yᵢ − yⱼ), for w = 1/(1 + d²). Gives Σw."""
+    total, xs, ys = 0.0, y[0], y[1]
+    for i in range(xs.size):
+        row = p[i]
+        pull_x = pull_y = push_x = push_y = weights = np.float32(0)
+        for j in range(xs.size):
+            dx, dy = xs[i] - xs[j], ys[i] - ys[j]
+            w = np.float32(1) / (np.float32(1) + dx * dx + dy * dy)
+            weights += w
+            pull_x += row[j] * w * dx
+            pull_y += row[j] * w * dy
+            push_x += w * w * dx
+            push_y += w * w * dy
+        pull[0, i], pull[1, i], push[0, i], push[1, i] = pull_x, pull_y, push_x, push_y
+        total += float(weights) - 1
+    return total
+
+
+def affinities(points: Floats, perplexity: float) -> Floats:
+    """The symmetric pᵢⱼ, from each point's 3 × perplexity nearest neighbours."""
+    distances = squared_distances(points)
+    np.fill_diagonal(distances, np.inf)
+    count = min(len(points) - 1, int(3 * perplexity))
+    neighbours = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    near = np.take_along_axis(distances, neighbours, axis=1).astype(np.float64)
+    near -= near.min(axis=1, keepdims=True)
+    near /= near.mean(axis=1, keepdims=True) + 1e-30
+    log_precision = np.zeros((len(points), 1))
+    for stride in 8 * 0.5 ** np.arange(20):  # bisection
+        scaled = near * np.exp(log_precision)
+        total = (weights := np.exp(-np.minimum(scaled, 50))).sum(axis=1, keepdims=True)
+        entropy = np.log(total) + (weights * scaled).sum(axis=1, keepdims=True) / total
+        log_precision += np.where(entropy > np.log(perplexity), stride, -stride)
+    p = np.zeros_like(distances)
+    np.put_along_axis(p, neighbours, weights / total, axis=1)
+    return np.asarray((p + p.T) / np.float32(2 * len(points)))
+
+
+@serial_blas()
+def tsne(points: Floats, start: Floats | None = None) -> Floats:
+    """A place in the plane for each row, beginning from `start` or from the principal plane."""
+    count = len(points)
+    if count < 4:
+        return np.eye(count, 2, dtype=np.float32)
+    p = affinities(points, min(PERPLEXITY, (count - 1) / 3))
+    y = np.ascontiguousarray(
+        (_principal_plane(points) if start is None else start).T, np.float32
+    ).copy()
+    pull, push, velocity = np.zeros((3, 2, count), np.float32)
+    gains, rate = np.ones_like(y), max(count / EXAGGERATION, 50)
+    for step in range(-EXAGGERATED_STEPS if start is None else 0, STEPS):
+        checkpoint()
+        total = _forces(p, y, pull, push)
+        gradient = (EXAGGERATION if step < 0 else 1) * pull - push / np.float32(total)
+        gains = np.maximum(np.where(gradient * velocity < 0, gains + 0.2, gains * 0.8), 0.01)
+        velocity = (0.5 if step < 0 else 0.8) * velocity - (
+            1 if step < 0 else 4
+        ) * rate * gains * gradient
+        y += velocity
+    return y.T
+
+
+def _principal_plane(points: Floats) -> Floats:
+    centred = np.pad(points - points.mean(axis=0), ((0, 0), (0, 1)))
+    axes = np.random.default_rng(0).standard_normal((centred.shape[1], 2), np.float32)
+    for _ in range(10):
+        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
+    plane = centred @ axes
+    return np.asarray(1e-4 * plane / (plane.std() + 1e-30), np.float32)

@@ -1,0 +1,1 @@
+"""Dense networks: their layers, their objective, its gradient, and L-BFGS."""

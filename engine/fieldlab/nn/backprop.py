@@ -1,0 +1,183 @@
+"""The one backpropagation: an objective and its gradient, block by block across the cores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldlab.compute import kernels
+from fieldlab.compute.pool import collect, row_blocks, serial_blas, spread
+from fieldlab.compute.skip_zeros import SparseRows, pays
+from fieldlab.core.arrays import Doubles, Floats, Rows, Samples, as_floats
+from fieldlab.nn.loss import Loss, kl_sparsity
+from fieldlab.nn.network import Layer, Network
+
+LEAST_ROWS_TO_SKIP_ZEROS = 500
+MOST_KEPT_AS_FLOATS = 10_000_000  # more bytes than this are converted block by block
+FITS: dict[str, Callable[..., tuple[float, float]]] = {
+    "squared": kernels.squared_loss,
+    "cross_entropy": kernels.cross_entropy_loss,
+    "softmax": kernels.softmax_loss,
+}
+
+
+@dataclass(eq=False)
+class Evaluation:
+    vector: Floats  # the parameters, as `Network.vector`
+    gradient: Floats
+    objective: float
+    error: float  # for a classifier, the share of mistakes
+    sparsity: float = 0.0
+
+
+class _Block:
+    """Some of the samples, and the two products that take them as they are stored."""
+
+    def __init__(self, samples: Samples, where: slice, classified: bool, skips_zeros: bool) -> None:
+        self.where, self._skips_zeros = where, skips_zeros
+        self.rows = np.ascontiguousarray(samples.rows[where])
+        labels = samples.labels if classified else None
+        self.target = self.rows if labels is None else labels[where].astype(np.int64)
+        self._by_sample: SparseRows | None = None  # listed on the pool, when first wanted
+        self._by_pixel: SparseRows | None = None
+
+    def through(self, weight: Floats, out: Floats) -> None:
+        if self._skips_zeros:
+            self._by_sample = self._by_sample or SparseRows(self.rows)
+            self._by_sample.times(weight.T, out)
+        else:
+            np.matmul(as_floats(self.rows), weight.T, out=out)
+
+    def gradient(self, delta: Floats, out: Floats) -> None:
+        if self._skips_zeros:
+            self._by_pixel = self._by_pixel or SparseRows(self.rows.T)
+            self._by_pixel.times(delta, out.T)
+        else:
+            np.matmul(delta.T, as_floats(self.rows), out=out)
+
+
+def skips_zeros(rows: Rows, units: int) -> bool:
+    if rows.dtype != np.uint8 or len(rows) < LEAST_ROWS_TO_SKIP_ZEROS:
+        return False
+    some = rows[:: len(rows) // 200]
+    return pays(np.count_nonzero(some) / some.size, units)
+
+
+class Objective:
+    """`loss` on `samples`, as a function of the parameters of a network shaped like `template`."""
+
+    def __init__(self, template: Network, samples: Samples, loss: Loss) -> None:
+        self._template, self._loss, self._count = template, loss, len(samples)
+        self.mask_seed: Sequence[int] = (0,)
+        skips = skips_zeros(samples.rows, template.layers[0].units)
+        if not skips and samples.rows.size <= MOST_KEPT_AS_FLOATS:
+            samples = replace(samples, rows=as_floats(samples.rows))
+        self._blocks = [
+            _Block(samples, where, template.classifies, skips)
+            for where in row_blocks(len(samples), template.parameters)
+        ]
+        # The sparsity term needs every sample's code before any gradient, so codes are kept.
+        kept = template.sizes if loss.sparsity_target else []
+        self._codes = [np.empty((len(samples), units), np.float32) for units in kept]
+
+    @np.errstate(all="ignore")  # a step too far is the line search's business
+    @serial_blas()
+    def __call__(self, vector: Floats) -> Evaluation:
+        network, loss, count = self._template.with_vector(vector), self._loss, self._count
+        pull, sparsity = np.zeros(network.decoder[0].inputs, np.float32), 0.0
+        if loss.sparsity_target:
+            sums = collect(lambda block: self._encode(network, block), self._blocks)
+            sparsity, slope = kl_sparsity(loss.sparsity_target, np.sum(sums, 0) / count)
+            pull[:] = loss.sparsity_weight * slope
+
+        total = Evaluation(vector, np.zeros_like(vector), 0.0, 0.0, sparsity)
+
+        def add(part: Evaluation) -> None:
+            kernels.add_scaled(total.gradient, part.gradient, 1 / count)
+            total.objective += part.objective / count
+            total.error += part.error / count
+
+        spread(lambda block: self._sums(network, vector, pull, block), self._blocks, add)
+        total.objective += loss.sparsity_weight * sparsity
+        if loss.penalty:
+            parts = network.split(total.gradient)
+            for layer, (weight, _) in zip(network.layers, parts, strict=True):
+                value, gradient = loss.penalty(layer.weight)
+                total.objective += value
+                weight += gradient
+        return total
+
+    def error(self, network: Network) -> float:
+        """With no gradient and no dropout."""
+
+        @np.errstate(all="ignore")
+        def of_block(block: _Block) -> float:
+            h, last = None, network.layers[-1]
+            for layer in network.layers[:-1]:
+                h = _activations(layer, block, h)
+            z = _weighted(last, block, h)
+            return FITS[self._loss.fit](z, last.bias, block.target, np.empty_like(last.bias))[1]
+
+        return sum(collect(of_block, self._blocks)) / self._count
+
+    @np.errstate(all="ignore")
+    def _encode(self, network: Network, block: _Block) -> Doubles:
+        h = None
+        for layer, codes in zip(network.layers, self._codes, strict=False):
+            h = _activations(layer, block, h, out=codes[block.where])
+        sums = np.zeros(network.sizes[-1])
+        kernels.add_column_sums(self._codes[-1][block.where], sums)
+        return sums
+
+    @np.errstate(all="ignore")
+    def _sums(self, network: Network, vector: Floats, pull: Floats, block: _Block) -> Evaluation:
+        """Of one block. h[i] is what layer i gives, and fed[i] what the next layer gets of that."""
+        layers, code = network.layers, network.depth - 1
+        mask = self._mask(block.where, network.decoder[0].inputs)
+        h, fed, below = list[Floats](), list[Floats](), None
+        for i, layer in enumerate(layers[:-1]):
+            known = i < len(self._codes)
+            h.append(self._codes[i][block.where] if known else _activations(layer, block, below))
+            fed.append(below := h[i] * mask if mask is not None and i == code else h[i])
+
+        gradient = np.empty_like(vector)
+        parts = network.split(gradient)
+        delta = _weighted(layers[-1], block, below)
+        fit, error = FITS[self._loss.fit](delta, layers[-1].bias, block.target, parts[-1][1])
+        for i in reversed(range(len(h))):
+            np.matmul(delta.T, fed[i], out=parts[i + 1][0])
+            delta = delta @ layers[i + 1].weight
+            if mask is not None and i == code:
+                delta *= mask
+            extra = pull if i == code else np.zeros(layers[i].units, np.float32)
+            kernels.backward(delta, h[i], extra, layers[i].activation == "sigmoid", parts[i][1])
+        block.gradient(delta, out=parts[0][0])
+        return Evaluation(vector, gradient, fit, error)
+
+    def _mask(self, block: slice, units: int) -> Floats | None:
+        """The same mask at every call, as a line search needs. Survivors are scaled up."""
+        if not (dropout := self._loss.dropout):
+            return None
+        random = np.random.default_rng([*self.mask_seed, block.start])
+        kept = random.random((block.stop - block.start, units), np.float32) >= dropout
+        return kept * np.float32(1 / (1 - dropout))
+
+
+def _weighted(
+    layer: Layer, block: _Block, below: Floats | None, out: Floats | None = None
+) -> Floats:
+    """A layer's pre-activations without its bias. With nothing `below` it, it takes the samples."""
+    z = np.empty((len(block.rows), layer.units), np.float32) if out is None else out
+    if below is None:
+        block.through(layer.weight, z)
+    else:
+        np.matmul(below, layer.weight.T, out=z)
+    return z
+
+
+def _activations(
+    layer: Layer, block: _Block, below: Floats | None, out: Floats | None = None
+) -> Floats:
+    z = _weighted(layer, block, below, out)
+    kernels.activate(z, layer.bias, layer.activation == "sigmoid")
+    return z

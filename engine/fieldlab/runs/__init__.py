@@ -1,0 +1,1 @@
+"""A run, the stages that it records, and its file."""

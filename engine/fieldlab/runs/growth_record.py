@@ -1,0 +1,53 @@
+"""What a growth run has measured and trained so far."""
+
+from dataclasses import dataclass, replace
+
+from fieldlab.core.arrays import Floats, Ints
+from fieldlab.nn.network import Layer
+
+# A layer is known by the sizes of the layers up to it, such as (1000, 750).
+Path = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Rbm:
+    path: Path
+    up: Layer
+    visible_bias: Floats
+    epoch: int
+    error: float  # of the last epoch's one-step reconstructions
+    redundant: Ints | None = None  # SltedNodes, once it has been measured
+
+    @property
+    def down(self) -> Layer:
+        return Layer(self.up.weight.T, self.visible_bias)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    path: Path
+    coefficient: float
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    measurements: tuple[Measurement, ...] = ()
+    # Every finished RBM, so that a new threshold trains only what is missing.
+    rbms: tuple[Rbm, ...] = ()
+    chosen: Path = ()  # the sizes settled so far
+    live: Rbm | None = None
+    seconds: float = 0.0
+
+    def curve(self, below: Path) -> dict[int, float]:
+        """Nodes → coefficient, for the layer that sits on `below`."""
+        found = {m.path[-1]: m.coefficient for m in self.measurements if m.path[:-1] == below}
+        return dict(sorted(found.items()))
+
+    def rbm(self, path: Path, linear: bool = False) -> Rbm | None:
+        wanted = (path, "linear" if linear else "sigmoid")
+        return next((rbm for rbm in self.rbms if (rbm.path, rbm.up.activation) == wanted), None)
+
+    def without_spares(self) -> "Growth":
+        """Only the chosen RBMs: the others are large, and their seeds can make them again."""
+        kept = tuple(rbm for rbm in self.rbms if self.chosen[: len(rbm.path)] == rbm.path)
+        return replace(self, rbms=kept)

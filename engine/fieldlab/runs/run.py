@@ -1,0 +1,111 @@
+"""A run: settings, data reference, history and networks. Every method yields runs as snapshots."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+
+from fieldlab.core.arrays import Ints
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.settings import Settings
+from fieldlab.data.readers.raw import image_shape
+from fieldlab.data.source import DataSource
+from fieldlab.exchange.settings import ImportSettings
+from fieldlab.nn.network import Network
+from fieldlab.runs.growth_record import Growth
+from fieldlab.runs.stage import Stage
+
+S = TypeVar("S", bound=Settings, covariant=True)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ScanPoint:
+    """One step of Algorithm 2."""
+
+    tau: float
+    filters: int
+    error: float  # on training samples, after the brief retraining; this decides
+    test_error: float | None  # only for drawing
+
+
+@dataclass(frozen=True, eq=False)
+class Run(Generic[S]):
+    settings: S
+    data: DataSource | None
+    stages: tuple[Stage, ...] = ()
+    scan: tuple[ScanPoint, ...] = ()  # Algorithm 2's steps, if it chose the last merge
+    rival: Stage | None = None
+    growth: Growth | None = None
+    activity: str = ""  # what was under way; empty once the method has ended
+    progress: tuple[int, int] = (0, 0)  # of that activity: done, planned
+
+    @property
+    def network(self) -> Network:
+        if not self.stages:
+            raise FieldlabError("This run was stopped before it had a network. Grow it to the end.")
+        return self.stages[-1].network
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one input, and so of one filter."""
+        if self.data:
+            return self.data.shape
+        given = self.settings.filter_shape if isinstance(self.settings, ImportSettings) else None
+        inputs = self.network.layers[0].inputs
+        return given or image_shape(inputs) or (inputs,)
+
+    @property
+    def knows_activations(self) -> bool:
+        return not (
+            isinstance(self.settings, ImportSettings) and self.settings.activation == "auto"
+        )
+
+    def settings_at(self, index: int) -> S:
+        """The settings as they were during a stage."""
+        settings: Any = self.settings
+        for stage in reversed(self.stages[index + 1 :]):
+            settings = replace(settings, **(stage.changed_from or {}))
+        return cast(S, settings)
+
+    def unit_map(self, layer: int) -> Ints | None:
+        """What each of a layer's original units has become, or None if it was never merged."""
+        mapping = None
+        for record in (r for stage in self.stages for r in stage.merged if r.layer == layer):
+            mapping = record.units if mapping is None else np.append(record.units, -1)[mapping]
+        return mapping
+
+    @property
+    def seconds(self) -> float:
+        return sum(stage.seconds for stage in self.stages) + (
+            self.growth.seconds if self.growth else 0
+        )
+
+    @property
+    def accuracies(self) -> tuple[float | None, float | None]:
+        """A classifier's Λb and Λa: its test accuracy before fine-tuning, and now."""
+        scores = [stage.scores for stage in self.stages if stage.network.classifies]
+        known = [None if s is None or s.test_error is None else 1 - s.test_error for s in scores]
+        return known[0] if known else None, known[-1] if len(known) > 1 else None
+
+    def working_on(self, stage: Stage, activity: str) -> "Run[S]":
+        """This run with one more stage, as that stage stands now."""
+        return replace(
+            self,
+            stages=(*self.stages, stage),
+            activity="" if stage.scores else activity,
+            progress=(stage.iterations, stage.planned),
+        )
+
+    def rivalled_by(self, stage: Stage, activity: str) -> "Run[S]":
+        return replace(self.working_on(stage, activity), stages=self.stages, rival=stage)
+
+
+AnyRun = Run[Any]
+
+
+def finish(snapshots: Iterable[T]) -> T:
+    """Run a method to its end, and give its last snapshot."""
+    return deque(snapshots, maxlen=1)[0]

@@ -1,0 +1,64 @@
+"""The record of one stretch of training."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.core.arrays import Ints
+from fieldlab.nn.network import Network
+
+
+@dataclass(frozen=True)
+class Point:
+    """One iteration. For a classifier an error is the share of mistakes."""
+
+    iteration: int
+    seconds: float  # since the stage began
+    samples: int  # how many training samples the next three figures were measured on
+    objective: float
+    error: float
+    sparsity: float  # Σ KL
+    test_error: float | None  # on the data set's probe
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A finished network, on all of the data."""
+
+    objective: float | None  # None for a network trained elsewhere
+    train_error: float
+    test_error: float | None
+    sparsity: float
+    dead_units: int
+    distance_correlation: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Merged:
+    layer: int
+    units: Ints  # the new unit that each old one became, or −1 if it was dropped
+    cut: Cut | None = None  # None if the units were picked by hand
+    tau: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    kind: Literal["train", "merge", "change", "softmax", "finetune", "import"]
+    network: Network
+    planned: int = 0
+    history: tuple[Point, ...] = ()
+    scores: Scores | None = None  # None until the stage has ended
+    merged: tuple[Merged, ...] = ()
+    merging: MergeSettings | None = None
+    scanned: bool = False  # whether Algorithm 2 chose τ
+    layer: int | None = None  # the one layer of a stack that this stage trains
+    changed_from: dict[str, float | None] | None = None  # settings as they were before this stage
+
+    @property
+    def iterations(self) -> int:
+        return self.history[-1].iteration if self.history else 0
+
+    @property
+    def seconds(self) -> float:
+        return self.history[-1].seconds if self.history else 0.0

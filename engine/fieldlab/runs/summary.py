@@ -1,0 +1,74 @@
+"""A run's headline figures, as the command line prints them and the window compares them."""
+
+from typing import Any
+
+from fieldlab.autoencoders.settings import TrainSettings
+from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.data.dataset import Dataset
+from fieldlab.growth.search import read_layers
+from fieldlab.growth.settings import GrowSettings
+from fieldlab.runs.run import AnyRun
+from fieldlab.runs.stage import Stage
+
+
+def data_summary(data: Dataset) -> dict[str, Any]:
+    return {
+        "name": data.name,
+        "samples": len(data.train) + len(data.test),
+        "train": len(data.train),
+        "test": len(data.test),
+        "image_shape": list(data.shape if len(data.shape) > 1 else (1, *data.shape)),
+        "classes": len(data.classes),
+        "class_names": list(data.classes),
+        "mean": data.mean,
+        "notes": list(data.notes),
+        "skipped": list(data.skipped),
+    }
+
+
+def run_summary(run: AnyRun) -> dict[str, Any]:
+    figures: dict[str, Any] = {"layers": list(run.growth.chosen)} if run.growth else {}
+    if run.stages:
+        last = run.stages[-1]
+        figures |= stage_summary(last)
+        figures["filters"] = last.network.sizes[last.merged[0].layer if last.merged else 0]
+        figures["parameters"] = last.network.parameters
+        if last.merged:
+            figures["tau"] = last.merged[0].tau
+    if isinstance(run.settings, ClassifySettings):
+        figures["accuracy_before"], figures["accuracy_after"] = run.accuracies
+        figures["taus"] = [record.tau for stage in run.stages for record in stage.merged]
+    if isinstance(run.settings, TrainSettings) and not run.settings.nonnegative:
+        figures["decay"] = run.settings.alpha
+    if run.scan:
+        figures["scan"] = [vars(point) for point in run.scan]
+    if run.rival:
+        figures["rival"] = stage_summary(run.rival)
+    return figures | {"notes": remarks(run)}
+
+
+def stage_summary(stage: Stage) -> dict[str, Any]:
+    scores = vars(stage.scores) if stage.scores else {}
+    return {"layers": stage.network.sizes, "iterations": stage.iterations, **scores}
+
+
+def remarks(run: AnyRun) -> list[str]:
+    """What a user should know of an unusual result."""
+    notes = []
+    if run.growth and run.data and isinstance(run.settings, GrowSettings):
+        readings = read_layers(run.settings, run.growth, run.data.inputs)
+        notes += [reading.remark(run.settings) for reading in readings]
+    if (
+        run.stages
+        and (scores := run.stages[-1].scores)
+        and scores.dead_units == sum(run.network.sizes)
+    ):
+        notes.append(
+            "Every filter is dead: the network gives the same output for every image. The images "
+            "hardly vary, or the penalties are too strong for them; try a smaller decay α."
+        )
+    if not run.knows_activations and run.network.decoder:
+        notes.append(
+            "The file does not say what the hidden units are. Give its data, or the activation."
+        )
+    return [note for note in notes if note]

@@ -1,0 +1,201 @@
+import csv
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QMessageBox
+
+import fieldlab as fl
+from driver import Driver
+from fieldlab_app.state import recovery
+from fieldlab_app.state.session import WORKSPACES
+from fieldlab_app.widgets.card import Card
+
+
+def drop(app, path):
+    (mime := QMimeData()).setUrls([QUrl.fromLocalFile(str(path))])
+    app.window.dropEvent(
+        QDropEvent(
+            QPointF(),
+            Qt.DropAction.CopyAction,
+            mime,
+            Qt.MouseButton.LeftButton,
+            Qt.KeyboardModifier.NoModifier,
+        )
+    )
+    app.idle()
+
+
+def read(app):
+    dialog = app.dialog()
+    dialog.refresh()
+    app.until(lambda: dialog.reader.settled)
+    dialog.refresh()
+    return dialog
+
+
+def test_closing_in_mid_training_asks_and_saves(small, tmp_path):
+    app = small
+    app.type("iterations", 50_000)
+    app.choose("model", "ncae")
+    app.click("train")
+    app.until(lambda: app.model.undos)
+    app.window.close()
+    app.answer("Cancel")
+    assert app.window.isVisible()
+    app.window.close()
+    app.answer("Save")
+    app.pick_file(tmp_path / "missing" / "a.fieldlab")
+    assert (app.window.isVisible(), "Cannot write" in app.window.notice.text.text()) == (True, True)
+    app.window.close()
+    app.answer("Save")
+    app.pick_file(tmp_path / "a.fieldlab")
+    assert not app.window.isVisible()
+    assert fl.open_run(tmp_path / "a.fieldlab").network.sizes == [30]
+
+
+def test_opening_asks_first_and_a_damaged_file_changes_nothing(small, tmp_path, trained):
+    app = small
+    app.click("train")
+    app.settle()
+    app.click("undo")
+    (tmp_path / "bad.fieldlab").write_bytes(b"PK nonsense")
+    drop(app, tmp_path / "bad.fieldlab")
+    assert "bad.fieldlab is damaged" in app.window.notice.text.text()
+    fl.save_run(trained, good := tmp_path / "<b>good.fieldlab")
+    drop(app, good)
+    app.answer("Discard")  # the undone run is still only in memory
+    app.settle()
+    assert app.view.headline.text().startswith("40 filters")
+    assert app.window.file_actions.recent == [str(good)]
+    app.click("train")
+    app.settle()
+    app.menu("Save")  # a new run does not silently replace the file
+    assert app.dialog().windowTitle() == "Save"
+
+
+def test_the_preview_asks_what_is_ambiguous_and_takes_corrections(app, tmp_path, random):
+    np.savez(
+        tmp_path / "d.npz",
+        a=(images := random.random((40, 24))),
+        b=random.random((40, 24)),
+        y=np.arange(40) % 2,
+    )
+    drop(app, tmp_path / "d.npz")
+    dialog = read(app)
+    assert ("several arrays" in dialog.question.text(), dialog.use.isEnabled()) == (True, False)
+    dialog.answers.setCurrentText("a")
+    app.type(dialog.form.fields["shape"], "4x6")
+    assert read(app).summary.text() == "34 + 6 test · 4×6 · 2 classes"
+    app.click(dialog.use)
+    app.settle()
+    app.click("remedy")
+    app.settle()
+    assert (app.model.run.shape, app["data"].currentText()) == ((4, 6), "d.npz")
+    assert np.isin(app.model.data.train.rows, np.float32(images)).all()
+
+
+def test_a_run_whose_data_moved_opens_and_offers_to_find_it(app, tmp_path, random):
+    np.save(tmp_path / "a.npy", random.random((30, 25)))
+    fl.save_run(
+        fl.finish(fl.train(fl.load_data(tmp_path / "a.npy"), fl.TrainSettings(hidden=7))),
+        tmp_path / "a.fieldlab",
+    )
+    (tmp_path / "a.npy").rename(tmp_path / "b.npy")
+    drop(app, tmp_path / "a.fieldlab")
+    app.settle()
+    assert (len(app["grid"].tiles), "error" in app.view.headline.text()) == (7, False)
+    app.click("remedy")
+    app.pick_file(tmp_path / "b.npy")
+    app.settle()
+    assert ("error" in app.view.headline.text(), app.view.notice.isVisible()) == (True, False)
+
+
+@pytest.mark.parametrize("data", ["", "mfeat"])
+def test_weights_open_with_or_without_data(app, tmp_path, trained, data):
+    fl.export(trained, tmp_path / "w.safetensors")
+    drop(app, tmp_path / "w.safetensors")
+    app.dialog().data.setCurrentIndex(app.dialog().data.findData(data))
+    app.click(read(app).use)
+    app.settle()
+    app.type("keep", 20)
+    app.settle()
+    assert ("error" in app.view.headline.text()) == bool(data)
+    app.click("merge")
+    app.settle()
+    assert (app.model.problem, app.model.run.network.sizes) == (None, [20])
+
+
+@pytest.mark.parametrize("name", WORKSPACES)
+def test_every_card_exports_its_picture_and_numbers(app, tmp_path, name):
+    app.window.show_workspace(name)
+    app.settle()
+    app.click("grid") if name == "merge" else None
+    app.settle()
+    for card in (card for card in app.view.findChildren(Card) if card.isVisible()):
+        for ending in ("png", "svg", "csv"):
+            card.save(tmp_path / f"c.{ending}")
+        with (
+            Image.open(tmp_path / "c.png") as picture,
+            (tmp_path / "c.csv").open(encoding="utf-8-sig") as numbers,
+        ):
+            assert (picture.width, np.asarray(picture).std() > 5) == (2 * card.width(), True)
+            assert len(list(csv.reader(numbers))) > 2
+        assert len(list(ElementTree.parse(tmp_path / "c.svg").iter())) > 20
+    card.menu.actions()[0].trigger()
+    assert QGuiApplication.clipboard().image().width() == 2 * card.width()
+    QGuiApplication.clipboard().clear()
+
+
+def test_the_menus_export_and_copy_the_command(small, tmp_path):
+    app = small
+    app.click("train")
+    app.settle()
+    for title, name in (("Export", "n.onnx"), ("Export training as a GIF", "t.gif")):
+        app.menu(title)
+        app.pick_file(tmp_path / name)
+        app.until(lambda name=name: app.window.notice.text.text() == f"Wrote {tmp_path / name}")
+    assert fl.import_weights(tmp_path / "n.onnx").network.sizes == [30]
+    app.menu("Copy as command")
+    assert QGuiApplication.clipboard().text() == "fieldlab train mfeat --hidden 30 -o run.fieldlab"
+    QGuiApplication.clipboard().clear()
+
+
+KILLED = """
+import os, sys, pathlib, platformdirs
+sys.path.insert(0, {tests!r})
+platformdirs.user_data_path = lambda name: pathlib.Path({folder!r}) / "user-data" / name
+from PySide6.QtWidgets import QApplication
+from driver import Driver
+from fieldlab_app.state import recovery
+qt = QApplication([]); app = Driver(pathlib.Path({folder!r}))
+app.choose("data", "mfeat"); app.type("hidden", 17); app.click("train"); app.settle()
+app.until(lambda: list(recovery.folder().glob("*.fieldlab")))
+print("saved", flush=True); app.idle(60)
+"""
+
+
+def test_work_is_recovered_after_a_kill(app, tmp_path, request):
+    code = KILLED.format(tests=str(request.config.rootpath / "tests"), folder=str(tmp_path))
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True
+    ) as process:
+        assert process.stdout.readline() == "saved\n"
+        assert recovery.abandoned() == []  # it is still alive
+        process.kill()
+    second = Driver(tmp_path)
+    second.click("remedy")
+    second.settle()
+    assert (second.view.headline.text()[:10], second.window.isWindowModified()) == (
+        "17 filters",
+        True,
+    )
+    second.window.close()
+    assert second.dialog(QMessageBox)
+    second.close()
+    assert list(recovery.folder().iterdir()) == []
