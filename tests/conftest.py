@@ -29,6 +29,7 @@ def user_folders(tmp_path, monkeypatch):
             lambda name, kind=kind: tmp_path / f"user-{kind}" / name,
         )
         monkeypatch.setenv(f"XDG_{kind.upper()}_HOME", str(tmp_path / f"user-{kind}"))
+    monkeypatch.setattr("fieldlab.data.catalog.SECONDS_BEFORE_RETRY", 0)
 
 
 @pytest.fixture(scope="session")

@@ -64,7 +64,7 @@ def test_a_new_penalty_and_a_new_measure_each_take_one_file(tmp_path):
     penalty, row, field, measure = (part.split("```")[0] for part in page.split("```python\n")[1:])
     additions = {
         "autoencoders/settings.py": {
-            "@dataclass(frozen=True)\nclass Model:": penalty,
+            "@dataclass(frozen=True)\nclass Model:": "import numpy as np\n" + penalty,
             '    "dropout": Model(': row,
             "    history: int =": "    " + field,
         },

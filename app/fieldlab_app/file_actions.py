@@ -1,5 +1,6 @@
 """Opening, saving and exporting, and never dropping work without asking."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,13 +13,14 @@ from PySide6.QtWidgets import QWidget
 
 import fieldlab
 from fieldlab.core.errors import FieldlabError, explain
+from fieldlab.core.text import counted
 from fieldlab.data.source import ReadOptions
-from fieldlab.runs.file import SUFFIX, open_run, save_run
+from fieldlab.runs.file import SUFFIX, open_run
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.cli.replay import commands_for
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.questions import ask_to_keep
-from fieldlab_app.state import recovery
+from fieldlab_app.state import recovery, saved_runs
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataChoice
 from fieldlab_app.state.document import Document
@@ -37,6 +39,8 @@ class FileActions:
         self.writer = BackgroundValue(lambda write, path: (write(), path)[1])
         self.recovery_notice = Notice(persistent=True)
         self._announced: object = None
+        self._autosave_failed = False
+        self._after_writing: Callable[[], object] | None = None
 
     @property
     def document(self) -> Document | None:
@@ -50,7 +54,7 @@ class FileActions:
     def explained(self) -> Iterator[None]:
         try:
             yield
-        except (FieldlabError, MemoryError) as error:
+        except (FieldlabError, MemoryError, OSError) as error:
             self._notice.say(explain(error))
 
     def poll(self) -> None:
@@ -61,8 +65,13 @@ class FileActions:
             self._notice.say(
                 explain(outcome) if isinstance(outcome, Exception) else f"Wrote {outcome}"
             )
-        elif failure and not self._notice.text.text().startswith("Autosave"):
-            self._notice.say(f"Autosave is not working. {explain(failure)}")
+        if self.writer.settled and (then := self._after_writing):
+            self._after_writing = None
+            if self.writer.error is None:
+                then()
+        if failure and not self._autosave_failed:  # in its own place, to hide no other message
+            self.recovery_notice.say(f"Autosave is not working. {explain(failure)}")
+        self._autosave_failed = failure is not None
 
     def open(self, path: Path) -> None:
         from fieldlab.exchange.weight_files import holds_weights
@@ -72,7 +81,7 @@ class FileActions:
         self._notice.say("")
         with self.explained():
             if path.suffix.lower() == SUFFIX:
-                self.show_run(open_run(path), path)
+                self.show_run(saved_runs.read(path), path)
             elif path.suffix.lower() == ".lesson":
                 self.open_lesson(path)
             elif holds_weights(path):
@@ -82,7 +91,7 @@ class FileActions:
                     session.data_cache,
                     path,
                     own,
-                    lambda run: self.show_run(run, stored=False),
+                    self.show_run,
                 ).open()
             else:
                 self.preview_data(
@@ -109,14 +118,13 @@ class FileActions:
         self,
         run: AnyRun,
         path: Path | None = None,
-        stored: bool = True,
         where: str = "",
         then: Callable[[], object] = lambda: None,
     ) -> None:
         name = where or workspace_for(run)
 
         def show() -> None:
-            self._session.state(name).open(run, path, stored)
+            self._session.state(name).open(run, path)
             self._session.current = name
             then()
 
@@ -124,9 +132,14 @@ class FileActions:
 
     def save(self, ask: bool = False) -> None:
         if document := self.document:
-            self._save(
-                self._session.current, document.run, lambda: None, None if ask else document.path
-            )
+            path = None if ask else document.path
+            self._save(self._session.current, lambda: [document.run], lambda: None, path)
+
+    def apply(self) -> None:
+        from fieldlab_app.dialogs.apply import ApplyDialog
+
+        if document := self.document:
+            ApplyDialog(self._window, document.shown).open()
 
     def export(self) -> None:
         from fieldlab.exchange.export import FORMATS
@@ -174,24 +187,42 @@ class FileActions:
         if not (found := recovery.abandoned()):
             self.recovery_notice.say("")
             return
-        path = found[0]
 
         def discard() -> None:
-            path.unlink(missing_ok=True)
-            self.offer_recovery()
-
-        def kept() -> None:
-            self._session.autosave.adopt(path, self._session.unsaved)
+            for path in found:
+                path.unlink(missing_ok=True)
             self.offer_recovery()
 
         def recover() -> None:
-            with self.explained():
-                self.show_run(open_run(path), stored=False, then=kept)
+            for path in found:
+                with self.explained():
+                    run = open_run(path)
+                    self._session.current = workspace_for(run)
+                    self._session.state(self._session.current).open(run, undoable=True)
+                    self._session.autosave.adopt(path, self._session.unsaved)
+            self.offer_recovery()
 
+        earlier = " Undo will reach the earlier ones." * (len(found) > 1)
         self.recovery_notice.say(
-            "Fieldlab did not close properly, and has kept work that was not saved.",
+            f"Fieldlab did not close properly, and has kept {counted(len(found), 'unsaved run')}."
+            + earlier,
             {"Recover": recover, "Discard": discard},
         )
+
+    @property
+    def has_work_at_stake(self) -> bool:
+        return bool(self._session.unsaved) or self._sweep_at_stake or not self.writer.settled
+
+    @property
+    def _sweep_at_stake(self) -> bool:
+        return (
+            "compare" in self._session.states and self._session.state("compare").has_unsaved_sweep
+        )
+
+    def confirm_closing(self, then: Callable[[], object]) -> None:
+        """Ask about the runs, then a sweep, then an export; go on unless that is cancelled."""
+        ask_of_export = partial(self._confirm_export, then)
+        self.confirm(list(self._session.unsaved), partial(self._confirm_sweep, ask_of_export))
 
     def confirm(self, names: list[str], then: Callable[[], object]) -> None:
         """Ask about each of these workspaces' unsaved runs in turn, and go on unless cancelled."""
@@ -199,24 +230,68 @@ class FileActions:
         if not (waiting := [name for name in names if name in unsaved]):
             then()
             return
-        name, go_on = waiting[0], partial(self.confirm, waiting[1:], then)
-        where = "pinned in Compare" if name.startswith("pin") else f"in {name.capitalize()}"
-        if (document := self._session.documents.get(name)) and unsaved[name] is not document.run:
-            where = f"that you undid {where}"
+        name = waiting[0]
+        go_on = partial(self.confirm, waiting[1:], then)
 
-        def save() -> None:  # it may have trained on while the question stood
-            self._save(name, self._session.unsaved.get(name, unsaved[name]), go_on, None)
+        def latest() -> list[AnyRun]:  # it may have trained on while the question stood
+            return self._session.unsaved.get(name, unsaved[name])
 
-        ask_to_keep(self._window, f"The run {where} is not saved. Save it?", save, go_on)
+        question = _question(name, unsaved[name], self._session.documents.get(name))
+        ask_to_keep(self._window, question, lambda: self._save(name, latest, go_on, None), go_on)
 
-    def _save(self, name: str, run: AnyRun, then: Callable[[], object], path: Path | None) -> None:
+    def _confirm_sweep(self, then: Callable[[], object]) -> None:
+        if not self._sweep_at_stake:
+            then()
+            return
+        compare = self._session.state("compare")
+
         def write(path: Path) -> None:
-            path = path if path.suffix.lower() == SUFFIX else path.with_name(path.name + SUFFIX)
             with self.explained():
-                document = self._session.documents.get(name)
-                document.save(path, run) if document else save_run(run, path)
-                self._remember(path)
+                compare.save_sweep(path)
                 then()
+
+        state = "is still running" if compare.job else "is not saved"
+        save = partial(files.ask_to_save, self._window, "sweep.csv", {".csv": "Table"}, write)
+        ask_to_keep(self._window, f"The sweep in Compare {state}. Save its figures?", save, then)
+
+    def _confirm_export(self, then: Callable[[], object]) -> None:
+        if self.writer.settled:
+            then()
+            return
+
+        def wait() -> None:
+            self._after_writing = then
+
+        question = "An export is still being written. Wait for it?"
+        ask_to_keep(self._window, question, wait, then, ("Wait", "Don't wait"))
+
+    def _save(
+        self,
+        name: str,
+        runs: Callable[[], list[AnyRun]],
+        then: Callable[[], object],
+        path: Path | None,
+    ) -> None:
+        """The first run goes to the file that is chosen, and any others beside it."""
+
+        def write(chosen: Path) -> None:
+            path = chosen
+            if chosen.suffix.lower() != SUFFIX:  # the dialog has not asked about this name
+                path = _unused(chosen.with_name(chosen.name + SUFFIX))
+            document = self._session.documents.get(name)
+            try:
+                for number, run in enumerate(runs()):
+                    target = _unused(path) if number else path
+                    if document:
+                        document.save(target, run)
+                    else:
+                        saved_runs.write(run, target)
+            except Exception as error:
+                self._notice.say(f"The run was not saved. {explain(error)}")
+                return
+            self._notice.say("")
+            self._remember(path)
+            then()
 
         if path:
             write(path)
@@ -234,3 +309,20 @@ class FileActions:
         self._memory.setValue(
             "recent", "\n".join(list(dict.fromkeys([str(path), *self.recent]))[:MOST_RECENT])
         )
+
+
+def _question(name: str, runs: list[AnyRun], document: Document | None) -> str:
+    if len(runs) > 1:
+        where = f"in {name.capitalize()} and its Undo" if document else "pinned in Compare"
+        return f"{len(runs)} runs {where} are not saved. Save them, under numbered names?"
+    if document is None:
+        return "The run pinned in Compare is not saved. Save it?"
+    if runs[0] is document.run:
+        return f"The run in {name.capitalize()} is not saved. Save it?"
+    return f"A run that Undo or Redo holds in {name.capitalize()} is not saved. Save it?"
+
+
+def _unused(path: Path) -> Path:
+    """The name, with a number added if it is taken."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(free for free in itertools.chain([path], numbered) if not free.exists())

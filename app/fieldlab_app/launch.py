@@ -5,6 +5,7 @@ import importlib
 import signal
 import sys
 import traceback
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING
@@ -49,6 +50,11 @@ def launch(file: Path | None) -> int:
         window.notice.say(explain(error))
 
     sys.excepthook = report
+    # Nobody may be there to answer a question, so unsaved work is kept for the next start.
+    leave = partial(window.close_without_asking, keep_unsaved=True)
+    for number in system.STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: QTimer.singleShot(0, leave))
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
     if file:

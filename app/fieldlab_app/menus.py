@@ -76,6 +76,7 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
     file.addSeparator()
     add(file, "&Save", file_actions.save, Key.Save)
     add(file, "Save &as…", lambda: file_actions.save(ask=True), "Ctrl+Shift+S")
+    add(file, "A&pply to new data…", file_actions.apply, "Ctrl+Shift+A")
     add(file, "&Export…", file_actions.export, "Ctrl+E")
     add(file, "Export training as a &GIF…", file_actions.export_training)
     file.addSeparator()

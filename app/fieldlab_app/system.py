@@ -3,6 +3,7 @@
 import ctypes
 import os
 import shutil
+import signal
 import sys
 
 # library → its package under apt, dnf and pacman
@@ -36,6 +37,12 @@ INSTALLERS = {
     "pacman": "pacman -S --needed",
 }
 M_ARENA_MAX = -8
+# Ctrl-C, a kill, a closed terminal, and Ctrl-Break on Windows.
+STOP_SIGNALS = [
+    getattr(signal, name)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    if hasattr(signal, name)
+]
 NO_DISPLAY = (
     "There is no display to open a window on. Everything also runs from the command line: "
     "see `fieldlab --help`, or `python3 run.py --help` in a checkout."

@@ -16,11 +16,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from fieldlab.core.files import require_not_input
 from fieldlab_app.dialogs import files
 from fieldlab_app.file_actions import FileActions
 from fieldlab_app.lessons.panel import LessonPanel
 from fieldlab_app.menus import build_menus
 from fieldlab_app.refresh_timer import RefreshTimer
+from fieldlab_app.state import saved_runs
 from fieldlab_app.state.session import WORKSPACES, Session
 from fieldlab_app.theme import apply_theme, system_is_dark, theme
 from fieldlab_app.widgets.basics import (
@@ -62,7 +64,9 @@ TIPS = (
 class MainWindow(QMainWindow):
     def __init__(self, memory: QSettings) -> None:
         super().__init__()
-        self._memory, self._closing = memory, False
+        self._memory = memory
+        self._closing = False
+        self._keep_unsaved = False
         theme.dark = bool(memory.value("dark", system_is_dark(), bool))
         theme.grey_filters, theme.presenting = (
             bool(memory.value("grey_filters", False, bool)),
@@ -178,11 +182,12 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(
             f"{document.path.name + ' – ' if document and document.path else ''}Fieldlab[*]"
         )
-        self.setWindowModified(bool(document and document.unsaved_run))
+        self.setWindowModified(bool(document and not saved_runs.is_saved(document.run)))
         for title in (
             "Save",
             "Save as",
             "Export",
+            "Apply to new data",
             "Export training as a GIF",
             "Copy as command",
             "Save this as a lesson",
@@ -239,9 +244,7 @@ class MainWindow(QMainWindow):
     def pin(self) -> None:
         if document := self.file_actions.document:
             with self.file_actions.explained():
-                self.session.state("compare").pin(
-                    document.shown, document.is_stored(document.shown)
-                )
+                self.session.state("compare").pin(document.shown)
                 self.notice.say(
                     "Pinned.",
                     {"See it in Compare": lambda: self.show_workspace("compare")},
@@ -252,7 +255,6 @@ class MainWindow(QMainWindow):
         run, index = grown.shown, grown.index
         self.file_actions.show_run(
             run,
-            stored=grown.is_stored(run),
             where="merge",
             then=lambda: setattr(merge, "index", index),
         )
@@ -280,12 +282,18 @@ class MainWindow(QMainWindow):
         elif paths:
             self.file_actions.open(paths[0])
 
+    def may_write(self, path: Path) -> bool:
+        with self.file_actions.explained():
+            require_not_input(path, self.session.inputs)
+            return True
+        return False
+
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self._closing and (self.session.unsaved or self.lesson_panel.has_unsaved_answers):
+        at_stake = self.file_actions.has_work_at_stake or self.lesson_panel.has_unsaved_answers
+        if at_stake and not self._closing:
             event.ignore()
-            self.file_actions.confirm(
-                list(self.session.unsaved),
-                lambda: self.lesson_panel.confirm_leaving(self.close_without_asking),
+            self.file_actions.confirm_closing(
+                lambda: self.lesson_panel.confirm_leaving(self.close_without_asking)
             )
             return
         self.timer.stop()
@@ -294,9 +302,10 @@ class MainWindow(QMainWindow):
         self._memory.setValue("workspace", self.session.current)
         for dialog in self.findChildren(QDialog):
             dialog.reject()
-        self.session.close()
+        self.session.close(self._keep_unsaved)
         self.file_actions.writer.close()
 
-    def close_without_asking(self) -> None:
+    def close_without_asking(self, keep_unsaved: bool = False) -> None:
         self._closing = True
+        self._keep_unsaved = keep_unsaved
         self.close()

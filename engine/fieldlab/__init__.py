@@ -24,6 +24,8 @@ _MODULES = {
     "data.source": "ReadOptions",
     "core.errors": "FieldlabError",
     "estimators": "SparseAutoencoder StackedClassifier",
+    "exchange.applying": "Answers apply",
+    "data.preparation": "Preparation",
     "exchange.export": "export",
     "exchange.importing": "import_weights",
     "exchange.settings": "ImportSettings",

@@ -1,4 +1,4 @@
-"""scikit-learn estimators. Inputs of any range are scaled into [0, 1] as `fit` first saw them."""
+"""scikit-learn estimators. `fit` fits a preparation, and every other method applies it."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -20,13 +20,16 @@ from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.classifiers.stacking import classify
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
-from fieldlab.core.arrays import Array, Floats, Rows
+from fieldlab.core.arrays import Array, Floats, Rows, Samples
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.load import from_arrays
-from fieldlab.data.prepare import scaled, value_range
+from fieldlab.data.preparation import Preparation
+from fieldlab.data.prepare import prepare
+from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import ReadOptions
 from fieldlab.merging import algorithms
+from fieldlab.nn import metrics
 from fieldlab.nn.network import forward_all
+from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun, finish
 
 _DEFAULT = ClassifySettings()
@@ -37,8 +40,16 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     random_state: Any
 
     def _dataset(self, x: Array, y: Array | None = None) -> Dataset:
-        self.value_range_ = value_range(x)
-        return from_arrays(x, y, ReadOptions(test_share=0, scale="together"))
+        raw = Raw(x, y)
+        if hasattr(self, "feature_names_in_"):
+            raw.columns = dict.fromkeys(self.feature_names_in_)
+            raw.named = True
+        return prepare(raw, ReadOptions(test_share=0), "", "The array")
+
+    @property
+    def _preparation(self) -> Preparation:
+        check_is_fitted(self)
+        return preparation_of(self.run_)
 
     def _arguments(self, kind: type[SparseSettings]) -> dict[str, Any]:
         given = {name: value for name, value in self.get_params().items() if name in kind.specs()}
@@ -50,8 +61,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         }
 
     def _rows(self, x: Any) -> Rows:
-        check_is_fitted(self)
-        return scaled(validate_data(self, x, reset=False), *self.value_range_)
+        preparation = self._preparation
+        x = validate_data(self, x, reset=False)
+        return preparation.rows(x, Raw(x))
 
 
 class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
@@ -104,11 +116,14 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
         return forward_all(self.run_.network.encoder, rows)
 
     def inverse_transform(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        low, high = self.value_range_
-        return low + (high - low) * forward_all(
-            self.run_.network.decoder, check_array(X, dtype=np.float32)
-        )
+        preparation = self._preparation
+        codes = check_array(X, dtype=np.float32)
+        return preparation.restored(forward_all(self.run_.network.decoder, codes))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the error on the prepared samples, so that higher is better."""
+        rows = self._rows(X)
+        return -metrics.error(self.run_.network, Samples(rows))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -150,7 +165,13 @@ class StackedClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        self.run_ = finish(classify(self._dataset(X, labels), settings))
+        data = self._dataset(X, labels)
+        # In scikit-learn's order of the classes, under their own names.
+        names = tuple(map(str, self.classes_))
+        assert data.source.preparation
+        named = replace(data.source.preparation, classes=names)
+        data = replace(data, classes=names, source=replace(data.source, preparation=named))
+        self.run_ = finish(classify(data, settings))
         return self
 
     def predict_proba(self, X: Any) -> Floats:

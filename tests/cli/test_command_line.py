@@ -52,6 +52,29 @@ def test_the_main_job():
     assert ask("export a.fieldlab t.gif --training")["bytes"] > 10_000
 
 
+def test_apply_and_no_command_writes_over_an_input(random):
+    np.savetxt("data.csv", random.random((30, 3)) * 9, "%.2f", ",", header="a,b,c", comments="")
+    Path("new.csv").write_text("C;b;a\n1,5;2;3\n")
+    before = {name: Path(name).read_bytes() for name in ("data.csv", "new.csv")}
+    assert [c["name"] for c in ask("data data.csv")["preparation"]["columns"]] == ["a", "b", "c"]
+    assert "Column b: scaled from" in CliRunner().invoke(cli, ["data", "data.csv"]).stdout
+    ask("train data.csv --hidden 2 -o a.fieldlab")
+    assert ask("apply a.fieldlab new.csv -o out.csv")["samples"] == 1
+    assert Path("out.csv").read_text().split()[0] == '"sample","code_1","code_2","error"'
+    ask("export a.fieldlab w.npz")
+    ask("import w.npz -o b.fieldlab")
+    for line in (
+        "export a.fieldlab data.csv",
+        "export a.fieldlab ./elsewhere/../data.csv",
+        "apply a.fieldlab new.csv -o new.csv",
+        "apply a.fieldlab new.csv -o data.csv",
+        "export b.fieldlab w.npz",
+    ):
+        Path("elsewhere").mkdir(exist_ok=True)
+        assert "never writes over" in CliRunner().invoke(cli, line.split()).stderr
+    assert {name: Path(name).read_bytes() for name in before} == before
+
+
 def test_grow_classify_and_the_lists():
     grown = ask(
         "grow mfeat --per-class 20,5 --epochs 3 --first-layer 50 --starts 10,5 --step 5 --code 3 "
@@ -105,13 +128,14 @@ def test_bad_input_is_one_sentence(trained, line, words):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
-def test_ctrl_c_keeps_the_partial_run():
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_keeps_the_partial_run(name):
     line = "train fashion --iterations 5000 --optimizer paper -o a.fieldlab --json"
     with subprocess.Popen(
         [*FIELDLAB, *line.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
         assert process.stderr.readline().startswith("Training")
-        process.send_signal(signal.SIGINT)
+        process.send_signal(getattr(signal, name))
         figures = json.loads(process.communicate()[0])
     assert (process.returncode, figures["interrupted"]) == (130, True)
     assert fl.open_run("a.fieldlab").stages[0].scores.test_error == figures["test_error"]

@@ -1,6 +1,11 @@
 import itertools
+import os
+import subprocess
+import sys
 import threading
 import time
+
+from threadpoolctl import threadpool_limits
 
 import fieldlab as fl
 from fieldlab.compute import pool
@@ -81,3 +86,34 @@ def test_any_thread_can_hold_blas_to_one_thread_and_let_it_go():
     job = Job(held)
     job.wait()
     assert job.latest == ({1}, usual)
+
+
+def threads_used():
+    def work(_):
+        time.sleep(0.01)
+        return threading.get_ident()
+
+    return len(set(pool.collect(work, range(8))))
+
+
+def test_the_pool_keeps_to_the_limits_that_a_program_sets(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with threadpool_limits(pool.CORES):
+        assert threads_used() > 1 or pool.CORES == 1
+    with threadpool_limits(1):
+        assert threads_used() == 1
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert threads_used() == 1
+
+
+def test_a_damaged_kernel_cache_is_made_again(tmp_path):
+    (tmp_path / "k.py").write_text(
+        "from fieldlab.compute.jit import f64, kernel\n"
+        "@kernel(f64)\ndef twice(x): return 2 * x\nassert twice(2) == 4"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for emptied in ("nothing", "*.nbc", "*.nbi"):
+        for file in (tmp_path / "cache").rglob(emptied):
+            file.write_bytes(b"")
+        subprocess.run([sys.executable, tmp_path / "k.py"], env=environment, check=True)
+        assert min(file.stat().st_size for file in (tmp_path / "cache").rglob("*.nb?")) > 0

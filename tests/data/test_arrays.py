@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from scipy.io import savemat
+from scipy.sparse import csc_array
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
@@ -105,15 +106,74 @@ def test_an_npz_keeps_its_split_and_one_hot_labels(tmp_path):
     assert data.test.labels.tolist() == [2, 2, 0, 1]
 
 
-def test_colour_in_every_layout(random):
+def test_colour_in_every_layout(tmp_path, random):
     photos = (random.integers(0, 200, (9, 5, 5, 1)) + random.integers(0, 56, (9, 5, 5, 3))).astype(
         np.uint8
     )
     planar = photos.transpose(0, 3, 1, 2)
     for stored in (photos, planar, photos.reshape(9, -1), planar.reshape(9, -1)):
-        np.testing.assert_allclose(
-            pixels(fl.from_arrays(stored, options=WHOLE)), photos / 255, atol=1e-6
-        )
+        np.save(tmp_path / "d.npy", stored)
+        data = fl.load_data(tmp_path / "d.npy", WHOLE)
+        np.testing.assert_allclose(pixels(data), photos / 255, atol=1e-6)
+        in_code = fl.from_arrays(stored, options=WHOLE)
+        assert np.array_equal(in_code.train.rows, stored.reshape(9, -1))
+
+
+def save_matlab_73(path, fill):
+    with h5py.File(path, "w", userblock_size=512) as file:
+        fill(file)
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+
+
+def test_matlabs_sparse_samples_and_cells_of_labels(tmp_path):
+    sparse = csc_array(IMAGES.transpose(0, 2, 1).reshape(30, -1).astype(float))
+
+    def fill(file):
+        group = file.create_group("X")
+        group.attrs["MATLAB_sparse"] = 30
+        group.update({"data": sparse.data, "ir": sparse.indices, "jc": sparse.indptr})
+        words = [
+            file.create_dataset(f"#refs#/{i}", data=np.uint16([[233], [48 + label]])).ref
+            for i, label in enumerate(LABELS)
+        ]
+        cells = file.create_dataset("labels", data=[words], dtype=h5py.ref_dtype)
+        cells.attrs["MATLAB_class"] = np.bytes_("cell")
+
+    save_matlab_73(tmp_path / "d.mat", fill)
+    data = fl.load_data(tmp_path / "d.mat", WHOLE)
+    assert_is_the_sample(data)
+    assert data.classes == ("é0", "é1", "é2")
+
+
+def test_a_matlab_matrix_that_fits_both_ways_asks(tmp_path, random):
+    savemat(tmp_path / "d.mat", {"pictures": random.random((64, 25))})
+    with pytest.raises(Ambiguous, match="--sample-axis"):
+        fl.load_data(tmp_path / "d.mat")
+    assert fl.load_data(tmp_path / "d.mat", fl.ReadOptions(sample_axis="last")).shape == (8, 8)
+
+
+def test_labels_stored_as_bytes(tmp_path):
+    names = np.array([word.encode() for word in ("café", "thé", "été")])
+    with h5py.File(tmp_path / "d.h5", "w") as file:
+        file.update({"x": IMAGES, "labels": names[LABELS]})
+    assert fl.load_data(tmp_path / "d.h5").classes == ("café", "thé", "été")
+
+
+def test_what_macos_adds_is_ignored(tmp_path):
+    junk = b"\0\5\26\7" + bytes(40)
+    (tmp_path / "a.zip").write_bytes(zipped({"x.npy": npy(IMAGES), "__MACOSX/._x.npy": junk}))
+    assert len(fl.load_data(tmp_path / "a.zip", WHOLE).train) == 30
+    files = {
+        "set/train-images-idx3-ubyte": idx_bytes(IMAGES),
+        "set/._train-images-idx3-ubyte": junk,
+        "set/train-labels-idx1-ubyte": idx_bytes(LABELS),
+    }
+    (tmp_path / "b.zip").write_bytes(zipped(files))
+    with zipfile.ZipFile(tmp_path / "b.zip") as archive:
+        archive.extractall(tmp_path)
+    for place in ("b.zip", "set", "set/train-images-idx3-ubyte"):
+        assert_is_the_sample(fl.load_data(tmp_path / place, WHOLE))
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns", "stack"])
@@ -128,10 +188,7 @@ def test_matlab_images_stand_upright(tmp_path, layout, version):
     if version == "5":
         savemat(path, arrays)
     else:
-        with h5py.File(path, "w", userblock_size=512) as file:
-            file.update({name: array.T for name, array in arrays.items()})
-        with path.open("r+b") as file:
-            file.write(b"MATLAB 7.3 MAT-file")
+        save_matlab_73(path, lambda file: file.update({k: a.T for k, a in arrays.items()}))
     data = fl.load_data(path, WHOLE)
     assert_is_the_sample(data)
     assert ("--orientation" in " ".join(data.notes)) == (layout != "stack")
@@ -230,7 +287,7 @@ BAD_FILES = {
     "claims to hold": struct.pack(">2xBB3I", 8, 3, 2**31, 28, 28),
     "promises 50,000 samples": struct.pack(">2xBB3I", 8, 3, 50_000, 28, 28),
     "3 samples and 2 labels": zipped({"x.npy": npy(np.ones((3, 4))), "y.npy": npy(np.ones(2))}),
-    "Save the sheet as CSV": zipped({"[Content_Types].xml": ""}),
+    "is not a table": zipped({"[Content_Types].xml": ""}),
 }
 
 
@@ -290,7 +347,7 @@ def test_a_download_happens_once_and_a_bad_one_is_not_kept(server, monkeypatch):
     monkeypatch.setitem(
         catalog.CATALOG, "yale", catalog.Entry("Yale", address, {"f.npz": None}, (6, 6))
     )
-    with pytest.raises(catalog.MissingData, match="could not be downloaded"):
+    with pytest.raises(catalog.MissingData, match="the server answered 404"):
         fl.load_data("yale")
     (served / "f.npz").write_text("<html>Please log in</html>")
     with pytest.raises(catalog.MissingData, match="point at it"):
@@ -307,6 +364,24 @@ def test_a_download_happens_once_and_a_bad_one_is_not_kept(server, monkeypatch):
         fl.load_data("usps")
     adopt("usps", served / "g.npz")
     assert_is_the_sample(fl.load_data("usps", WHOLE))
+
+
+def test_a_download_is_tried_again_when_the_server_is_busy(server, monkeypatch):
+    served, address = server
+    np.savez(served / "f.npz", x=IMAGES, y=LABELS)
+    entry = catalog.Entry("Yale", address, {"f.npz": None}, (6, 6))
+    monkeypatch.setitem(catalog.CATALOG, "yale", entry)
+    serve = http.server.SimpleHTTPRequestHandler.do_GET
+    refusals = [503, 503, 503, 503]
+
+    def busy(handler):
+        return handler.send_error(refusals.pop()) if refusals else serve(handler)
+
+    monkeypatch.setattr(http.server.SimpleHTTPRequestHandler, "do_GET", busy)
+    with pytest.raises(catalog.MissingData, match="answered 503 Service Unavailable"):
+        fl.load_data("yale")
+    assert refusals == [503]
+    assert_is_the_sample(fl.load_data("yale", WHOLE))
 
 
 def test_the_damaged_usps_is_named(tmp_path, random):

@@ -3,12 +3,15 @@ import struct
 import zipfile
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
+from fieldlab.figures.mosaic import sample_tiles
 
 WHOLE = fl.ReadOptions(test_share=0)
 # Asymmetric, so that a turn or a flip shows.
@@ -84,3 +87,97 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(tmp_path):
         archive.getinfo("a.png").file_size = 10**12
     with pytest.raises(fl.FieldlabError, match=r"unpacks to 1,000\.0 GB"):
         fl.load_data(tmp_path / "bomb.zip")
+
+
+def picture_zip(path, names, side=8, others=None):
+    """Each picture is as bright as its place in `names`."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for level, name in enumerate(names):
+            with archive.open(name, "w") as member:
+                Image.new("L", (side, side), level).save(member, "PNG")
+        for name, content in (others or {}).items():
+            archive.writestr(name, content)
+    return path
+
+
+def files(*folders, count=4):
+    return [f"{folder}/{i}.png" for folder in folders for i in range(count)]
+
+
+LAYOUTS = {
+    "training_set": (files("d/training_set/a", "d/training_set/b", "d/test_set/b"), 8, 4, 0),
+    "doubled": (
+        files("seg_train/seg_train/a", "seg_train/seg_train/b", "seg_test/seg_test/a"),
+        8,
+        4,
+        0,
+    ),
+    "unlabelled test": (files("train/a", "train/b", "test"), 8, 0, 4),
+    "test in a folder": (files("train/a", "train/b", "test/unknown", "valid/a"), 8, 4, 4),
+    "a stray": ([*files("d/images/a", "d/images/b"), "d/sample.png"], 8, 0, 1),
+    "split in each class": (files("a/train", "b/train", "a/test", "b/test"), 8, 8, 0),
+    "deeper folders": (files("a/monday", "a/tuesday", "b/monday"), 12, 0, 0),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_layouts_that_people_download(tmp_path, layout):
+    names, *counts = LAYOUTS[layout]
+    data = fl.load_data(picture_zip(tmp_path / "d.zip", names), WHOLE)
+    assert data.classes == ("a", "b")
+    assert [len(data.train), len(data.test), len(data.skipped)] == counts
+    for part in (data.train, data.test):
+        for row, label in zip(part.rows, part.labels, strict=True):
+            assert data.classes[label] in names[row[0]].split("/")
+
+
+def test_a_train_can_be_a_class_and_few_large_pictures_keep_theirs(tmp_path):
+    data = fl.load_data(picture_zip(tmp_path / "d.zip", files("bus", "train"), side=100), WHOLE)
+    assert (data.classes, data.shape) == (("bus", "train"), (32, 32))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "filename,label\n" + "".join(f"{i}.png,{'ab'[i % 2]}\n" for i in range(6)),
+        "breed;id\n" + "".join(f"{'ab'[i % 2]};{i}\n" for i in reversed(range(6))),
+        "".join(f"d\\{i}.PNG,{'ab'[i % 2]}\n" for i in range(6)),
+    ],
+)
+def test_classes_from_a_table_beside_the_pictures(tmp_path, table):
+    path = picture_zip(tmp_path / "d.zip", files("d", count=6), others={"labels.csv": table})
+    data = fl.load_data(path, WHOLE)
+    assert [data.classes[label] for label in data.train.labels] == list("ababab")
+
+
+def test_a_zip_from_a_mac_keeps_its_accents(tmp_path):
+    path = picture_zip(tmp_path / "d.zip", files("cafeXY", "dog"))
+    path.write_bytes(path.read_bytes().replace(b"cafeXY", "cafe\u0301".encode()))
+    assert fl.load_data(path).classes == ("café", "dog")
+
+
+def test_stacks_bands_and_deep_colour(tmp_path, random):
+    bands = random.integers(0, 256, (5, 6, 8, 7), np.uint8)
+    tifffile.imwrite(tmp_path / "stack.tif", bands[..., 0], photometric="minisblack")
+    stack = fl.load_data(tmp_path / "stack.tif", WHOLE)
+    assert np.array_equal(stack.train.rows, bands[..., 0].reshape(5, -1))
+
+    deep = random.integers(0, 4096, (5, 6, 8, 3), np.uint16)
+    for folder in ("bands", "pages", "deep"):
+        (tmp_path / folder).mkdir()
+    for i in range(5):
+        options = {"photometric": "minisblack", "compression": "lzw"}
+        tifffile.imwrite(tmp_path / f"bands/{i}.tif", bands[i], planarconfig="contig", **options)
+        tifffile.imwrite(tmp_path / f"pages/{i}.tif", bands[i].transpose(2, 0, 1), **options)
+        (tmp_path / f"deep/{i}.png").write_bytes(imagecodecs.png_encode(deep[i]))
+    with pytest.raises(fl.FieldlabError, match="--pages"):
+        fl.load_data(tmp_path / "pages")
+    for folder in ("bands", "pages"):
+        data = fl.load_data(tmp_path / folder, fl.ReadOptions(test_share=0, pages="bands"))
+        assert np.array_equal(data.train.rows.reshape(-1, *data.shape), bands)
+    tiles = sample_tiles(data.train.rows, data.shape)
+    assert np.array_equal(tiles[:, 14:, :8, 0], bands[..., 6])
+
+    data = fl.load_data(tmp_path / "deep", fl.ReadOptions(test_share=0, colour=True))
+    expected = (deep - deep.min()) / np.ptp(deep)
+    np.testing.assert_allclose(data.train.rows, expected.reshape(5, -1), atol=1e-6)

@@ -1,10 +1,14 @@
 import gzip
 
 import numpy as np
+import openpyxl
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
+from spreadsheets import DIALECTS, save_as
 
 VALUES = np.random.default_rng(2).integers(0, 101, (8, 25)) / 100
 NAMES = ["cat", "dog"] * 4
@@ -41,6 +45,12 @@ SAVED_AS = {
     "file names": text([["file", *HEADER], *([f"{i}.png", *row] for i, row in enumerate(ROWS))]),
     "an id last": text([[*HEADER, "ID"], *([*row, str(7 * i)] for i, row in enumerate(ROWS))]),
     "wide letters": CLEAN.replace("cat", "ｃａｔ", 1),
+    "UTF-16": text([HEADER, *ROWS], "\t", "\r\n").encode("utf-16"),
+    "old Mac lines": text([HEADER, *ROWS], end="\r"),
+    "a line of units": text([HEADER, ["", *["cm"] * 25], *ROWS]),
+    "a remark": CLEAN + "Source: our own,,,,,,,,,,,,,,,,,,,,,,,,,\n",
+    "dates": text([["day", *HEADER], *([f"0{i + 1}.01.2024", *r] for i, r in enumerate(ROWS))]),
+    "percent": text([HEADER, *([r[0], *(f"{float(c):.0%}" for c in r[1:])] for r in ROWS)]),
     "a total": CLEAN + text([["Total", *map(str, VALUES.sum(axis=0))]]),
     "a repeated header": text([HEADER, *ROWS[:4], HEADER, *ROWS[4:]]),
 }
@@ -89,17 +99,111 @@ def test_rows_that_are_no_images_train_as_profiles(tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("a,b,c\n1,2,3\n4,,6\n", "Line 3 of t.csv: column b is empty"),
-        ("a,b,c\n1,2,3\n4,n/a,6\n7,8,9\n", "Line 3 of t.csv: column b is 'n/a'"),
+        ("a,b,c\n1,2,3\n4,>5,6\n7,8,9\n", "Sample 2 of t.csv: column b is '>5'"),
+        ("a;b\n1,5;2\n2.5;6\n3;7\n", "Sample 2 of t.csv: column a is '2.5'"),
         ("a,b,c\n1,2,3\n4,5\n7,8,9\n", "Line 3 of t.csv has 2 values"),
         ("a;b\n1,234;5\n2,500;6\n", "--decimal"),
-        ("u,v,a,b\nx,p,1,2\nx,p,3,4\n", "--label: u, v, none"),
-        ("label,a,b\ncat,1,2\n,3,4\n", "Sample 2 of t.csv has no label"),
-        ("label,a,b\n#DIV/0!,1,2\n1,3,4\n", "Sample 1 of t.csv has no label"),
+        ("a;b\n2.443;5\n900;6\n", "is 2.443 the number 2443"),
+        ("u,v,a,b\nx,p,1,2\nx,p,3,4\n", "--label: u, v, b, none"),
         ("just some words\n", "no picture, array or table"),
-        ("a,b\n1,2\n".encode("utf-16"), "save it as UTF-8"),
+        ("a,b\n", "a header and no rows"),
     ],
 )
 def test_faults_name_the_line_or_the_flag(tmp_path, content, words):
     with pytest.raises(fl.FieldlabError, match=words):
         read(tmp_path, content)
+
+
+def own_values(data):
+    return data.source.preparation.restored(as_floats(data.train.rows))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(seed=st.integers(0, 10**6), count=st.integers(12, 90), width=st.integers(2, 7))
+def test_a_table_in_any_dialect_reads_back_as_itself(tmp_path, dialect, seed, count, width):
+    random = np.random.default_rng(seed)
+    values = (random.normal(size=(count, width)) * 10.0 ** random.integers(0, 6, width)).round(2)
+    values[0] = values[0].round() + 0.25  # which shows the decimal mark
+    gaps = random.random(values.shape) < 0.03
+    gaps[:3] = gaps[:, 0] = False
+    names = [f"Größe {i}, in °C" for i in range(width)]
+    classes = np.array(["Zürich", "a; b", 'the "best"'])[np.arange(count) % 3].tolist()
+    cells = np.where(gaps, None, values).tolist()
+    rows = [[*names, "class"], *([*row, name] for row, name in zip(cells, classes, strict=True))]
+
+    data = fl.load_data(save_as(dialect, rows, tmp_path), fl.ReadOptions(test_share=0))
+    expected = np.where(gaps, np.nanmedian(np.where(gaps, np.nan, values), axis=0), values)
+    assert data.source.preparation.input_names == names
+    assert [data.classes[label] for label in data.train.labels] == classes
+    assert np.all(np.abs(own_values(data) - expected) <= 1e-6 * np.abs(expected).max(axis=0))
+
+
+def test_the_decimal_mark_comes_from_the_whole_column(tmp_path):
+    late = read(tmp_path, "a;b\n" + "3;900\n1;800\n" * 300 + "0,5;2.443\n")
+    np.testing.assert_allclose(own_values(late)[-1], [0.5, 2443])
+    asked = read(tmp_path, "a;b\n2.443;5\n900;6\n", decimal="comma")
+    np.testing.assert_allclose(own_values(asked)[:, 0], [2443, 900])
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_used"),
+    [
+        ("NO", np.linspace(0.1, 0.9, 20), True),
+        ("NO", np.arange(20) * 7 % 20 * 13, True),
+        ("No.", np.arange(20) * 3 + 4, False),
+        ("patient_id", np.arange(20) // 2 + 1001, False),
+        ("subject", np.arange(20)[::-1] + 1001, False),
+        ("acid", np.arange(20) % 5, True),
+    ],
+)
+def test_an_index_is_told_from_its_values(tmp_path, name, values, is_used):
+    content = text([[name, "a"], *([f"{v:g}", f"{v % 3:.0f}.5"] for v in values)])
+    data = read(tmp_path, content)
+    assert (name in data.source.preparation.input_names) == is_used
+    assert any("--use" in note for note in data.notes) != is_used
+    assert read(tmp_path, content, use=name).inputs == 2
+
+
+def test_gaps_categories_and_missing_labels_each_get_a_note(tmp_path):
+    data = read(tmp_path, "a,sex,label\n1,m,x\n,F,y\nn/a,f,x\n5,,y\n9,m,#DIV/0!\n7,m,\n")
+    assert data.source.preparation.input_names == ["a", "sex = F", "sex = m"]
+    assert own_values(data).tolist() == [[1, 0, 1], [3, 1, 0], [3, 1, 0], [5, 0, 0]]
+    for words in ("2 empty cells filled with 3", "sex holds categories", "2 samples without"):
+        assert words in " ".join(data.notes)
+
+
+def test_statistics_come_from_the_training_rows(tmp_path, random):
+    values = random.normal(size=(40, 30)).round(2) * 10.0 ** (np.arange(30) % 4)
+    header = ",".join(f"{'abc'[i % 3]}{i}" for i in range(30))
+    np.savetxt(tmp_path / "t.csv", values, "%g", ",", header=header, comments="")
+    data = fl.load_data(tmp_path / "t.csv", fl.ReadOptions(test_share=0.5))
+    assert set(data.train.rows.min(axis=0)) == {0}
+    assert set(data.train.rows.max(axis=0)) == {1}
+    assert data.test.rows.max() > 1
+
+
+def test_small_whole_numbers_are_no_pixels_and_wavelengths_are_no_sample(tmp_path, random):
+    small = random.integers([20, 90, 0], [80, 200, 2], (30, 3)).astype(str).tolist()
+    assert read(tmp_path, text(small)).train.rows.max(axis=0).tolist() == [1, 1, 1]
+    spectra = random.random((9, 300)).round(2).astype(str).tolist()
+    data = read(tmp_path, text([list(map(str, range(1100, 1700, 2))), *spectra]))
+    assert (len(data.train), data.shape) == (9, (300,))
+
+
+def test_a_line_break_inside_a_cell(tmp_path):
+    data = read(tmp_path, 'label,a,b\n"two\nlines",1,2\none,3,4\none,5,7\n')
+    assert data.classes == ("one", "two lines")
+
+
+def test_several_sheets_ask(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet, rows in ((book.active, 3), (book.create_sheet("May"), 4)):
+        for row in (["a", "b"], *([i * i, 0.5] for i in range(rows))):
+            sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(fl.FieldlabError, match="--sheet: Sheet, May"):
+        fl.load_data(tmp_path / "t.xlsx")
+    assert (
+        len(fl.load_data(tmp_path / "t.xlsx", fl.ReadOptions(sheet="May", test_share=0)).train) == 4
+    )

@@ -147,6 +147,13 @@ def test_algorithm_2_takes_the_last_tau_that_paid(digits):
     assert len({point.filters for point in run.scan}) == len(run.scan)
 
 
+def test_after_algorithm_2_the_rival_gets_as_many_iterations(digits):
+    settings = fl.TrainSettings(hidden=12, optimizer="paper", iterations=8)
+    run = fl.finish(fl.train(digits, settings))
+    run = fl.finish(fl.auto_merge(run, digits, fl.MergeSettings(iterations=3, scan_iterations=5)))
+    assert fl.finish(fl.rival(run, digits)).rival.planned == 8 + 5 + 3
+
+
 def test_small_tau_cannot_end_the_scan():
     assert not stops_paying(previous=30, error=30.1, uncut=20, tolerance=0.01)
     assert stops_paying(previous=20.5, error=20.4, uncut=20, tolerance=0.01)

@@ -1,6 +1,8 @@
 import errno
 import json
 import os
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import fieldlab as fl
+from fieldlab.core.files import written_whole
 from fieldlab.data.catalog import MissingData
 from fieldlab.nn import metrics
 from fieldlab.runs.file import FORMAT_VERSION
@@ -42,6 +45,31 @@ def test_every_released_version_opens_and_finds_its_data(version, method):
         run.stages[-1].scores.test_error, rel=1e-4
     )
     assert fl.finish(fl.merge(run, data, fl.Cut(keep=2))).network.sizes[0] == 2
+
+
+@pytest.mark.parametrize("name", ["table.csv", "planes.npz", "pictures.zip", "photos.zip"])
+def test_a_run_of_format_1_recovers_how_its_own_data_was_read(tmp_path, name):
+    """Each lies beside its data, and was saved in another folder."""
+    run, data = fl.with_data(fl.open_run(SAVED / "own" / f"1-{Path(name).stem}.fieldlab"))
+    saved_error = run.stages[-1].scores.test_error
+    assert metrics.error(run.network, data.test) == pytest.approx(saved_error, rel=1e-4)
+    fl.save_run(run, tmp_path / "again.fieldlab")
+    again = fl.open_run(tmp_path / "again.fieldlab")
+    assert np.array_equal(fl.with_data(again)[1].test.rows, data.test.rows)
+    both = metrics.error(run.network, data.train) * len(data.train) + saved_error * len(data.test)
+    assert fl.apply(again, SAVED / "own" / name).errors.sum() == pytest.approx(both, rel=1e-3)
+
+
+def test_what_a_killed_save_left_is_cleared_by_the_next(tmp_path, trained):
+    killed = (
+        "import os, pathlib; from fieldlab.core.files import written_whole\n"
+        "with written_whole(pathlib.Path('a')): os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", killed], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob(".*.partial"))) == 1
+    with written_whole(tmp_path / "under way"):
+        fl.save_run(trained, tmp_path / "a.fieldlab")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.fieldlab", "under way"]
 
 
 @pytest.mark.parametrize("name", ["merge", "small", "grow", "classify"])

@@ -1,12 +1,13 @@
 import csv
 import subprocess
 import sys
+import threading
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QLocale, QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMessageBox
 
@@ -15,6 +16,7 @@ from driver import Driver
 from fieldlab_app.state import recovery
 from fieldlab_app.state.session import WORKSPACES
 from fieldlab_app.widgets.card import Card
+from spreadsheets import save_as
 
 
 def drop(app, path):
@@ -199,3 +201,117 @@ def test_work_is_recovered_after_a_kill(app, tmp_path, request):
     assert second.dialog(QMessageBox)
     second.close()
     assert list(recovery.folder().iterdir()) == []
+
+
+def train(app):
+    app.click("train")
+    app.settle()
+
+
+def test_saving_over_a_run_unsaves_it(small, tmp_path):
+    app = small
+    train(app)
+    app.menu("Save")
+    app.pick_file(tmp_path / "a.fieldlab")
+    app.click("undo")
+    app.menu("Save")
+    app.settle()
+    app.click("redo")
+    app.window.close()
+    assert "The run in Merge is not saved" in app.dialog(QMessageBox).text()
+
+
+def test_closing_asks_about_every_run_that_undo_holds(small, tmp_path):
+    app = small
+    train(app)
+    app.type("hidden", 11)
+    train(app)
+    app.type("keep", 5)
+    app.click("merge")  # the run before this is part of the run after it
+    app.settle()
+    app.window.close()
+    assert app.dialog(QMessageBox).text().startswith("2 runs in Merge")
+    app.answer("Save")
+    app.pick_file(tmp_path / "a.fieldlab")
+    assert fl.open_run(tmp_path / "a.fieldlab").network.sizes == [5]
+    assert fl.open_run(tmp_path / "a-2.fieldlab").network.sizes == [30]
+    assert not app.window.isVisible()
+
+
+def test_closing_asks_about_a_sweep_and_an_export(app, tmp_path):
+    app.window.show_workspace("compare")
+    app.click("train")
+    release = threading.Event()
+    app.window.file_actions.writer.want(release.wait, tmp_path)
+    app.window.close()
+    assert "sweep" in app.dialog(QMessageBox).text()
+    app.answer("Discard")
+    assert "export" in app.dialog(QMessageBox).text()
+    app.answer("Save")  # Wait
+    assert app.window.isVisible()
+    release.set()
+    app.until(lambda: not app.window.isVisible())
+
+
+def test_a_failed_save_is_not_hidden_by_a_failed_autosave(small, tmp_path):
+    app = small
+    (tmp_path / "user-data").write_text("in the way")
+    train(app)
+    app.menu("Save")
+    app.pick_file(tmp_path / "missing" / "a.fieldlab")
+    app.until(app.window.file_actions.recovery_notice.isVisible)
+    assert app.window.notice.text.text().startswith("The run was not saved. Cannot write")
+
+
+def test_a_table_from_opening_to_answers(app, tmp_path, random):
+    def save(name, count):
+        rows = (random.random((count, 3)) * [1, 50, 900]).round(2).tolist()
+        return save_as("plain", [["<b>pH", "age", "pay"], *rows], tmp_path, name)
+
+    drop(app, data := save("data", 40))
+    dialog = read(app)
+    offered = {name for name, field in dialog.form.fields.items() if field.isVisible()}
+    assert {"label", "header", "ignore"} <= offered
+    assert not offered & {"colour", "size", "patch", "variable", "orientation", "sheet"}
+    assert "Column pay: scaled from" in dialog.notes.toPlainText()
+    app.click(dialog.use)
+    app.type("hidden", 4)
+    train(app)
+    assert app["column_key"].text() == "Bars, from the left: <b>pH, age, pay"
+    app.click("grid", app["grid"].spot(0).center().toPoint())
+    app.settle()
+    assert app["bars"].isVisible()
+    assert [line["column"] for line in app["bars"].numbers()] == ["<b>pH", "age", "pay"]
+
+    save("data", 60)
+    train(app)
+    assert len(app.model.data.train) + len(app.model.data.test) == 60
+
+    app.menu("Export")
+    app.pick_file(data)
+    assert "never writes over" in app.window.notice.text.text()
+    app.menu("Apply to new data")
+    app.pick_file(save("new", 7))
+    assert read(app).summary.text().startswith("7 samples · mean error")
+    app.click(app.dialog().use)
+    app.pick_file(tmp_path / "answers.csv")
+    assert len((tmp_path / "answers.csv").read_text().splitlines()) == 8
+    assert app.dialog() is None
+
+
+@pytest.mark.parametrize("language", ["en_US", "de_DE"])
+def test_the_tau_box_takes_either_decimal_mark(app, language):
+    app["tau_box"].setLocale(QLocale(language))
+    for typed, meant in (("0,6", 0.6), ("0.55", 0.55)):
+        app.type("tau_box", typed)
+        assert app.model.layer.tau == meant
+    assert fl.ClassifySettings.specs()["tau"].parsed("τ", "0,6; 0,55") == (0.6, 0.55)
+
+
+def test_a_sweep_runs_where_nothing_can_be_cached(app, tmp_path):
+    (tmp_path / "user-cache").write_text("in the way")
+    app.window.show_workspace("compare")
+    app.choose("data", "mfeat")
+    app.click("train")
+    app.until(lambda: app.model.problem or (app.model.sweep and app.model.sweep.rows))
+    assert app.model.problem is None

@@ -9,6 +9,7 @@ import click
 
 from fieldlab.core.errors import explain
 from fieldlab_app.cli import files, learning
+from fieldlab_app.cli.console import stoppable
 
 
 class Commands(click.Group):
@@ -29,7 +30,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with stoppable():
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except Exception as error:

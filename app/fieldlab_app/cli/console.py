@@ -1,19 +1,59 @@
 """Progress on stderr, results on stdout, and Ctrl-C that keeps the work."""
 
 import json
+import os
+import signal
+import stat
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 import click
 
 from fieldlab.core.jobs import Job
+from fieldlab_app.system import STOP_SIGNALS
 
 T = TypeVar("T")
 INTERRUPTED = 130
 SECONDS_BETWEEN_LOG_LINES = 5
+ONE_A_LINE = ("notes", "skipped", "scan", "preparation")
+
+
+def _interrupt(number: int, _: object) -> None:
+    if number == getattr(signal, "SIGHUP", None):
+        # The terminal has gone, and a failed write must not come before the save.
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        for descriptor in (1, 2):
+            with suppress(OSError):
+                if stat.S_ISCHR(os.fstat(descriptor).st_mode):
+                    os.dup2(nowhere, descriptor)
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def _signals_go_to(handler: Any) -> Iterator[None]:
+    """Except those that are ignored, as under nohup."""
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = [n for n in STOP_SIGNALS if on_main and signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, old in before.items():
+            signal.signal(number, old)
+
+
+def stoppable() -> AbstractContextManager[None]:
+    """A kill or a closed terminal does what Ctrl-C does."""
+    return _signals_go_to(_interrupt)
+
+
+def uninterrupted() -> AbstractContextManager[None]:
+    """For saving: an impatient second Ctrl-C must not lose the run."""
+    return _signals_go_to(signal.SIG_IGN)
 
 
 def watch(method: Callable[[], Iterable[T]]) -> tuple[T | None, bool]:
@@ -57,9 +97,8 @@ def watch(method: Callable[[], Iterable[T]]) -> tuple[T | None, bool]:
                     logged = time.monotonic() + SECONDS_BETWEEN_LOG_LINES
     except KeyboardInterrupt:
         interrupted = True
-    while not job.ended:
-        with suppress(KeyboardInterrupt):  # an impatient second Ctrl-C must not lose the run
-            job.close()
+    with uninterrupted():
+        job.close()
     if job.error:
         raise job.error
     return job.latest, interrupted
@@ -79,14 +118,9 @@ def show(figures: Mapping[str, Any], as_json: bool) -> None:
         click.echo(json.dumps(figures, allow_nan=False))
         return
     for name, value in figures.items():
-        lines = (
-            value
-            if name in ("notes", "skipped", "scan")
-            else []
-            if value in (None, [])
-            else [value]
-        )
-        for line in lines:
+        if value in (None, []):
+            continue
+        for line in value if name in ONE_A_LINE else [value]:
             click.echo(f"{name.replace('_', ' '):<22}{_plain(line)}")
 
 

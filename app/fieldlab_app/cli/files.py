@@ -8,7 +8,8 @@ import click
 
 from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.core.errors import FieldlabError
-from fieldlab.data.source import ReadOptions
+from fieldlab.core.files import require_not_input, require_writable
+from fieldlab.data.source import FINDING_OPTIONS, ReadOptions
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab_app.cli import flags
@@ -39,7 +40,51 @@ def data(location: str, own: Path | None, as_json: bool, **given: Any) -> None:
     options = chosen(ReadOptions(), given)
     if own:
         wait_for(lambda: adopt(location.lower(), own))
-    show(data_summary(wait_for(lambda: load_data(location, options))), as_json)
+    found = wait_for(lambda: load_data(location, options))
+    figures = data_summary(found)
+    if found.source.preparation and not as_json:
+        figures["preparation"] = found.source.preparation.in_words()
+        del figures["class_names"]
+    show(figures, as_json)
+
+
+@click.command()
+@flags.saved_run
+@click.argument("location", metavar="DATA")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="OUT",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A .csv or .npz file for the answers.",
+)
+@flags_of(ReadOptions, only=FINDING_OPTIONS)
+@flags.moved_data
+@flags.as_json
+def apply(
+    run_file: Path, location: str, output: Path, moved: str | None, as_json: bool, **given: Any
+) -> None:
+    """Send new DATA through a run: classes and probabilities, or codes and errors.
+
+    The data is prepared exactly as the run's own was. A table's columns are matched by name.
+    """
+    from fieldlab.exchange import applying
+    from fieldlab.runs.file import open_run
+
+    run = open_with_data(run_file, moved)[0] if moved else open_run(run_file)
+    applying.check_output(output, (str(run_file), location, *run.inputs))
+    require_writable(output)
+    answers = wait_for(lambda: applying.apply(run, location, chosen(ReadOptions(), given)))
+    answers.save(output)
+    figures = {
+        "file": str(output),
+        "samples": len(answers.samples),
+        "accuracy": answers.accuracy,
+        "error": None if answers.errors is None else float(answers.errors.mean()),
+        "notes": list(answers.notes),
+    }
+    show(figures, as_json)
 
 
 @click.command("import")
@@ -61,7 +106,7 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
     from fieldlab.runs.summary import run_summary
 
     settings = chosen(ImportSettings(), given)
-    dataset = read_data(location, given) if location else None
+    dataset = read_data(location, given | {"output": output}) if location else None
     run = wait_for(lambda: import_weights(weights, dataset, settings))
     save_run(run, output)
     activations = (
@@ -97,6 +142,8 @@ def export(
     from fieldlab.runs.file import open_run
     from fieldlab_app.cli.replay import commands_for
 
+    run = open_with_data(run_file, moved)[0] if moved else open_run(run_file)
+    require_not_input(file, (run_file, *run.inputs))
     if training:
         run, dataset = open_with_data(run_file, moved)
         if (
@@ -114,9 +161,9 @@ def export(
             )
         )
     elif file.suffix.lower() == ".txt":
-        write_bytes(file, (commands_for(open_run(run_file)) + "\n").encode())
+        write_bytes(file, (commands_for(run) + "\n").encode())
     else:
-        wait_for(lambda: exporting.export(open_run(run_file), file, layer - 1))
+        wait_for(lambda: exporting.export(run, file, layer - 1))
     show({"file": str(file), "bytes": file.stat().st_size}, as_json)
 
 
@@ -170,6 +217,8 @@ def reproduce(
     if output is None or not all("=" in pair for pair in files):
         raise FieldlabError("Give a folder with -o, and each --data as NAME=PATH.")
     how, places = chosen(ReproduceSettings(), given), dict(pair.split("=", 1) for pair in files)
+    for written in ("results.csv", "report.html"):
+        require_not_input(output / written, places.values())
     executor = on_dask(cluster) if cluster else None
     state, interrupted = watch(lambda: reproducing.reproduce(name, output, how, executor, places))
     if interrupted or state is None:
@@ -195,4 +244,4 @@ def lessons(as_json: bool) -> None:
         click.echo("\n".join(f"{lesson['title']:<36}{lesson['path']}" for lesson in found))
 
 
-COMMANDS = (data, import_, export, reproduce, lessons)
+COMMANDS = (data, apply, import_, export, reproduce, lessons)

@@ -13,10 +13,11 @@ from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import require_not_input
 from fieldlab.data.source import ReadOptions
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab_app.cli import flags
-from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
+from fieldlab_app.cli.console import INTERRUPTED, show, uninterrupted, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def read_data(location: str, given: dict[str, Any], for_growth: bool = False) ->
     from fieldlab.data.load import load_data, load_for_growth
 
     options = chosen(ReadOptions(), given)
+    require_not_input(given["output"], [location])
     data = wait_for(lambda: (load_for_growth if for_growth else load_data)(location, options))
     skipped = (
         [f"{len(data.skipped)} files were skipped; `fieldlab data` lists them."]
@@ -76,7 +78,8 @@ def carry_out(
     if run is None:
         click.echo("Stopped before there was anything to save.", err=True)
         sys.exit(INTERRUPTED)
-    save_run(run, given["output"])
+    with uninterrupted():
+        save_run(run, given["output"])
     if data and (complete := algorithms.scored(run, data)) is not run:
         save_run(run := complete, given["output"])
     figures = run_summary(run) | {"seconds": seconds}

@@ -2,9 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
+
+
+@runtime_checkable
+class GuardsInputs(Protocol):
+    """The main window, which knows every file that is in use."""
+
+    def may_write(self, path: Path) -> bool: ...
 
 
 def _ask(
@@ -26,8 +34,16 @@ def ask_to_open(
 def ask_to_save(
     parent: QWidget, suggestion: str, kinds: Mapping[str, str], then: Callable[[Path], object]
 ) -> None:
-    """`kinds` names each ending on offer."""
-    dialog = _ask(parent, "Save", QFileDialog.FileMode.AnyFile, then)
+    """`kinds` names each ending on offer. An input of anything that is open is refused."""
+    top: QObject = parent
+    while above := top.parent():
+        top = above
+
+    def checked(path: Path) -> None:
+        if not isinstance(top, GuardsInputs) or top.may_write(path):
+            then(path)
+
+    dialog = _ask(parent, "Save", QFileDialog.FileMode.AnyFile, checked)
     endings = {f"{title} (*{ending})": ending for ending, title in kinds.items()}
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters(list(endings))

@@ -1,6 +1,6 @@
 """Opening data or weights: a live preview of what is read, with the options that correct it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -54,12 +54,13 @@ class ReadingDialog(QDialog):
         picture: QWidget,
         more: list[Item],
         then: Callable[[Any], object],
+        names: Sequence[str] = (),
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.reader, self._changed = BackgroundValue(read), Changes()
-        self.form = Form(settings, list(settings.specs()))
+        self.form = Form(settings, names or list(settings.specs()))
         self.form.edited.connect(self.refresh)  # at once, so that Open cannot take the old reading
         self.summary, self.bar = Line("headline"), QProgressBar(textVisible=False)
         self.question = label(wrap=True)
@@ -93,6 +94,11 @@ class ReadingDialog(QDialog):
     def present(self, found: Any) -> None:
         raise NotImplementedError
 
+    def offer_remedies(self) -> None:
+        """After a failure, the options that its message names."""
+        message = str(self.reader.error)
+        self.form.offer_only([name for name in self.form.fields if flag_name(name) in message])
+
     def _answer(self, value: str | None) -> None:
         if value and isinstance(error := self.reader.error, Ambiguous):
             self.form.show_settings(replace(self.form.settings, **{error.option: value}))
@@ -122,13 +128,10 @@ class ReadingDialog(QDialog):
             if isinstance(error, Ambiguous) and error.option in self.form.fields
             else ()
         )
-        self.question.setText(
-            error.problem
-            if isinstance(error, Ambiguous) and choices
-            else explain(error)
-            if error
-            else ""
-        )
+        if isinstance(error, Ambiguous) and choices:
+            self.question.setText(error.problem)
+        else:
+            self.question.setText(with_labels(explain(error)) if error else "")
         quietly(self.answers, lambda _: self.answers.clear(), None)
         for choice in (None, *choices):
             quietly(
@@ -156,7 +159,6 @@ class DataDialog(ReadingDialog):
             choice,
             Strips("The samples will appear here, a row for each class.", 76, 56),
         )
-        data_cache.forget(choice.location)  # the file may have changed
         name = (
             CATALOG[choice.location].label
             if choice.location in CATALOG
@@ -171,6 +173,7 @@ class DataDialog(ReadingDialog):
             [],
             lambda _: then(*self.inputs()),
         )
+        self.form.offer_only(())
         self.refresh()
 
     def inputs(self) -> tuple[DataChoice]:
@@ -178,21 +181,20 @@ class DataDialog(ReadingDialog):
 
     def present(self, data: Dataset | None) -> None:
         self.strips.show_strips(_strips(data) if data else [])
-        self.notes.setPlainText(
-            "\n".join(
-                (
-                    *map(_with_labels, data.notes),
-                    *(f"Skipped {line}" for line in data.skipped[:2000]),
-                )
-            )
-            if data
-            else ""
-        )
-        if data:
-            self.summary.setText(f"{in_words(data)} · {len(data.classes) or 'no'} classes")
+        self.notes.setPlainText("")
+        if data is None or data.source.preparation is None:
+            self.offer_remedies()
+            return
+        self.form.offer_only(data.applicable)
+        self.summary.setText(f"{in_words(data)} · {len(data.classes) or 'no'} classes")
+        skipped = [f"Skipped {line}" for line in data.skipped[:2000]]
+        lines = [*data.notes, *data.source.preparation.in_words(), *skipped]
+        self.notes.setPlainText("\n".join(map(with_labels, lines)))
+        # A table has more to say than to show.
+        self.notes.setFixedHeight(theme.px(220 if len(data.shape) == 1 else 96))
 
 
-def _with_labels(note: str) -> str:
+def with_labels(note: str) -> str:
     """The notes name flags; here those are fields."""
     specs = ReadOptions.specs()
     for name in sorted(specs, key=len, reverse=True):

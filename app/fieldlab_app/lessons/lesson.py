@@ -11,6 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from fieldlab.core.errors import FieldlabError, reading
+from fieldlab.core.text import decoded
 from fieldlab_app.lessons.vocabulary import CONTROLS, EXAMPLES, FACTS
 from fieldlab_assets import LESSONS
 
@@ -108,7 +109,7 @@ def read_lesson(path: Path) -> Lesson:
             raise FieldlabError(
                 f"{path.name} is over {MOST_BYTES:,} bytes, the limit for a lesson."
             )
-        text = path.read_text(encoding="utf-8-sig")
+        text = decoded(path.read_bytes())
 
     def fault(problem: str, step: int | None, key: str) -> FieldlabError:
         return FieldlabError(f"{path.name}, line {_line_of(text, step, key)}: {problem}")

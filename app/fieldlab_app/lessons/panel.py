@@ -16,7 +16,6 @@ from PySide6.QtWidgets import (
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import write_bytes
-from fieldlab.runs.file import open_run
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.questions import ask_to_keep
 from fieldlab_app.file_actions import FileActions
@@ -25,6 +24,7 @@ from fieldlab_app.lessons.facts import facts_of
 from fieldlab_app.lessons.handout import Answer, page_of
 from fieldlab_app.lessons.lesson import Lesson, Step, Value, filled, holds, read_lesson
 from fieldlab_app.lessons.vocabulary import EXAMPLES
+from fieldlab_app.state import saved_runs
 from fieldlab_app.state.mergeable import Mergeable
 from fieldlab_app.state.session import Session, example, workspace_for
 from fieldlab_app.theme import theme
@@ -254,7 +254,7 @@ class LessonPanel(Panel):
         run = None
         if step.run:
             own = self.lesson.path.parent / step.run
-            run = example(step.run) if step.run in EXAMPLES else open_run(own)
+            run = example(step.run) if step.run in EXAMPLES else saved_runs.read(own)
         name = step.workspace or (workspace_for(run) if run else self._session.current)
         if run and name != workspace_for(run) and not (name == "merge" and run.stages):
             raise FieldlabError(f"The run {step.run} cannot be shown in {name.capitalize()}.")

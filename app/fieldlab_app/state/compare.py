@@ -10,6 +10,8 @@ import platformdirs
 import fieldlab
 from fieldlab.autoencoders.settings import MODELS, MOST_UNITS, SparseSettings, TrainSettings
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import require_writable
 from fieldlab.core.settings import Settings, setting
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.source import ReadOptions
@@ -79,7 +81,6 @@ class SweepSettings(Settings):
 @dataclass(frozen=True, eq=False)
 class Pin:
     run: AnyRun
-    stored: bool  # whether it is on disk too
 
     @property
     def title(self) -> str:
@@ -122,19 +123,32 @@ class CompareModel(WorkspaceState["Sweep"]):
         self.pins: tuple[Pin, ...] = ()
         self.sweep: Sweep | None = None
         self.swept: SweepSettings | None = None  # None while the sweep is a paper's experiment
+        self._saved_sweep: Sweep | None = None
         self.report: Path | None = None
 
     @property
     def report_is_ready(self) -> bool:
         return bool(self.report and not self.job and self.report.exists())
 
-    def pin(self, run: AnyRun, stored: bool) -> None:
+    @property
+    def has_unsaved_sweep(self) -> bool:
+        """A paper's experiment writes its own report, but only once it has ended."""
+        has_rows = self.swept and self.sweep and self.sweep.rows
+        return bool(self.job or (has_rows and self.sweep is not self._saved_sweep))
+
+    def save_sweep(self, path: Path) -> None:
+        from fieldlab.exchange.numbers import write_csv
+
+        write_csv(path, self.sweep.rows if self.sweep else [])
+        self._saved_sweep = self.sweep
+
+    def pin(self, run: AnyRun) -> None:
         if len(self.pins) >= MOST_PINS:
             raise fieldlab.FieldlabError(
                 f"{MOST_PINS} runs are pinned, which is the most. Unpin one in Compare."
             )
         if run.network and all(pin.run is not run for pin in self.pins):
-            self.pins, self.page = (*self.pins, Pin(run, stored)), "pins"
+            self.pins, self.page = (*self.pins, Pin(run)), "pins"
 
     def unpin(self, pin: Pin) -> None:
         self.pins = tuple(other for other in self.pins if other is not pin)
@@ -152,8 +166,7 @@ class CompareModel(WorkspaceState["Sweep"]):
             from fieldlab.experiments.sweep import sweep
 
             # A user's own file may have changed since, so only the named sets' trials are kept.
-            folder = platformdirs.user_cache_path("fieldlab") / "trials"
-            folder.mkdir(parents=True, exist_ok=True)
+            folder = _trials_folder()
             return sweep(_trials(settings, choice), folder if choice.location in CATALOG else None)
 
         self.start(method, one_step)
@@ -163,6 +176,17 @@ class CompareModel(WorkspaceState["Sweep"]):
         how = self.how
         self.start(lambda: fieldlab.reproduce(name, folder, how))
         self.sweep, self.swept, self.report, self.page = None, None, folder / "report.html", "sweep"
+
+
+def _trials_folder() -> Path | None:
+    """None where nothing can be written: the sweep then runs without keeping its trials."""
+    folder = platformdirs.user_cache_path("fieldlab") / "trials"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        require_writable(folder / "trial")
+    except (OSError, FieldlabError):
+        return None
+    return folder
 
 
 def _trials(s: SweepSettings, choice: DataChoice) -> list[Any]:

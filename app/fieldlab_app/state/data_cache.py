@@ -1,14 +1,17 @@
 """The data sets in memory, shared by the workspaces."""
 
+import os
 import threading
-from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from fieldlab.core.control import checkpoint
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.load import load_data, load_for_growth
-from fieldlab.data.source import ReadOptions
-from fieldlab.runs.reload import judged_by, with_data
+from fieldlab.data.load import load_data, load_for_growth, reload
+from fieldlab.data.source import DataSource, ReadOptions
+from fieldlab.runs.reload import judged_by
 from fieldlab.runs.run import AnyRun
 
 MOST_KEPT = 4
@@ -23,37 +26,70 @@ class DataChoice:
 
 class DataCache:
     def __init__(self) -> None:
-        self._kept: OrderedDict[DataChoice, Dataset] = OrderedDict()
-        self._loading: dict[str, threading.Lock] = {}
+        # Each data set, with what it was asked for by. The most recently used is last.
+        self._kept: dict[Dataset, set[Hashable]] = {}
+        self._reading: dict[str, threading.Lock] = {}  # so that two threads read a file once
+        self._lock = threading.Lock()  # for both of the above
 
     def load(self, choice: DataChoice) -> Dataset:
-        lock = self._loading.setdefault(choice.location, threading.Lock())
-        while not lock.acquire(timeout=0.05):  # another thread is reading the same file
-            checkpoint()
-        try:
-            if (data := self._kept.get(choice)) is None:
-                read = load_for_growth if choice.for_growth else load_data
-                self.keep(data := read(choice.location, choice.options), choice)
-            return data
-        finally:
-            lock.release()
-
-    def keep(self, data: Dataset, *choices: DataChoice) -> None:
-        for choice in (*choices, DataChoice(data.source.location, data.source.options)):
-            self._kept.pop(choice, None)
-            self._kept[choice] = data
-        while len(self._kept) > 2 * MOST_KEPT or len(set(self._kept.copy().values())) > MOST_KEPT:
-            self._kept.popitem(last=False)
-
-    def forget(self, location: str) -> None:
-        for choice in list(self._kept):
-            if choice.location == location:
-                self._kept.pop(choice, None)
+        """What the file holds now."""
+        read = load_for_growth if choice.for_growth else load_data
+        key = (choice, _stamp(choice.location))
+        return self._get(key, choice.location, lambda: read(choice.location, choice.options))
 
     def data_of(self, run: AnyRun) -> Dataset | None:
-        if run.data and run.data.location:
-            data = self.load(DataChoice(run.data.location, run.data.options))
-            if data.source.fingerprint == run.data.fingerprint:
-                return judged_by(run, data)
-            self.forget(run.data.location)
-        return with_data(run)[1]  # which says what is wrong
+        """What the run was made with, even if the file has changed since it was read."""
+        if (source := run.data) is None:
+            return None
+        return judged_by(run, self.reload(source))
+
+    def reload(self, source: DataSource) -> Dataset:
+        return self._get(source, source.location, lambda: reload(source))
+
+    def _get(self, key: Hashable, location: str, read: Callable[[], Dataset]) -> Dataset:
+        if data := self._find(key):
+            return data
+        with self._lock:
+            reading = self._reading.setdefault(location, threading.Lock())
+        while not reading.acquire(timeout=0.05):
+            checkpoint()
+        try:
+            return self._find(key) or self._keep(key, read())
+        finally:
+            reading.release()
+
+    def _find(self, key: Hashable) -> Dataset | None:
+        with self._lock:
+            data = next((data for data, keys in self._kept.items() if key in keys), None)
+            if data:
+                self._kept[data] = self._kept.pop(data)
+            return data
+
+    def _keep(self, key: Hashable, data: Dataset) -> Dataset:
+        with self._lock:
+            twins = (
+                old for old in self._kept if (old.source, old.notes) == (data.source, data.notes)
+            )
+            data = next(twins, data)
+            self._kept[data] = self._kept.pop(data, set()) | {key, data.source}
+            while len(self._kept) > MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+            return data
+
+
+def _stamp(location: str) -> int:
+    """Changes when the file does, or any file in the folder."""
+    path = Path(location)
+    if not path.is_absolute():  # a built-in name
+        return 0
+    files = [path]
+    if path.is_dir():
+        files = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
+    elif "idx" in path.name or "norb-" in path.name:  # such a file is read with its siblings
+        files = list(path.parent.glob("*"))
+    stamps = []
+    for file in files:
+        with suppress(OSError):
+            status = file.stat()
+            stamps.append((str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return hash(frozenset(stamps))

@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.catalog import MissingData
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import DataSource
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.runs.file import save_run
 from fieldlab.runs.reload import with_data
 from fieldlab.runs.run import AnyRun
+from fieldlab_app.state import saved_runs
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.state.timeline import Timeline
@@ -34,25 +33,20 @@ class Document(WorkspaceState[AnyRun]):
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         super().__init__(data_cache, DataChoice("mnist"))
-        self._stored: WeakSet[AnyRun] = WeakSet()  # the runs that are on disk somewhere
         self._loader = BackgroundValue(self._load)
         self._fresh, self.seconds_before = False, 0.0  # of the run, as the job in hand began
         self.open(run)
 
-    def open(
-        self, run: AnyRun, path: Path | None = None, stored: bool = True, undoable: bool = False
-    ) -> None:
+    def open(self, run: AnyRun, path: Path | None = None, undoable: bool = False) -> None:
         """With `undoable`, unsaved work that this replaces stays one Undo away."""
         self.stop()
-        kept = [*self.undos, self.run][-MOST_UNDOS:] if undoable else []
+        kept = self._history() if undoable else []
         self.run, self.path, self.problem = run, path, None
         self.undos: list[AnyRun] = kept
         self.redos: list[AnyRun] = []
         self.timeline = Timeline()
         self.scrubbed: AnyRun | None = None
         self._opened, self.edits = run, 0
-        if stored:
-            self._stored.add(run)
         self.adopt_settings()
 
     def adopt_settings(self) -> None:
@@ -61,7 +55,7 @@ class Document(WorkspaceState[AnyRun]):
             self.settings = self.run.settings
         if (source := self.run.data) and source.location:
             for_growth = isinstance(self.settings, GrowSettings)
-            self.choice = DataChoice(source.location, source.options, for_growth)
+            self.choice = DataChoice(source.whereabouts, source.options, for_growth)
 
     @property
     def shown(self) -> AnyRun:
@@ -78,12 +72,19 @@ class Document(WorkspaceState[AnyRun]):
         return self._loader.error if self._loader.settled else None
 
     @property
-    def unsaved_run(self) -> AnyRun | None:
-        """The run that closing would lose: the present one, or the last one undone."""
-        return next((run for run in (self.run, *self.redos[:1]) if run not in self._stored), None)
+    def runs(self) -> list[AnyRun]:
+        """The present run, and then all that Undo and Redo can reach, the nearest first."""
+        return [self.run, *reversed(self.redos), *reversed(self.undos)]
 
-    def is_stored(self, run: AnyRun) -> bool:
-        return run in self._stored
+    @property
+    def unsaved_runs(self) -> list[AnyRun]:
+        """What closing would lose."""
+        return saved_runs.would_be_lost(self.runs)
+
+    def _history(self) -> list[AnyRun]:
+        """What Undo holds once another run takes over. Unsaved runs that were undone stay too."""
+        undone = [run for run in reversed(self.redos) if not saved_runs.is_saved(run)]
+        return [*self.undos, *undone, self.run][-MOST_UNDOS:]
 
     def parts(self) -> list[BackgroundValue[Any]]:
         return [*super().parts(), self._loader]
@@ -95,9 +96,7 @@ class Document(WorkspaceState[AnyRun]):
     def take(self, snapshot: AnyRun, first: bool) -> None:
         if first:
             self.edits, self.seconds_before = self.edits + 1, snapshot.seconds
-            # Runs that were undone and never saved are not dropped: they lie one Undo further back.
-            undone = [run for run in reversed(self.redos) if run not in self._stored]
-            self.undos = [*self.undos, *undone, self.run][-MOST_UNDOS:]
+            self.undos = self._history()
             self.redos, self.scrubbed = [], None
         if first and self._fresh:
             # A new run is not the file's: saving must not replace that without asking.
@@ -133,8 +132,7 @@ class Document(WorkspaceState[AnyRun]):
         self.scrubbed = frames[frame] if frame < len(frames) else None
 
     def save(self, path: Path, run: AnyRun | None = None) -> None:
-        save_run(run := run or self.run, path)
-        self._stored.add(run)
+        saved_runs.write(run := run or self.run, path)
         if run is self.run:
             self.path = path
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import fieldlab
-from fieldlab.compute.pool import WORKERS
+from fieldlab.compute.pool import workers
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures import mosaic
@@ -148,7 +148,7 @@ class GrowModel(Document):
         counts = [probes[0] if s.grow_first else 1, *probes[1:], 1]
         work = 5 * s.epochs * float(np.dot(weights, counts)) + 30 * s.finetune_epochs * sum(weights)
         batches = s.epochs * sum(counts) * len(data.train) / s.batch
-        return 1.15 * work * len(data.train) / (speed * min(WORKERS, 2)) + 4e-4 * batches
+        return 1.15 * work * len(data.train) / (speed * min(workers(), 2)) + 4e-4 * batches
 
     def poll(self) -> None:
         super().poll()

@@ -89,6 +89,7 @@ class LayerModel:
         self.index, self.cut = index, cut
         self.selection: tuple[int, ...] = ()  # one unit, or two to compare
         self.decoder = False
+        self.input_names: list[str] = []
         self.order: Ints | None = None  # of the tiles on screen
         self._units = 0
         self._pictures, self._analysis = BackgroundValue(draw), BackgroundValue(analyse)

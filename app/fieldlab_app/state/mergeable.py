@@ -30,10 +30,8 @@ class Mergeable(Document):
         self._preview = BackgroundValue(preview)
         super().__init__(data_cache, run)
 
-    def open(
-        self, run: AnyRun, path: Path | None = None, stored: bool = True, undoable: bool = False
-    ) -> None:
-        super().open(run, path, stored, undoable)
+    def open(self, run: AnyRun, path: Path | None = None, undoable: bool = False) -> None:
+        super().open(run, path, undoable)
         for layer in self._pool.values():
             layer.selection, layer.decoder = (), False
         self.picked = self.sketch = None
@@ -95,6 +93,7 @@ class Mergeable(Document):
         self.layers = [self._pool[index] for index in self.indices()]
         moving = self.job is not None or self.scrubbed is not None
         for layer in self.layers:
+            layer.input_names = run.input_names
             layer.follow(
                 run.network,
                 run.shape,

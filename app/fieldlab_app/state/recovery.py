@@ -1,5 +1,6 @@
 """Autosave. A clean exit removes its files; those of a process that died are offered back."""
 
+import itertools
 import os
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import psutil
 from fieldlab.runs.file import SUFFIX, save_run
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
+
+Unsaved = dict[str, list[AnyRun]]  # by workspace, the newest first
 
 
 def folder() -> Path:
@@ -24,40 +27,45 @@ def _owner(pid: int) -> str:
 
 
 def abandoned() -> list[Path]:
-    files = [(path, path.name.split("-")[0]) for path in sorted(folder().glob(f"[0-9]*_*{SUFFIX}"))]
-    return [path for path, owner in files if _owner(int(owner.split("_")[0])) != owner]
+    """The oldest first, so that the newest is recovered last, and ends up on show."""
+    owners = {path: path.name.split("-")[0] for path in folder().glob(f"[0-9]*_*{SUFFIX}")}
+    found = [path for path, owner in owners.items() if _owner(int(owner.split("_")[0])) != owner]
+    return sorted(found, key=lambda path: path.stat().st_mtime_ns)
 
 
 class Autosave:
     def __init__(self) -> None:
         self._prefix = f"{_owner(os.getpid())}-{id(self):x}"
-        self._written: dict[str, AnyRun] = {}
+        self._written: dict[AnyRun, Path] = {}
+        self._numbers = itertools.count()
         self._adopted: list[Path] = []
         self.writer = BackgroundValue(self._write)
 
-    def keep(self, runs: dict[str, AnyRun]) -> None:
-        self.writer.want(runs)
+    def keep(self, unsaved: Unsaved) -> None:
+        self.writer.want(unsaved)
 
-    def adopt(self, path: Path, runs: dict[str, AnyRun]) -> None:
+    def adopt(self, path: Path, unsaved: Unsaved) -> None:
         """A recovered file is ours now, and goes once its run is in our own files."""
-        self._adopted.append(
-            path.replace(path.with_name(f"{self._prefix}-recovered{len(self._adopted)}{SUFFIX}"))
-        )
-        self.keep(runs)
+        ours = path.with_name(f"{self._prefix}-recovered{len(self._adopted)}{SUFFIX}")
+        self._adopted.append(path.replace(ours))
+        self.keep(unsaved)
 
-    def close(self) -> None:
+    def close(self, unsaved: Unsaved) -> None:
+        """Only these stay."""
         self.writer.close()
-        self._write({})
+        self._write(unsaved)
 
-    def _write(self, runs: dict[str, AnyRun]) -> None:
+    def _write(self, unsaved: Unsaved) -> None:
         adopted = list(self._adopted)
-        for name in runs.keys() | self._written.keys():
-            path = folder() / f"{self._prefix}-{name}{SUFFIX}"
-            if name not in runs:
-                path.unlink(missing_ok=True)
-            elif runs[name] is not self._written.get(name):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                save_run(runs[name], path)
-        self._written = runs
+        runs = [run for own in unsaved.values() for run in reversed(own)]
+        for run in runs:
+            if run not in self._written:
+                folder().mkdir(parents=True, exist_ok=True)
+                path = folder() / f"{self._prefix}-{next(self._numbers)}{SUFFIX}"
+                save_run(run, path)
+                self._written[run] = path
+        # Only now, so that there is never a moment without a copy.
+        for run in self._written.keys() - set(runs):
+            self._written.pop(run).unlink(missing_ok=True)
         for path in adopted:
             path.unlink(missing_ok=True)

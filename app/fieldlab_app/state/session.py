@@ -2,12 +2,14 @@
 
 import time
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.runs.file import SUFFIX, open_run
+from fieldlab.runs.file import SUFFIX
 from fieldlab.runs.run import AnyRun
+from fieldlab_app.state import saved_runs
 from fieldlab_app.state.classify import ClassifyModel
 from fieldlab_app.state.compare import CompareModel
 from fieldlab_app.state.data_cache import DataCache
@@ -24,7 +26,7 @@ SECONDS_BETWEEN_AUTOSAVES = 3.0
 
 @cache
 def example(name: str) -> AnyRun:
-    return open_run(EXAMPLES / f"{name}{SUFFIX}")
+    return saved_runs.read(EXAMPLES / f"{name}{SUFFIX}")
 
 
 def workspace_for(run: AnyRun) -> str:
@@ -54,7 +56,7 @@ class Session:
             )
         compare = CompareModel(self.data_cache)
         for pinned in ("merge", "small", "classify"):
-            compare.pin(example(pinned), stored=True)
+            compare.pin(example(pinned))
         return compare
 
     @property
@@ -62,17 +64,26 @@ class Session:
         return {name: state for name, state in self.states.items() if isinstance(state, Document)}
 
     @property
-    def unsaved(self) -> dict[str, AnyRun]:
-        runs = {name: d.unsaved_run for name, d in self.documents.items() if d.unsaved_run}
-        pins = self.state("compare").pins if "compare" in self.states else ()
-        stored = [
-            pin
-            for pin in pins
-            if not pin.stored and not any(d.is_stored(pin.run) for d in self.documents.values())
+    def unsaved(self) -> dict[str, list[AnyRun]]:
+        """The runs that closing would lose, by workspace."""
+        found = {name: document.unsaved_runs for name, document in self.documents.items()}
+        known = [run for runs in found.values() for run in runs]
+        found["compare"] = [
+            run for run in self._pinned if not saved_runs.is_saved(run) and run not in known
         ]
-        return runs | {
-            f"pin{i}": pin.run for i, pin in enumerate(stored, 1) if pin.run not in runs.values()
-        }
+        return {name: runs for name, runs in found.items() if runs}
+
+    @property
+    def inputs(self) -> set[str]:
+        """The files and folders that anything open was made from, or is about to be."""
+        runs = [run for document in self.documents.values() for run in document.runs]
+        places = {place for run in (*runs, *self._pinned) for place in run.inputs}
+        chosen = {state.choice.location for state in self.states.values()}
+        return places | {place for place in chosen if Path(place).is_absolute()}
+
+    @property
+    def _pinned(self) -> list[AnyRun]:
+        return [pin.run for pin in self.state("compare").pins] if "compare" in self.states else []
 
     def poll(self, colour_map: str) -> None:
         for name, state in self.states.items():
@@ -85,7 +96,8 @@ class Session:
             self._saved_at = time.monotonic()
             self.autosave.keep(self.unsaved)
 
-    def close(self) -> None:
+    def close(self, keep_unsaved: bool = False) -> None:
+        """With `keep_unsaved`, the next start offers what was not saved."""
         for state in self.states.values():
             state.close()
-        self.autosave.close()
+        self.autosave.close(self.unsaved if keep_unsaved else {})

@@ -14,6 +14,8 @@ def like_the_data(picture: mosaic.Pixels, shape: tuple[int, ...], data: Dataset 
     if len(shape) == 1:  # a profile: the height of the ink in each column
         ink = np.asarray(Image.fromarray(picture).convert("L").resize((shape[0], 100))) > 60
         return np.asarray(ink.any(axis=0) * (1 - ink.argmax(axis=0) / 100), np.float32)
+    if shape[2:] not in ((), (3,)):  # the same picture in every band
+        return np.repeat(like_the_data(picture, shape[:2], None), shape[2])
     image, (height, width) = (
         Image.fromarray(picture).convert("RGB" if shape[2:] else "L"),
         shape[:2],

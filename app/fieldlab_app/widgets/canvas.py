@@ -71,6 +71,25 @@ class Canvas(QWidget):
         painter.setPen(QColor(colour or theme.muted))
         painter.drawText(where, align | Qt.TextFlag.TextWordWrap, text)
 
+    def write_line(
+        self,
+        painter: QPainter,
+        where: QRectF,
+        text: str,
+        align: Qt.AlignmentFlag = CENTRED,
+        colour: str = "",
+        size: int = 11,
+    ) -> None:
+        """On one line, shortened if it must be."""
+        font = self.font()
+        font.setPixelSize(theme.px(size))
+        painter.setFont(font)
+        painter.setPen(QColor(colour or theme.muted))
+        short = painter.fontMetrics().elidedText(
+            text, Qt.TextElideMode.ElideRight, int(where.width())
+        )
+        painter.drawText(where, align | Qt.TextFlag.TextSingleLine, short)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme.card))

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QContextMenuEvent, QGuiApplication, QImage, QP
 from PySide6.QtWidgets import QFrame, QLayout, QMenu, QToolButton, QWidget
 
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.files import write_bytes
+from fieldlab.core.files import SIGNATURE, write_bytes
 from fieldlab.exchange.numbers import write_csv
 from fieldlab_app.dialogs import files
 from fieldlab_app.theme import icon, theme
@@ -76,6 +76,7 @@ class Card(Panel):
         with QPainter(image) as painter:
             self._render(painter)
         image.setDevicePixelRatio(1)
+        image.setText("Software", SIGNATURE)
         return image
 
     def encoded(self, ending: str) -> bytes:

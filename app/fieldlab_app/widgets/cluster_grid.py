@@ -62,6 +62,7 @@ class ClusterGrid(TileView):
         regroup = self._changed("groups", pictures, analysis, layer.order, count, view, activations)
         if regroup:
             self.table = pictures.filters
+            self.names = layer.input_names
             order = np.arange(len(pictures.filters)) if layer.order is None else layer.order
             self._clusters = (
                 analysis.tree.clusters(layer.cut) if analysis else np.arange(len(order))
@@ -226,6 +227,8 @@ class ClusterGrid(TileView):
                 f"\nIn a cluster of {len(members)}: "
                 f"{', '.join(map(str, members[:12]))}{', …' * (len(members) > 12)}"
             )
+        if columns := self.strongest_columns(unit, 5):
+            text += f"\nStrongest columns: {', '.join(columns)}"
         return text + "\nClick to inspect; Shift-click a second to compare. Scroll to zoom."
 
     def numbers(self) -> Numbers:

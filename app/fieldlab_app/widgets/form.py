@@ -1,6 +1,6 @@
 """Forms, derived from the engine's settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -58,6 +58,7 @@ class Form(QWidget):
         self.fields: dict[str, QWidget] = {}
         self._forms: dict[str, QFormLayout] = {}
         self._prefix = prefix
+        self._offered: Collection[str] = self._specs
         self.complaint = label(look="muted", wrap=True)
         self.complaint.setStyleSheet("color: #D55E00")
         rest = [name for name in self._specs if advanced and name not in (*names, *without)]
@@ -82,6 +83,11 @@ class Form(QWidget):
         if settings != self.settings:
             self.settings = settings
             self._fill()
+
+    def offer_only(self, names: Collection[str]) -> None:
+        """Hide the other fields, unless they have been changed and so may need changing back."""
+        self._offered = names
+        self._fill()
 
     def reveal(self, field: QWidget) -> None:
         if self._rest.isHidden() and self._rest.isAncestorOf(field):
@@ -152,9 +158,9 @@ class Form(QWidget):
     def _fill(self) -> None:
         for name, field in self.fields.items():
             value, condition = getattr(self.settings, name), self._specs[name].only_with
-            self._forms[name].setRowVisible(
-                field, not condition or getattr(self.settings, condition[0]) in condition[1]
-            )
+            applies = not condition or getattr(self.settings, condition[0]) in condition[1]
+            offered = name in self._offered or value != getattr(type(self.settings), name)
+            self._forms[name].setRowVisible(field, applies and offered)
             if isinstance(field, QComboBox):
                 quietly(field, field.setCurrentIndex, field.findData(value))
             elif isinstance(field, QCheckBox):

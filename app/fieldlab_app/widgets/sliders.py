@@ -1,7 +1,9 @@
 """A slider tied to a number box, and the τ control built on it."""
 
 import math
+import re
 from collections.abc import Callable
+from typing import Any
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
@@ -33,6 +35,19 @@ class Slider(QSlider):
         super().mousePressEvent(event)
 
 
+class DecimalBox(QDoubleSpinBox):
+    """Takes a point or a comma in any language. Qt would drop the other as a thousands mark."""
+
+    def _local(self, text: str) -> str:
+        return re.sub("[.,]", self.locale().decimalPoint(), text)
+
+    def validate(self, text: str, position: int) -> Any:
+        return super().validate(self._local(text), position)
+
+    def valueFromText(self, text: str) -> float:
+        return super().valueFromText(self._local(text))
+
+
 class ValueSlider(QWidget):
     moved = Signal(float)
 
@@ -53,7 +68,7 @@ class ValueSlider(QWidget):
         self.slider.setPageStep(50)
         self.slider.setMinimumWidth(70)
         self.box = described(
-            QDoubleSpinBox(decimals=3, singleStep=step),
+            DecimalBox(decimals=3, singleStep=step),
             f"{name}_box",
             symbol,
             tip,

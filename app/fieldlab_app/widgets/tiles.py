@@ -21,6 +21,7 @@ from fieldlab.core.arrays import Floats, Ints
 from fieldlab.figures import mosaic
 from fieldlab_app.theme import GREEN, mixed, theme
 from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
+from fieldlab_app.widgets.named_bars import strongest
 
 LARGEST_CELL, HEADS_IN_ROW = 420, 32
 HEAD_SHARE = 0.86  # of a cell, for a cluster's centroid
@@ -51,6 +52,7 @@ class TileView(Canvas):
         self.setMinimumSize(120, 60)
         self.tiles: mosaic.Pixels | None = None
         self.table: Floats | None = None  # the numbers behind the tiles, a row for each
+        self.names: Sequence[str] = ()  # of that table's columns, where they have names
         self.frames: Sequence[Frame] = ()
         self.selected: Sequence[int] = ()
         self.ringed: Sequence[int] = ()
@@ -123,10 +125,17 @@ class TileView(Canvas):
 
     def numbers(self) -> Numbers:
         rows = [] if self.table is None else self.table.tolist()
+        names = self.names or [f"w{i}" for i in range(1, len(rows[0]) + 1 if rows else 0)]
         return [
-            {"filter": n, **{f"w{i}": w for i, w in enumerate(row, 1)}}
-            for n, row in enumerate(rows, 1)
+            {"filter": n, **dict(zip(names, row, strict=True))} for n, row in enumerate(rows, 1)
         ]
+
+    def strongest_columns(self, row: int, count: int) -> list[str]:
+        """Of a table's filter, each with its sign."""
+        if self.table is None or len(self.names) != self.table.shape[1]:
+            return []
+        weights = self.table[row]
+        return [f"{'−+'[int(weights[i] > 0)]}{self.names[i]}" for i in strongest(weights, count)]
 
     def _arrange(self) -> None:
         self._layers = None

@@ -5,6 +5,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QMenu, QProgressBar, QWidget
 
+from fieldlab_app.state import saved_runs
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.theme import icon, theme
@@ -27,9 +28,9 @@ def status_of(state: WorkspaceState[Any]) -> str:
     run = state.run
     if run.activity:
         return f"Stopped · {run.activity} {run.progress[0]}/{run.progress[1]}"
-    if state.is_stored(run) and not state.path:
+    if saved_runs.is_saved(run) and not state.path:
         return "A trained example"
-    name = state.path.name if state.path and state.is_stored(run) else "Not saved"
+    name = state.path.name if state.path and saved_runs.is_saved(run) else "Not saved"
     return f"{name} · trained in {run.seconds:.1f} s" if run.seconds else name
 
 

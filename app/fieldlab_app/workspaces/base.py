@@ -16,6 +16,7 @@ from fieldlab_app.widgets.basics import Changes, Item, box, button, column, labe
 from fieldlab_app.widgets.card import Card, Panel
 from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.data_panel import DataPanel
+from fieldlab_app.widgets.named_bars import ColumnKey
 from fieldlab_app.widgets.strips import Strip, Strips
 from fieldlab_app.widgets.transport import Transport
 from fieldlab_app.widgets.workspace_notice import WorkspaceNotice
@@ -61,6 +62,7 @@ class Workspace(QWidget):
                 "Restart with a new seed": lambda: state.restart(new_seed=True),
             }
         self.transport = Transport(state, verb, restarts | (more_restarts or {}))
+        self.column_key = ColumnKey()
         self.tools: list[QWidget] = []
         if isinstance(state, Document):
             self.undo = button(
@@ -144,5 +146,6 @@ class Workspace(QWidget):
         self.data_panel.refresh()
         self.notice.refresh()
         if isinstance(state, Document):
+            self.column_key.show_names(state.shown.input_names)
             self.undo.setEnabled(bool(state.undos))
             self.redo.setEnabled(bool(state.redos))

@@ -47,10 +47,22 @@ def kernel(*arguments: Any) -> Callable[[F], F]:
                 return cast(F, numba.njit(signatures, cache=True, **_OPTIONS)(function))
             except (RuntimeError, OSError):  # nowhere to write: compile on each start
                 return cast(F, numba.njit(signatures, **_OPTIONS)(function))
+            except Exception:  # a cache that was emptied or cut short raises many kinds
+                return cast(F, _compiled_afresh(function, signatures))
             finally:
                 numba.config.CACHE_DIR = others_folder
 
     return compiled
+
+
+def _compiled_afresh(function: Any, signatures: list[Any]) -> Any:
+    """Compile, and replace the cache's damaged files if they can be written."""
+    try:
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+        dispatcher.recompile()  # which starts its cache anew
+        return numba.njit(signatures, cache=True, **_OPTIONS)(function)
+    except OSError:
+        return numba.njit(signatures, **_OPTIONS)(function)
 
 
 def inline(function: F) -> F:

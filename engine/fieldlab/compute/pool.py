@@ -20,7 +20,7 @@ from fieldlab.core.control import checkpoint
 T = TypeVar("T")
 R = TypeVar("R")
 
-WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MOST_ROWS_IN_BLOCK = 1024
 # Each block makes a whole gradient, which costs as much as ten rows.
 ROWS_WORTH_A_CORE, CORES_TO_FILL = 512, 8
@@ -36,7 +36,7 @@ _usual_threads = 1
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(WORKERS, thread_name_prefix="fieldlab-pool")
+    return ThreadPoolExecutor(CORES, thread_name_prefix="fieldlab-pool")
 
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
@@ -45,7 +45,21 @@ if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not 
 
 @functools.cache
 def _blas() -> Any:
+    import numpy  # noqa: F401  (only a library that is loaded can be found)
+
     return ThreadpoolController().select(user_api="blas")
+
+
+def workers() -> int:
+    """How many threads may work: no more than OMP_NUM_THREADS or `threadpool_limits` allow."""
+    with _lock:
+        allowed = _usual_threads if _serial_users else _blas_threads()
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return max(1, min(CORES, allowed, int(asked) if asked.isdecimal() else CORES))
+
+
+def _blas_threads() -> int:
+    return max((library["num_threads"] for library in _blas().info()), default=CORES)
 
 
 def _set_blas_threads(count: int) -> None:
@@ -62,7 +76,7 @@ def serial_blas() -> Iterator[None]:
     global _serial_users, _usual_threads
     with _lock:
         if _serial_users == 0:
-            _usual_threads = max((library["num_threads"] for library in _blas().info()), default=1)
+            _usual_threads = _blas_threads()
             _set_blas_threads(1)
         _serial_users += 1
     try:
@@ -79,15 +93,19 @@ def spread(work: Callable[[T], R], pieces: Iterable[T], gather: Callable[[R], ob
     pieces = list(pieces)
     running: deque[Future[R]] = deque()
     with serial_blas():
-        if len(pieces) == 1:
-            checkpoint()
-            gather(work(pieces[0]))
+        count = workers()
+        if len(pieces) == 1 or count == 1:
+            for piece in pieces:
+                checkpoint()
+                gather(work(piece))
             return
+        # With every core allowed, the next pieces may as well wait in the pool's queue.
+        most_running = count + 2 if count == CORES else count
         try:
             for piece in pieces:
                 checkpoint()
                 running.append(_pool().submit(work, piece))
-                if len(running) > WORKERS + 1:
+                if len(running) >= most_running:
                     gather(running.popleft().result())
             while running:
                 gather(running.popleft().result())

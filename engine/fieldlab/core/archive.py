@@ -26,7 +26,8 @@ def write(path: Path, document: dict[str, Any]) -> None:
             return value.item()
         return arrays.setdefault(id(value), (f"arrays/{len(arrays)}", value))[0]
 
-    text = msgspec.json.encode(document, enc_hook=name_of)
+    # Python's encoder, unlike msgspec's, takes a file name that is not valid Unicode.
+    text = json.dumps(msgspec.to_builtins(document, enc_hook=name_of))
     with written_whole(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(DOCUMENT, text, zipfile.ZIP_DEFLATED)
         for name, array in arrays.values():

@@ -1,22 +1,61 @@
 """Writing files so that nothing is lost."""
 
 import os
-import tempfile
+import platform
+import re
+import time
 import uuid
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from fieldlab.core.errors import FieldlabError
+
+SIGNATURE = "Fieldlab"  # in the pictures that we write, so that we never read one as data
+# No reader takes these from a folder of data.
+NEVER_DATA = {".fieldlab", ".onnx", ".safetensors", ".svg", ".pdf", ".html", ".lesson"}
+PARTIAL_NAME = re.compile(r"\.(?:([0-9a-f]{8})-(\d{1,9})-)?[0-9a-f]{12}\.partial")
+STALE_SECONDS = 3600
+
+
+def require_not_input(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Refuse to write over any of these files, or over data in any of these folders."""
+    if not path.exists():
+        return
+    for place in map(Path, filter(None, inputs)):
+        holds_it = place.is_dir() and path.suffix.lower() not in NEVER_DATA
+        targets = path.resolve().parents if holds_it else [path]
+        if place.exists() and any(target.samefile(place) for target in targets):
+            raise FieldlabError(
+                f"{path.name} is an input, and Fieldlab never writes over one. Choose another name."
+            )
+
+
+def _this_computer() -> str:
+    return f"{zlib.crc32(platform.node().encode()):08x}"
+
+
+def clear_stale_partials(folder: Path) -> None:
+    """A process that is killed as it writes leaves its unfinished file behind."""
+    for partial in folder.glob(".*.partial"):
+        if match := PARTIAL_NAME.fullmatch(partial.name):
+            with suppress(OSError):
+                orphaned = match[1] == _this_computer() and not psutil.pid_exists(int(match[2]))
+                if orphaned or time.time() - partial.stat().st_mtime > STALE_SECONDS:
+                    partial.unlink()
 
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[IO[bytes]]:
     """Write beside `path` and then take its place, so that a failure leaves the old file whole."""
     target = path.resolve()
-    partial = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    partial = target.with_name(f".{_this_computer()}-{os.getpid()}-{uuid.uuid4().hex[:12]}.partial")
     try:
+        clear_stale_partials(target.parent)
         with partial.open("xb") as file:
             yield file
             file.flush()
@@ -30,8 +69,11 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
 
 
 def require_writable(path: Path) -> None:
+    # Not tempfile, which on Windows tries other names for hours in a folder that is read-only.
+    probe = path.resolve().with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise FieldlabError(f"Cannot write {path}: {error.strerror}.") from error
 

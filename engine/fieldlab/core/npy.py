@@ -33,10 +33,16 @@ def read_npy_stream(stream: IO[bytes], size: int, name: str) -> Array:
 def read_npz(path: Path, kind: str = "a NumPy archive") -> dict[str, Array]:
     arrays = {}
     with reading(path, kind), zipfile.ZipFile(path) as archive:
-        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        members = [m for m in archive.infolist() if m.filename.endswith(".npy")]
+        members = [m for m in members if not Path(m.filename).name.startswith("._")]  # macOS's
         require_room(path.name, [sum(member.file_size for member in members) // 4], 4)
         for done, member in enumerate(members):
             report(f"Reading {path.name}", done, len(members))
             with archive.open(member) as stream:
                 arrays[member.filename[:-4]] = read_npy_stream(stream, member.file_size, path.name)
     return arrays
+
+
+def read_npy(path: Path) -> dict[str, Array]:
+    with reading(path, "a NumPy array"), path.open("rb") as stream:
+        return {path.stem: read_npy_stream(stream, path.stat().st_size, path.name)}

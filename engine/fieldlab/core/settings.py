@@ -43,11 +43,9 @@ class Spec:
     def parsed(self, name: str, text: str) -> object:
         """The value that a person typed: `0.003`, or for a tuple `200,20` or `28x28`."""
         text = text.strip()
-        words = (
-            re.split(r"[,;x×\s]+", text)
-            if self.many
-            else [text.replace(",", ".") if self.kind is float else text]
-        )
+        if self.kind is float and (not self.many or _has_decimal_commas(text)):
+            text = text.replace(",", ".")
+        words = re.split(r"[,;x×\s]+", text) if self.many else [text]
         try:
             items = [self.kind(word) for word in words if word]
         except ValueError:
@@ -74,6 +72,12 @@ class Spec:
             return number
         noun = "a whole number" if self.kind is int else "a number"
         raise FieldlabError(f"{name} must be {noun} from {self.low} to {self.high}, not {value!r}.")
+
+
+def _has_decimal_commas(text: str) -> bool:
+    """In a list such as `0,6` or `0,5; 0,7`. Only `0,1` is two numbers."""
+    items = re.split(r"[;\s]+", text)
+    return text != "0,1" and all(re.fullmatch(r"-?(0,\d+|\d+)", item) for item in items)
 
 
 def as_text(value: object) -> str:

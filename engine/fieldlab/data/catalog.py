@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,7 +32,9 @@ FASHION_CLASSES = (
     "bag",
     "boot",
 )
-_ROWEIS = "https://cs.nyu.edu/~roweis/data/"
+_ROWEIS = "https://cs.nyu.edu/home/people/in_memoriam/roweis/data/"
+ATTEMPTS = 3
+SECONDS_BEFORE_RETRY = 0.3
 _NORB_TRAIN = "smallnorb-5x46789x9x18x6x2x96x96-training-"
 _NORB_TEST = "smallnorb-5x01235x9x18x6x2x96x96-testing-"
 
@@ -131,29 +134,54 @@ def local_copy(name: str) -> Path | None:
 def fetch(name: str) -> Path:
     if found := local_copy(name):
         return found
+    entry = CATALOG[name]
+    for file in entry.files:
+        _download(entry, file)
+    return download_folder() / next(iter(entry.files))
+
+
+def _download(entry: Entry, file: str) -> None:
     import pooch
 
-    entry = CATALOG[name]
     pooch.get_logger().setLevel(logging.WARNING)
-    for file, digest in entry.files.items():
-        downloader = pooch.HTTPDownloader(
-            progressbar=_Progress(f"Downloading {entry.label}"), timeout=10, chunk_size=1 << 16
-        )
+    address = entry.address + file
+    for attempt in range(1, ATTEMPTS + 1):
+        progress = _Progress(f"Downloading {entry.label}")
+        downloader = pooch.HTTPDownloader(progressbar=progress, timeout=10, chunk_size=1 << 16)
         try:
             pooch.retrieve(
-                entry.address + file, digest, file, download_folder(), downloader=downloader
+                address, entry.files[file], file, download_folder(), downloader=downloader
             )
         except (OSError, ValueError) as error:
-            cause = (
-                "its checksum is wrong"
-                if type(error) is ValueError
-                else "there was no answer, or a refusal"
-            )
-            raise MissingData(
-                f"{entry.label} could not be downloaded from {entry.address}{file}: {cause}. "
-                "If you have the file, point at it instead."
-            ) from error
-    return download_folder() / next(iter(entry.files))
+            cause, may_pass = _cause_of(error)
+            if attempt == ATTEMPTS or not may_pass:
+                raise MissingData(
+                    f"{entry.label} could not be downloaded from {address}: {cause}. "
+                    "If you have the file, point at it instead."
+                ) from error
+            report(f"Trying {entry.label} again", attempt, ATTEMPTS)
+            time.sleep(SECONDS_BEFORE_RETRY * attempt)
+        else:
+            return
+
+
+def _cause_of(error: Exception) -> tuple[str, bool]:
+    """What went wrong, and whether another try may go better."""
+    from requests import RequestException, Timeout
+
+    if not isinstance(error, RequestException):
+        if isinstance(error, OSError):
+            return f"it cannot be stored ({error.strerror})", False
+        return "its checksum is wrong", True
+    if error.response is not None:
+        status = error.response.status_code
+        return (
+            f"the server answered {status} {error.response.reason}",
+            status >= 500 or status == 429,
+        )
+    if isinstance(error, Timeout):
+        return "the server did not answer in time", True
+    return "there is no connection to the server, or it broke", True
 
 
 def keep_copy(name: str, path: Path) -> None:

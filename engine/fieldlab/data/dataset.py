@@ -20,6 +20,7 @@ class Dataset:
     classes: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # what was assumed in reading it
     skipped: tuple[str, ...] = ()  # files left out, each with the reason
+    applicable: frozenset[str] = frozenset()  # the reading options that bear on this file
 
     @property
     def name(self) -> str:
@@ -36,8 +37,10 @@ class Dataset:
     @property
     def mean(self) -> float:
         parts = (self.train.rows, self.test.rows)
-        total = sum(float(rows.sum(dtype="float64")) for rows in parts)
-        return total / sum(rows.size for rows in parts) / (255 if parts[0].dtype == "uint8" else 1)
+        total = sum(
+            rows.sum(dtype="float64") / (255 if rows.itemsize == 1 else 1) for rows in parts
+        )
+        return float(total / sum(rows.size for rows in parts))
 
     @cached_property
     def probe(self) -> Samples:

@@ -1,10 +1,12 @@
 """Where a data set came from and how it was read: enough to read it again, or see a change."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.settings import Settings, setting
+from fieldlab.data.preparation import Preparation
 
 MOST_INPUTS = 65_536
 MOST_SAMPLES = 5_000_000
@@ -14,7 +16,7 @@ MOST_SAMPLES = 5_000_000
 class ReadOptions(Settings):
     samples: int | None = setting(
         None,
-        "Images",
+        "Samples",
         "Train on this many, picked at random but always the same ones.",
         low=1,
         high=MOST_SAMPLES,
@@ -46,6 +48,12 @@ class ReadOptions(Settings):
         "Whether the pixels are stored row by row or, as in MATLAB, column by column.",
         choices={"auto": "Auto", "rows": "Row by row", "columns": "Column by column"},
     )
+    channels: str = setting(
+        "auto",
+        "Channels",
+        "Whether an array has all of one colour first, as PyTorch does, or each pixel's together.",
+        choices={"auto": "Auto", "first": "First", "last": "Last"},
+    )
     sample_axis: str = setting(
         "auto",
         "Samples along",
@@ -55,9 +63,9 @@ class ReadOptions(Settings):
     scale: str = setting(
         "auto",
         "Scale",
-        "Scale all values into 0…1 together, as pixels need, or each column on its own. Auto takes "
-        "columns one by one when a few of them dwarf the rest.",
-        choices={"auto": "Auto", "together": "Together", "columns": "Each column"},
+        "Scale all values into 0…1 together, as pixels need, or each column on its own, as ages "
+        "beside incomes do. None passes a file's values on as they are.",
+        choices={"auto": "Auto", "together": "Together", "columns": "Each column", "none": "None"},
     )
     invert: bool = setting(False, "Invert", "Swap dark and light. Light on dark trains best.")
     variable: str | None = setting(
@@ -69,6 +77,19 @@ class ReadOptions(Settings):
         "The column (its name, or its number from 1) or the array that holds the classes, or none.",
         kind=str,
         unset="auto",
+    )
+    ignore: str | None = setting(
+        None, "Leave out", "Columns not to use, with commas between them.", kind=str, unset="none"
+    )
+    use: str | None = setting(
+        None,
+        "Also use",
+        "Columns to use though they look like IDs, dates or names, with commas between them.",
+        kind=str,
+        unset="none",
+    )
+    sheet: str | None = setting(
+        None, "Sheet", "The sheet of a workbook, or the file in a zip.", kind=str, unset="auto"
     )
     header: str = setting(
         "auto",
@@ -91,6 +112,12 @@ class ReadOptions(Settings):
         high=256,
         unset="auto",
     )
+    pages: str = setting(
+        "auto",
+        "TIFF pages",
+        "Whether the pages of a TIFF file are samples, or the bands of one sample.",
+        choices={"auto": "Auto", "samples": "Samples", "bands": "Bands"},
+    )
     patch: int | None = setting(
         None,
         "Patch size",
@@ -104,8 +131,8 @@ class ReadOptions(Settings):
         super().__post_init__()
         if self.per_class and (len(self.per_class) != 2 or not self.per_class[0]):
             raise FieldlabError("per_class needs two numbers, TRAIN,TEST, the first above 0.")
-        if self.shape and self.shape[2:] not in ((), (1,), (3,)):
-            raise FieldlabError("shape must be HEIGHTxWIDTH, or HEIGHTxWIDTHx3 for colour.")
+        if self.shape and len(self.shape) > 3:
+            raise FieldlabError("shape must be HEIGHTxWIDTH, or HEIGHTxWIDTHxCHANNELS.")
 
 
 @dataclass(frozen=True)
@@ -115,7 +142,21 @@ class DataSource:
     options: ReadOptions
     shape: tuple[int, ...]  # of one sample
     fingerprint: str
+    preparation: Preparation | None = None  # a run of format 1 has none until its data is read
+    format: int = 2  # of the run file whose rules first read this data
+    # Where the data would be if it had moved with the run's file. This is not saved.
+    beside: str = field(default="", compare=False)
+
+    @property
+    def whereabouts(self) -> str:
+        """Its saved place; but if nothing is there, the place beside the run's file."""
+        has_moved = self.beside and not Path(self.location).exists() and Path(self.beside).exists()
+        return self.beside if has_moved else self.location
 
     @property
     def inputs(self) -> int:
         return math.prod(self.shape)
+
+
+# These find the samples in a file. All else is the preparation's.
+FINDING_OPTIONS = ("sheet", "variable", "header", "decimal", "sample_axis")

@@ -1,15 +1,20 @@
 """Everything that a run can be written as. The file's ending chooses."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import require_not_input
 from fieldlab.exchange import numbers, weight_files
 from fieldlab.figures import filters
+from fieldlab.figures.mosaic import is_colour
 from fieldlab.merging.merger import merger_for
 from fieldlab.nn.network import Network, in_pixels
+from fieldlab.runs.reload import with_data
 from fieldlab.runs.run import AnyRun
 
 FORMATS = {
@@ -31,6 +36,10 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
         raise FieldlabError(
             f"Cannot export to {path.name}: the ending must be one of {', '.join(FORMATS)}."
         )
+    require_not_input(path, run.inputs)
+    if run.data and not run.preparation:  # format 1: its data tells, if that is to be had
+        with suppress(FieldlabError):
+            run = with_data(run)[0]
     if ending == ".csv":
         numbers.write_csv(path, numbers.history_rows(run))
     elif ending == ".npz":
@@ -43,15 +52,17 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
         write_onnx(run, path)
     else:
         merger = merger_for(run, None, layer, MergeSettings())
+        about = json.dumps(weight_files.description(run))
+        weights = in_pixels(merger.layer.weight, run.network.layers[:layer])
+        title = f"{len(weights)} filters" + (f" on {run.data.name}" if run.data else "")
         if ending == ".gif":
-            weights = in_pixels(merger.layer.weight, run.network.layers[:layer])
-            filters.write_gif(filters.sweep_frames(weights, merger.tree, run.shape), path)
+            filters.write_gif(filters.sweep_frames(weights, merger.tree, run.shape), path, about)
+        elif run.input_names:
+            filters.write_figure(filters.table_figure(weights, run.input_names, title), path, about)
         else:
             tiles = filters.layer_tiles(run.network, layer, run.shape)
-            title = f"{len(tiles)} filters" + (f" on {run.data.name}" if run.data else "")
-            filters.write_figure(
-                filters.filters_figure(tiles, title, scale=len(run.shape) < 3), path
-            )
+            figure = filters.filters_figure(tiles, title, scale=not is_colour(run.shape))
+            filters.write_figure(figure, path, about)
 
 
 def export_training(

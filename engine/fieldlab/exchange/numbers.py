@@ -1,12 +1,16 @@
 """Numbers to CSV."""
 
+import codecs
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from fieldlab.core.files import write_bytes
+from fieldlab.core.arrays import Array
+from fieldlab.core.files import write_bytes, written_whole
 from fieldlab.runs.run import AnyRun
 
 
@@ -20,13 +24,28 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
     write_bytes(path, text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
 
 
+def write_columns(path: Path, columns: Mapping[str, Array]) -> None:
+    """For tables too large to go cell by cell."""
+    import pyarrow
+    from pyarrow.csv import write_csv as write_table
+
+    names = [str(_inert(name)) for name in columns]
+    cells = [
+        [_inert(text) for text in values.tolist()] if values.dtype.kind == "U" else values
+        for values in columns.values()
+    ]
+    texts: list[list[Any]] = [names, *(column for column in cells if isinstance(column, list))]
+    with written_whole(path) as file:
+        if not all(str(text).isascii() for column in texts for text in column):
+            file.write(codecs.BOM_UTF8)
+        write_table(pyarrow.table(cells, names), file)
+
+
 def _inert(cell: object) -> object:
     """A spreadsheet would run a name such as =CMD(…) as a formula."""
-    return (
-        f"'{cell}"
-        if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else cell
-    )
+    if not isinstance(cell, str) or re.fullmatch(r"[-+]?[\d.]+", cell):
+        return cell
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def history_rows(run: AnyRun) -> list[dict[str, object]]:

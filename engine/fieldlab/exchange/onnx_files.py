@@ -3,15 +3,19 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError, reading
 from fieldlab.core.files import write_bytes
+from fieldlab.data.preparation import Preparation
 from fieldlab.exchange.weight_files import Found, FoundLayer, description, named_arrays
+from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
 
 OPERATORS = {
@@ -37,29 +41,80 @@ HARMLESS = {
 }
 
 
+class _Builder:
+    """The nodes and the constants of a graph that is being written."""
+
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def constant(self, name: str, values: ArrayLike, dtype: type = np.float32) -> str:
+        self.constants.append(numpy_helper.from_array(np.array(values, dtype), name))
+        return name
+
+    def add(self, operator: str, inputs: list[str], output: str, **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(operator, inputs, [output], output, **attributes))
+        return output
+
+
+def _prepared(graph: _Builder, preparation: Preparation) -> str:
+    """From a table's own values to the network's inputs. A category comes as its index."""
+    flowing = "input"
+    columns = preparation.columns
+    if columns:
+        fills = graph.constant("fill", [-1 if c.categories else c.fill for c in columns])
+        is_empty = graph.add("IsNaN", [flowing], "is_empty")
+        flowing = graph.add("Where", [is_empty, fills, flowing], "filled")
+    if any(column.categories for column in columns):
+        owners = [i for i, c in enumerate(columns) for _ in c.categories or [""]]
+        indices = [i for c in columns for i in range(len(c.categories) or 1)]
+        is_category = [bool(columns[owner].categories) for owner in owners]
+        owner = graph.constant("column_of_input", owners, np.int64)
+        spread = graph.add("Gather", [flowing, owner], "spread", axis=1)
+        equal = graph.add("Equal", [spread, graph.constant("category_index", indices)], "equal")
+        one_hot = graph.add("Cast", [equal], "one_hot", to=onnx.TensorProto.FLOAT)
+        choice = graph.constant("is_category", is_category, np.bool_)
+        flowing = graph.add("Where", [choice, one_hot, spread], "encoded")
+    flowing = graph.add("Sub", [flowing, graph.constant("low", preparation.low)], "shifted")
+    return graph.add("Div", [flowing, graph.constant("span", preparation.spans)], "scaled")
+
+
 def write_onnx(run: AnyRun, path: Path) -> None:
+    """A table goes in, and is rebuilt, in its own units. Images do so in [0, 1]."""
     if not run.knows_activations:
         raise FieldlabError(
             "ONNX needs the activations, and this network's file did not give them. Import it "
             "again with --activation, or with its data."
         )
-    arrays, layers = named_arrays(run), run.network.layers
-    names, nodes, flowing = list(arrays), [], "input"
+    layers = run.network.layers
+    graph = _Builder()
+    is_table = run.data is not None and len(run.shape) == 1
+    preparation = preparation_of(run) if is_table else run.preparation
+    inverted = preparation is not None and preparation.invert
+    flowing = _prepared(graph, preparation) if is_table and preparation else "input"
+    if inverted:
+        flowing = graph.add("Sub", [graph.constant("one", 1), flowing], "inverted")
+    names = [graph.constant(name, array) for name, array in named_arrays(run).items()]
     for i, layer in enumerate(layers):
-        nodes.append(
-            helper.make_node("Gemm", [flowing, *names[2 * i : 2 * i + 2]], [f"z{i}"], transB=1)
-        )
-        flowing = "output" if i == len(layers) - 1 else f"h{i}"
-        nodes.append(helper.make_node(OPERATORS[layer.activation], [f"z{i}"], [flowing]))
+        name = names[2 * i].removesuffix(".weight")
+        flowing = graph.add("Gemm", [flowing, *names[2 * i : 2 * i + 2]], name, transB=1)
+        flowing = graph.add(OPERATORS[layer.activation], [flowing], f"{name}.activation")
+    if run.network.reconstructs and inverted:
+        flowing = graph.add("Sub", ["one", flowing], "upright")
+    if run.network.reconstructs and is_table:
+        flowing = graph.add("Mul", [flowing, "span"], "stretched")
+        graph.add("Add", [flowing, "low"], "restored")
+    graph.nodes[-1].output[0] = "output"
+
+    inputs = len(preparation.columns) if preparation and is_table else 0
     ends = [
         [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["samples", width])]
-        for name, width in (("input", layers[0].inputs), ("output", layers[-1].units))
+        for name, width in (("input", inputs or layers[0].inputs), ("output", layers[-1].units))
     ]
-    weights = [numpy_helper.from_array(array, name) for name, array in arrays.items()]
-    graph = helper.make_graph(nodes, "fieldlab", ends[0], ends[1], weights)
+    whole = helper.make_graph(graph.nodes, "fieldlab", ends[0], ends[1], graph.constants)
     # Old enough for any onnxruntime still in use.
     model = helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7, producer_name="Fieldlab"
+        whole, opset_imports=[helper.make_opsetid("", 13)], ir_version=7, producer_name="Fieldlab"
     )
     helper.set_model_props(
         model, {name: json.dumps(value) for name, value in description(run).items()}

@@ -7,14 +7,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError, reading, require_room
 from fieldlab.core.files import write_bytes, written_whole
 from fieldlab.core.npy import read_npz
-from fieldlab.data.prepare import natural
+from fieldlab.core.text import natural
 from fieldlab.runs.run import AnyRun
 
 SAFETENSOR_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2"}
@@ -35,12 +37,13 @@ WEIGHT_ENDINGS = {
     ".bin",
 }
 PARAMETER_NAME = re.compile(r"weight|bias|coef|intercept|kernel|^[wb]\d", re.I)
+DESCRIBING_NAMES = ("activations", "preparation", "classes", "unit_map")
 
 
 def holds_weights(path: Path) -> bool:
     with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         if path.suffix.lower() == ".npz":
-            names = archive.namelist()
+            names = [n for n in archive.namelist() if not n.startswith(DESCRIBING_NAMES)]
             return 2 * sum(bool(PARAMETER_NAME.search(name)) for name in names) > len(names)
     return path.suffix.lower() in WEIGHT_ENDINGS
 
@@ -68,18 +71,27 @@ def named_arrays(run: AnyRun) -> dict[str, Array]:
     return arrays
 
 
-def description(run: AnyRun) -> dict[str, list[str] | list[int]]:
-    """What the weights alone do not say: activations, and the map from old units to merged ones."""
-    maps = {f"unit_map.{i}": run.unit_map(i) for i in range(run.network.depth)}
-    activations: list[str] = [layer.activation for layer in run.network.layers]
-    known = {"activations": activations} if run.knows_activations else {}
-    return {**known, **{name: units.tolist() for name, units in maps.items() if units is not None}}
+def description(run: AnyRun) -> dict[str, Any]:
+    """What the weights alone do not say: the activations, the preparation, the class names, and
+    the map from old units to merged ones."""
+    facts: dict[str, Any] = {}
+    if run.knows_activations and run.stages:
+        facts["activations"] = [layer.activation for layer in run.network.layers]
+    if run.preparation:
+        facts["preparation"] = msgspec.to_builtins(run.preparation)
+    if run.preparation and run.preparation.classes:
+        facts["classes"] = list(run.preparation.classes)
+    for layer in range(run.network.depth):
+        if (units := run.unit_map(layer)) is not None:
+            facts[f"unit_map.{layer}"] = units.tolist()
+    return facts
 
 
 def write_npz(run: AnyRun, path: Path) -> None:
-    extras = {name: np.array(value) for name, value in description(run).items()}
-    if all(layer.activation == "sigmoid" for layer in run.network.layers):
-        extras.pop("activations", None)
+    extras = {
+        name: np.array(json.dumps(value) if isinstance(value, dict) else value)
+        for name, value in description(run).items()
+    }
     with written_whole(path) as file:
         np.savez(file, allow_pickle=False, **named_arrays(run), **extras)
 

@@ -1,6 +1,6 @@
 """Filters as PNG, SVG and animated GIF."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ from PIL import Image, ImageDraw, ImageFont
 from fieldlab.clustering.dendrogram import Cut, Tree
 from fieldlab.core.arrays import Floats
 from fieldlab.core.control import report
-from fieldlab.core.files import written_whole
+from fieldlab.core.files import SIGNATURE, written_whole
 from fieldlab.figures import mosaic
 from fieldlab.nn.metrics import dead_units
 from fieldlab.nn.network import Network, in_pixels
 
 GIF_WIDTH, FRAME_MILLISECONDS, LAST_FRAME_MILLISECONDS = 720, 120, 1500
+MOST_NAMES = 120
 Frame = tuple[str, mosaic.Pixels]  # a caption and tiles
 
 
@@ -51,9 +52,36 @@ def filters_figure(
     return figure
 
 
-def write_figure(figure: Any, path: Path) -> None:
+def table_figure(weights: Floats, names: Sequence[str], title: str) -> Any:
+    """A table's filters side by side, with a named line for each of its columns."""
+    from matplotlib import colors
+    from matplotlib.figure import Figure
+
+    named = range(0, len(names), -(-len(names) // MOST_NAMES))
+    figure = Figure(figsize=(10, 0.22 * len(named) + 1.4), layout="constrained")
+    axes = figure.subplots()
+    peak = float(np.abs(weights).max()) or 1.0
+    picture = axes.imshow(
+        weights.T,
+        colors.ListedColormap(mosaic.lookup_table("light") / 255),
+        colors.Normalize(-peak, peak),
+        aspect="auto",
+        interpolation="none",
+        extent=(0.5, len(weights) + 0.5, len(names) - 0.5, -0.5),
+    )
+    axes.set_yticks(named, [names[i][:40] for i in named], parse_math=False)
+    axes.set_xlabel("filter")
+    axes.set_title(title, parse_math=False)
+    figure.colorbar(picture, ax=axes, fraction=0.025, label="weight")
+    return figure
+
+
+def write_figure(figure: Any, path: Path, about: str = "") -> None:
+    """`about` goes into the file's description."""
+    kind = path.suffix[1:].lower()
+    metadata = {"Software" if kind == "png" else "Creator": SIGNATURE, "Description": about}
     with written_whole(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+        figure.savefig(file, format=kind, dpi=150, metadata=metadata)
 
 
 def sweep_frames(
@@ -71,7 +99,7 @@ def sweep_frames(
         yield f"tau {tau:.3f}: {len(filters)} filters become {clusters.max() + 1}", tiles
 
 
-def write_gif(frames: Iterable[Frame], path: Path) -> None:
+def write_gif(frames: Iterable[Frame], path: Path, about: str = "") -> None:
     pictures: list[Image.Image] = []
     columns, font = None, ImageFont.load_default(18)
     for caption, tiles in frames:
@@ -89,5 +117,11 @@ def write_gif(frames: Iterable[Frame], path: Path) -> None:
     durations = [FRAME_MILLISECONDS] * (len(pictures) - 1) + [LAST_FRAME_MILLISECONDS]
     with written_whole(path) as file:
         pictures[0].save(
-            file, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0
+            file,
+            "GIF",
+            save_all=True,
+            append_images=pictures[1:],
+            duration=durations,
+            loop=0,
+            comment=f"{SIGNATURE} {about}",
         )

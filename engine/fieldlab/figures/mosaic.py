@@ -45,18 +45,34 @@ def filter_tiles(
 
 def signed_tiles(rows: Array, shape: tuple[int, ...], colour_map: str) -> Pixels:
     """Rows with values in [−1, 1]."""
-    images = _profiles(rows, signed=True) if len(shape) == 1 else rows.reshape(len(rows), *shape)
+    images = _images(rows, shape, signed=True)
     levels = (images * np.float32(127) + np.float32(127.5)).astype(np.uint8)
     return levels if levels.ndim == 4 else np.take(lookup_table(colour_map), levels, axis=0)
 
 
 def sample_tiles(rows: Rows, shape: tuple[int, ...]) -> Pixels:
-    values = np.clip(as_floats(rows), 0, 1)
-    images = (
-        _profiles(values, signed=False) if len(shape) == 1 else values.reshape(len(rows), *shape)
-    )
+    images = _images(np.clip(as_floats(rows), 0, 1), shape, signed=False)
     levels = (images * 255 + 0.5).astype(np.uint8)
     return levels if levels.ndim == 4 else np.repeat(levels[..., None], 3, axis=3)
+
+
+def is_colour(shape: tuple[int, ...]) -> bool:
+    return shape[2:] == (3,)
+
+
+def _images(rows: Array, shape: tuple[int, ...], signed: bool) -> Array:
+    """Grey or colour images. Any other number of bands is laid out side by side."""
+    if len(shape) == 1:
+        return _profiles(rows, signed)
+    images = rows.reshape(len(rows), *shape)
+    if len(shape) == 2 or is_colour(shape):
+        return images
+    height, width, bands = shape
+    across = math.ceil(math.sqrt(bands))
+    down = -(-bands // across)
+    padded = np.pad(images, ((0, 0), (0, 1), (0, 1), (0, down * across - bands)))
+    grid = padded.reshape(len(rows), height + 1, width + 1, down, across).transpose(0, 3, 1, 4, 2)
+    return grid.reshape(len(rows), down * (height + 1), across * (width + 1))[:, :-1, :-1]
 
 
 def _profiles(rows: Array, signed: bool) -> Floats:
@@ -67,6 +83,8 @@ def _profiles(rows: Array, signed: bool) -> Floats:
     )
     level = np.linspace(1, -1 if signed else 0, PROFILE_SIDE)[None, :, None]
     inside = (np.abs(level) <= np.abs(heights[:, None])) & (level * heights[:, None] >= 0)
+    if rows.shape[1] <= PROFILE_SIDE // 3:  # few columns are bars, with a gap after each
+        inside &= np.diff(columns, append=rows.shape[1]) == 0
     return np.asarray(0.75 * inside * np.sign(heights[:, None]), np.float32)
 
 

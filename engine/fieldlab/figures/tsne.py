@@ -13,6 +13,7 @@ from fieldlab.core.control import checkpoint
 from fieldlab.nn.metrics import squared_distances
 
 PERPLEXITY = 30.0
+LEAST_SPREAD = 5e-5
 EXAGGERATION, EXAGGERATED_STEPS, STEPS = 12.0, 150, 400
 
 
@@ -70,14 +71,29 @@ def tsne(points: Floats, start: Floats | None = None) -> Floats:
     gains, rate = np.ones_like(y), max(count / EXAGGERATION, 50)
     for step in range(-EXAGGERATED_STEPS if start is None else 0, STEPS):
         checkpoint()
+        early = step < 0
         total = _forces(p, y, pull, push)
-        gradient = (EXAGGERATION if step < 0 else 1) * pull - push / np.float32(total)
+        gradient = (EXAGGERATION if early else 1) * pull - push / np.float32(total)
         gains = np.maximum(np.where(gradient * velocity < 0, gains + 0.2, gains * 0.8), 0.01)
-        velocity = (0.5 if step < 0 else 0.8) * velocity - (
-            1 if step < 0 else 4
-        ) * rate * gains * gradient
+        momentum = 0.5 if early else 0.8
+        velocity = momentum * velocity - (rate if early else 4 * rate) * gains * gradient
         y += velocity
+        if step <= 0:
+            _keep_open(y, velocity)
     return y.T
+
+
+def _keep_open(y: Floats, velocity: Floats) -> None:
+    """Without clear clusters, exaggeration draws the map together, one direction faster than the
+    other, until float32 has only a line or a dot left. Stretch what has grown too thin."""
+    y -= y.mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh(np.cov(y))
+    spreads = np.sqrt(np.maximum(variances, 1e-30))
+    least = max(LEAST_SPREAD, spreads[-1] / 100)
+    if spreads[0] < least:
+        stretch = (axes * np.maximum(least / spreads, 1)) @ axes.T
+        y[:] = stretch @ y
+        velocity[:] = 0
 
 
 def _principal_plane(points: Floats) -> Floats:
@@ -86,4 +102,6 @@ def _principal_plane(points: Floats) -> Floats:
     for _ in range(10):
         axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
     plane = centred @ axes
-    return np.asarray(1e-4 * plane / (plane.std() + 1e-30), np.float32)
+    # Codes that lie on one line would give a map that can never leave it.
+    noise = np.random.default_rng(0).standard_normal(plane.shape)
+    return np.asarray(1e-4 * plane / (plane.std() + 1e-30) + 1e-7 * noise, np.float32)

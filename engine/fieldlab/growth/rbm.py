@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldlab.compute import kernels
-from fieldlab.compute.pool import WORKERS, collect, even_slices, serial_blas
+from fieldlab.compute.pool import collect, even_slices, serial_blas, workers
 from fieldlab.compute.skip_zeros import SparseRows, pays
 from fieldlab.core.arrays import Floats, Rows, as_floats
 from fieldlab.core.errors import FieldlabError
@@ -110,7 +110,7 @@ def train_rbm(
                 if upcoming is not None:
                     band.sample(upcoming, own)
 
-        collect(work, even_slices(len(bands), WORKERS))
+        collect(work, even_slices(len(bands), workers()))
 
     for epoch in range(1, settings.epochs + 1):
         momentum = EARLY_MOMENTUM if epoch <= EARLY_EPOCHS else LATE_MOMENTUM

@@ -116,7 +116,8 @@ def auto_merge(
     assert best is not None
     planned = 150 if settings.iterations is None and literal else settings.iterations
     chosen = agglomerate([(merger, Cut(best[1].tau))]) if planned == 0 else best[0]
-    yield from _commit(run, data, replace(chosen, history=(), scores=None, scanned=True), planned)
+    chosen = replace(chosen, inherited=chosen.iterations, history=(), scores=None, scanned=True)
+    yield from _commit(run, data, chosen, planned)
 
 
 def stops_paying(previous: float, error: float, uncut: float, tolerance: float) -> bool:
@@ -169,7 +170,7 @@ def _usual_retraining(settings: Settings) -> int:
 
 def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
     """A network of the run's present size, from scratch, for as many iterations in all."""
-    iterations = sum(stage.iterations for stage in run.stages)
+    iterations = sum(stage.iterations + stage.inherited for stage in run.stages)
     settings = replace(run.settings, hidden=run.network.sizes[0], iterations=iterations)
     for stage in training.from_scratch(data, settings):
         yield run.rivalled_by(stage, "Training the rival")

@@ -9,12 +9,15 @@ from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.core import archive
 from fieldlab.core.errors import FieldlabError, reading
+from fieldlab.core.files import require_not_input
+from fieldlab.data.catalog import CATALOG
+from fieldlab.data.source import DataSource
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.runs.run import AnyRun, Run
 
 SUFFIX = ".fieldlab"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METHODS: dict[str, Any] = {
     "train": TrainSettings,
     "grow": GrowSettings,
@@ -29,9 +32,42 @@ def method_of(run: AnyRun) -> str:
 
 
 def save_run(run: AnyRun, path: str | os.PathLike[str]) -> None:
+    """Write the run to a .fieldlab file. A failure leaves an older file of that name whole."""
+    path = Path(path)
+    require_not_input(path, run.inputs)
+    document: dict[str, Any] = {"version": FORMAT_VERSION, "method": method_of(run)}
     if run.growth:
         run = replace(run, growth=run.growth.without_spares())
-    archive.write(Path(path), {"version": FORMAT_VERSION, "method": method_of(run), "run": run})
+    if run.data:
+        document["data_path"] = _path_from(path, run.data)
+        run = replace(run, data=replace(run.data, beside=""))
+    archive.write(path, document | {"run": run})
+
+
+def _path_from(file: Path, source: DataSource) -> str:
+    """The way from the run's folder to its data, which holds when they move together."""
+    if not Path(source.whereabouts).is_absolute():
+        return ""
+    try:
+        way = os.path.relpath(source.whereabouts, file.resolve().parent)
+    except ValueError:  # on another drive
+        return ""
+    return Path(way).as_posix()
+
+
+def _migrate(document: dict[str, Any]) -> None:
+    """Bring an older document up to the present format."""
+    if document["version"] > 1:
+        return
+    for stage in document["run"]["stages"]:
+        if stage["scanned"] and stage["planned"] and document["method"] == "train":
+            usual = 50 if document["run"]["settings"]["optimizer"] == "paper" else 10
+            given = stage["merging"]["scan_iterations"]
+            stage["inherited"] = usual if given is None else given
+    if data := document["run"]["data"]:
+        data["format"] = 1
+        if data["location"] not in ("", *CATALOG):
+            document["data_path"] = data["name"]
 
 
 def open_run(path: str | os.PathLike[str]) -> AnyRun:
@@ -43,6 +79,7 @@ def open_run(path: str | os.PathLike[str]) -> AnyRun:
                 f"{path.name} was saved by a newer Fieldlab (format {document['version']}; this "
                 f"one reads up to {FORMAT_VERSION}). Update Fieldlab to open it."
             )
+        _migrate(document)
         shape: Any = Run
         run: AnyRun = archive.rebuild(
             path, _KIND, document["run"], shape[METHODS[document["method"]]]
@@ -53,4 +90,7 @@ def open_run(path: str | os.PathLike[str]) -> AnyRun:
             or len(inputs | ({run.data.inputs} if run.data else set())) > 1
         ):
             raise ValueError("its networks are missing, or do not fit its data")
+        if run.data and document.get("data_path"):
+            beside = os.path.normpath(path.resolve().parent / document["data_path"])
+            run = replace(run, data=replace(run.data, beside=beside))
     return run

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fieldlab.core.arrays import Samples
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import reload
+from fieldlab.data.preparation import Preparation
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.nn.network import Network, forward_all
 from fieldlab.runs.run import AnyRun
@@ -19,6 +20,15 @@ def with_data(
         return run, None
     data = reload(run.data, moved_to)
     return run if data.source == run.data else replace(run, data=data.source), judged_by(run, data)
+
+
+def preparation_of(run: AnyRun) -> Preparation:
+    """How new data becomes the run's inputs. A run of format 1 needs its own data to tell."""
+    if run.data is None:
+        return Preparation(run.shape, as_they_are=True)
+    known = run.preparation or reload(run.data).source.preparation
+    assert known
+    return known
 
 
 def judged_by(run: AnyRun, data: Dataset) -> Dataset:

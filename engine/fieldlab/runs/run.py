@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from fieldlab.core.arrays import Ints
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.settings import Settings
+from fieldlab.data.preparation import Preparation
 from fieldlab.data.readers.raw import image_shape
 from fieldlab.data.source import DataSource
 from fieldlab.exchange.settings import ImportSettings
@@ -41,6 +43,34 @@ class Run(Generic[S]):
     growth: Growth | None = None
     activity: str = ""  # what was under way; empty once the method has ended
     progress: tuple[int, int] = (0, 0)  # of that activity: done, planned
+
+    def __repr__(self) -> str:
+        sizes = self.network.sizes if self.stages else []
+        parts = [type(self.settings).__name__.removesuffix("Settings").lower()]
+        parts += [f"on {self.data.name}"] if self.data else []
+        parts += [f"layers {'-'.join(map(str, sizes))}"] if sizes else []
+        scores = self.stages[-1].scores if self.stages else None
+        if scores and scores.test_error is not None:
+            parts.append(f"test error {scores.test_error:.4g}")
+        return f"<Run: {', '.join(parts)}>"
+
+    @property
+    def preparation(self) -> Preparation | None:
+        """How data becomes this run's inputs."""
+        return self.data.preparation if self.data else None
+
+    @property
+    def input_names(self) -> list[str]:
+        """Of a table's columns, where they have names and are no pixels."""
+        known = self.preparation
+        return known.input_names if known and known.named and len(known.shape) == 1 else []
+
+    @property
+    def inputs(self) -> list[str]:
+        """The files and folders that the run was made from, which nothing may write over."""
+        places = [self.data.location, self.data.beside] if self.data else []
+        places.append(getattr(self.settings, "file", ""))
+        return [place for place in places if Path(place).is_absolute()]
 
     @property
     def network(self) -> Network:

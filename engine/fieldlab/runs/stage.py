@@ -52,6 +52,7 @@ class Stage:
     merged: tuple[Merged, ...] = ()
     merging: MergeSettings | None = None
     scanned: bool = False  # whether Algorithm 2 chose τ
+    inherited: int = 0  # iterations that its starting network had in that scan
     layer: int | None = None  # the one layer of a stack that this stage trains
     changed_from: dict[str, float | None] | None = None  # settings as they were before this stage
 

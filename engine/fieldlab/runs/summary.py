@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.data.dataset import Dataset
@@ -21,6 +23,7 @@ def data_summary(data: Dataset) -> dict[str, Any]:
         "classes": len(data.classes),
         "class_names": list(data.classes),
         "mean": data.mean,
+        "preparation": msgspec.to_builtins(data.source.preparation),
         "notes": list(data.notes),
         "skipped": list(data.skipped),
     }

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from fieldlab.compute.pool import WORKERS, serial_blas
+from fieldlab.compute.pool import serial_blas, workers
 from fieldlab.compute.skip_zeros import MOST_DENSITY
 from fieldlab.core.arrays import Samples
 from fieldlab.core.control import stopwatch
@@ -85,7 +85,7 @@ class Trainer:
 
 
 def require_training_memory(samples: Samples, parameters: int, units: int, history: int) -> None:
-    vectors = 2 * history + 12 + WORKERS  # L-BFGS's pairs, its line search, the blocks' gradients
+    vectors = 2 * history + 12 + workers()  # L-BFGS's pairs, its line search, the blocks' gradients
     nonzeros = 4 * MOST_DENSITY * samples.rows.size if skips_zeros(samples.rows, units) else 0
     require_memory(
         4 * (vectors * parameters + 2 * len(samples) * units) + nonzeros,

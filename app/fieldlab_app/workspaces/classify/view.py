@@ -86,6 +86,7 @@ class ClassifyWorkspace(CuttingWorkspace):
             "filters",
             [(self.headline, 1), ColourBar("−max", "+max")],
             (scroller, 1),
+            self.column_key,
             row((self.detail, 1), self.restack, self.merge),
         )
 

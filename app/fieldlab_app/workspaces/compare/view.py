@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QStackedWidget
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.experiments.names import NAMES
-from fieldlab.runs.file import open_run
 from fieldlab_app.dialogs import files
+from fieldlab_app.state import saved_runs
 from fieldlab_app.state.compare import CompareModel
 from fieldlab_app.theme import CLASS_COLOURS
 from fieldlab_app.widgets.basics import button, label, quietly, row, tabs
@@ -19,10 +19,10 @@ from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.charts import along, final_stages
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.table import Table
 from fieldlab_app.workspaces.base import Workspace, heading
 from fieldlab_app.workspaces.compare.pin_board import PinBoard
 from fieldlab_app.workspaces.compare.sweep_plot import SweepPlot
-from fieldlab_app.workspaces.compare.table import Table
 
 PAGES = ("pins", "sweep")
 
@@ -126,7 +126,7 @@ class CompareWorkspace(Workspace):
 
     def _pin_file(self, path: Path) -> None:
         try:
-            self.model.pin(open_run(path), stored=True)
+            self.model.pin(saved_runs.read(path))
         except FieldlabError as error:
             self.complain(error)
 

@@ -95,6 +95,7 @@ class GrowWorkspace(Workspace):
             self.diagram,
             row((self.caption, 1), ColourBar("−max", "+max")),
             (self.grid, 1),
+            self.column_key,
             row((self.threshold, 1), self.trim),
         )
 
@@ -224,6 +225,7 @@ class GrowWorkspace(Workspace):
         self.grid.ringed = marked
         self.grid.mark([model.node] if model.node is not None and model.node < rbm.up.units else [])
         self.grid.table = pictures.filters
+        self.grid.names = model.shown.input_names
         seen = "" if len(rbm.path) == 1 else ", seen through the layers below"
         self.caption.setText(
             f"Layer {len(rbm.path)}'s {rbm.up.units} filters{seen}."

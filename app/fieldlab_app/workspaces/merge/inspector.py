@@ -21,6 +21,7 @@ from fieldlab_app.widgets.basics import (
     stack_if_tall,
 )
 from fieldlab_app.widgets.canvas import CENTRED
+from fieldlab_app.widgets.named_bars import NamedBars
 from fieldlab_app.widgets.plot import Plot, Series
 from fieldlab_app.widgets.strips import Strip, Strips
 from fieldlab_app.widgets.tiles import TileView
@@ -35,6 +36,7 @@ class Inspector(QWidget):
         self._model, self._changed = model, Changes()
         self.heading, self.enlarged = Line("muted"), TileView()
         self.enlarged.setMinimumSize(40, 40)
+        self.bars = NamedBars()
         self.histogram = Plot(
             "activation", "images", "Its activations will appear here, given data.", ticks="x"
         )
@@ -48,8 +50,8 @@ class Inspector(QWidget):
         )
         one = column(
             row((self.heading, 1), self.silence),
-            (first := row((self.enlarged, 3), (self.histogram, 6)), 4),
-            (self.strips, 5),
+            (first := row((self.enlarged, 3), (self.bars, 9), (self.histogram, 6)), 4),
+            (self.strips, 4),
             spacing=2,
         )
 
@@ -131,7 +133,11 @@ class Inspector(QWidget):
         self.heading.setText(
             f"Filter {unit + 1}, {state} · max {np.abs(pictures.filters[unit]).max():.2g}"
         )
+        names = self._model.shown.input_names
         self.enlarged.set_tiles(pictures.tiles[[unit]])
+        self.enlarged.setVisible(not names)
+        self.bars.setVisible(bool(names))
+        self.bars.show_filter(names, pictures.filters[unit] if names else pictures.filters[0, :0])
         scores = analysis.merger.similarity[unit, found.neighbours]
         centroid = pictures.of(pictures.filters[members].mean(axis=0, keepdims=True))
         strips = [

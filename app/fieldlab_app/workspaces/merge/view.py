@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.figures.mosaic import is_colour
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.theme import theme
@@ -84,6 +85,7 @@ class MergeWorkspace(CuttingWorkspace):
             [(self.headline, 1)],
             row(self.views, self.which, (self.detail, 1), self.scale, spacing=8),
             (self._pictures, 1),
+            self.column_key,
             row((self.cut, 1), self.auto, self.merge),
         )
 
@@ -194,9 +196,9 @@ class MergeWorkspace(CuttingWorkspace):
         model, on_matrix = self.model, self.model.view == "similarity"
         self._pictures.setCurrentIndex(on_matrix)
         roomy = self.hero.width() > theme.px(480)
-        if self.changed("scale", on_matrix, len(model.shown.shape), roomy):
+        if self.changed("scale", on_matrix, model.shown.shape, roomy):
             self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
-            self.scale.setVisible(roomy and (on_matrix or len(model.shown.shape) < 3))
+            self.scale.setVisible(roomy and (on_matrix or not is_colour(model.shown.shape)))
         if on_matrix:
             self.matrix.refresh()
         else:

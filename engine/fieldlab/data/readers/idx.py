@@ -13,7 +13,7 @@ from fieldlab.core.arrays import Array
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError, reading, require_room
 from fieldlab.data.readers.known import DIGITS_SPLIT
-from fieldlab.data.readers.raw import Raw, open_unzipped
+from fieldlab.data.readers.raw import Raw, is_hidden, open_unzipped
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 NORB_TYPES = {b"\x55\x4c\x3d\x1e": "u1", b"\x54\x4c\x3d\x1e": "<i4"}
@@ -36,7 +36,7 @@ def read_set(path: Path) -> Raw:
     siblings = [
         p
         for p in sorted(path.parent.iterdir())
-        if p != path and ROLE.sub("", p.name).lower() == family
+        if p != path and not is_hidden(p.name) and ROLE.sub("", p.name).lower() == family
     ]
     found: dict[tuple[bool, bool], Path] = {}  # (is test, is labels)
     for file in (path, *(p for p in siblings if p.is_file())):
@@ -55,6 +55,8 @@ def read_set(path: Path) -> Raw:
         arrays.get((True, True)),
     )
     raw.notes.append(f"Read from {', '.join(file.name for _, file in sorted(found.items()))}.")
+    if raw.x.dtype == np.uint8 and raw.x.ndim > 2 and raw.x.max() > 127:
+        raw.full_scale = 255
     if raw.x.shape == (60_000, 28, 28):
         raw.paper_split = DIGITS_SPLIT
     return raw

@@ -17,9 +17,9 @@ def from_variables(arrays: Mapping[str, Array]) -> Raw | None:
         return _usps(arrays["data"])
     if shapes.get("dat") == (36, 39) and arrays["dat"].dtype.hasobject:
         labels = np.repeat(list(string.digits + string.ascii_uppercase), 39)
-        return Raw(np.stack(list(arrays["dat"].flat)), labels, paper_split=(33, 6))
+        return Raw(np.stack(list(arrays["dat"].flat)), labels, full_scale=1, paper_split=(33, 6))
     if shapes.get("fea") == (165, 1024) and "gnd" in arrays:  # Yale
-        return Raw(arrays["fea"], arrays["gnd"], column_major=True)
+        return Raw(arrays["fea"], arrays["gnd"], column_major=True, full_scale=255)
     if shapes.get("train_left_s") == (576, 1800) and {
         "test_left_s",
         "train_cat_s",
@@ -45,12 +45,13 @@ def from_table(raw: Raw) -> Raw:
 
 
 def mfeat(x: Array, y: Array) -> Raw:
-    return Raw(x.reshape(2000, -1), y, shape=(16, 15), paper_split=(150, 50))
+    return Raw(x.reshape(2000, -1), y, shape=(16, 15), full_scale=6, paper_split=(150, 50))
 
 
 def _usps(data: Array) -> Raw:
     digits = data.transpose(2, 1, 0)  # stored in the order 1…9, 0
     raw = Raw(digits.reshape(-1, 256), np.repeat(np.arange(1, 11) % 10, 1100), column_major=True)
+    raw.full_scale = 255
     raw.paper_split = DIGITS_SPLIT
     if np.array_equal(digits[4], digits[5]) or np.array_equal(digits[4], digits[6]):
         raw.notes.append(

@@ -31,7 +31,7 @@ def cut(photos: Sequence[Array], side: int) -> Raw:
         _sample(right, side, TEST_PATCHES, random),
     )
     note = f"Cut into patches of {side}×{side}, each with its brightness and contrast evened out."
-    return Raw(train, x_test=test, full_scale=255, notes=[note])
+    return Raw(train, x_test=test, full_scale=255, patch=side, options={"patch"}, notes=[note])
 
 
 def _sample(photos: Sequence[Array], side: int, count: int, random: np.random.RandomState) -> Array:

@@ -1,251 +1,199 @@
-"""Folders and zips of pictures, with subfolders as classes."""
+"""Many picture files as one stack of samples."""
 
-import io
-import re
-import warnings
-import zipfile
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from itertools import islice
-from pathlib import Path, PurePosixPath
-from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import UnidentifiedImageError
 
 from fieldlab.core.arrays import Array
-from fieldlab.core.control import report
-from fieldlab.core.errors import FieldlabError, require_room
-from fieldlab.data.prepare import natural
+from fieldlab.core.control import Cancelled, report
+from fieldlab.core.errors import Ambiguous, FieldlabError, require_room
+from fieldlab.core.text import natural
+from fieldlab.data.preparation import Preparation
 from fieldlab.data.readers import patches
-from fieldlab.data.readers.raw import Raw
+from fieldlab.data.readers.picture_files import (
+    PHOTO_SIDE,
+    OurExport,
+    TooLarge,
+    Wanted,
+    pages,
+    picture_size,
+)
+from fieldlab.data.readers.raw import Opener, Raw, is_hidden
 from fieldlab.data.source import ReadOptions
 
-MOST_FILES = 1_000_000
-MOST_PIXELS = 80_000_000
-MOST_BYTES_IN_FILE, MOST_BYTES_IN_ZIP = 500e6, 20e9
-FEW_PHOTOS, PHOTO_SIDE = 20, 1024
-LARGEST_KEPT_SIDE, SHRUNK_SIDE = 64, 32
+FEW_PHOTOS = 20
+LARGEST_KEPT_SIDE = 64
+SHRUNK_SIDE = 32
 SURVEYED = 200
-# Pillow hands these to Ghostscript, or only pretends to read them.
-UNWANTED_FORMATS = {"EPS", "HDF5", "GRIB", "BUFR", "MPEG", "WMF"}
-
-Opener = Callable[[], IO[bytes]]
-
-
-class TooLarge(FieldlabError):
-    pass
+TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".ods", "labels.txt")
+MOST_TABLES = 10
+MOST_TABLE_BYTES = 100_000_000
 
 
-def list_files(folder: Path) -> list[Path]:
-    files = list(islice((path for path in folder.rglob("*") if path.is_file()), MOST_FILES + 1))
-    if len(files) > MOST_FILES:
-        raise FieldlabError(
-            f"{folder.name} holds more than {MOST_FILES:,} files, which is the limit."
-        )
-    return files
-
-
-def is_picture(path: Path) -> bool:
-    return _size(path.name, partial(_bytes_of, path)) is not None
-
-
-def read_files(root: Path, files: Sequence[Path], options: ReadOptions) -> Raw:
-    start = len(root.parts)
-    return _read(
-        {"/".join(file.parts[start:]): partial(_bytes_of, file) for file in files},
-        root.name,
-        options,
-    )
-
-
-def read_zip(archive: zipfile.ZipFile, name: str, options: ReadOptions) -> Raw:
-    members = [member for member in archive.infolist() if not member.is_dir()]
-    sizes = [member.file_size for member in members]
-    if (
-        len(members) > MOST_FILES
-        or sum(sizes) > MOST_BYTES_IN_ZIP
-        or max(sizes, default=0) > MOST_BYTES_IN_FILE
-    ):
-        raise FieldlabError(
-            f"{name} unpacks to {sum(sizes) / 1e9:,.1f} GB in {len(members):,} files. The limits "
-            "are "
-            f"{MOST_BYTES_IN_ZIP / 1e9:g} GB, {MOST_FILES:,} files and "
-            f"{MOST_BYTES_IN_FILE / 1e6:g} MB a file."
-        )
-    return _read(
-        {m.filename.replace("\\", "/"): partial(_unpack, archive, m) for m in members},
-        name,
-        options,
-    )
-
-
-def _bytes_of(path: Path) -> IO[bytes]:
-    return path.open("rb")
-
-
-def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    return io.BytesIO(archive.read(member)) if member.file_size < 1e6 else archive.open(member)
-
-
-def _read(files: Mapping[str, Opener], name: str, options: ReadOptions) -> Raw:
-    names = sorted((n for n in files if not re.search(r"(^|/)(\.|__MACOSX/)", n)), key=natural)
-    skipped = [f"{n}: a hidden or system file" for n in sorted(files.keys() - set(names))]
-    surveyed = names[:: max(1, len(names) // SURVEYED)]
-    sizes = [size for n in surveyed if (size := _size(n, files[n]))] or [
-        size for n in names if (size := _size(n, files[n]))
-    ]
-    if not sizes:
-        raise FieldlabError(f"{name} holds no pictures.")
-    few_photos = (
-        len(sizes) <= FEW_PHOTOS
-        and len(names) <= SURVEYED
-        and min(map(min, sizes)) > LARGEST_KEPT_SIDE
-    )
-    side = (
-        options.patch
-        if options.patch is not None
-        else patches.PATCH_SIDE
-        if few_photos and not options.size
-        else 0
-    )
-    size = None if side else _common_size(sizes, options.size)
-    require_room(
-        name,
-        [
-            len(names),
-            *(size or np.minimum(sizes[0], PHOTO_SIDE).tolist()),
-            3 if options.colour else 1,
-        ],
-        1,
-    )
-
-    kept, arrays = [], []
-    for done, file in enumerate(names):
-        report(f"Reading {name}", done, len(names))
-        try:
-            with files[file]() as stream:
-                arrays.append(_pixels(_open(file, stream), size, options.colour))
-            kept.append(file)
-        except TooLarge:
-            raise
-        except UnidentifiedImageError:
-            skipped.append(f"{file}: not a picture")
-        except Exception as error:  # Pillow's decoders raise many kinds
-            skipped.append(f"{file}: damaged ({error})")
-    if not arrays:
-        raise FieldlabError(f"No picture in {name} could be read. {skipped[-1]}.")
-
-    deep = [array.dtype != np.uint8 for array in arrays]
-    if any(deep) and not all(deep):
-        arrays = [
-            a
-            if not d
-            else np.clip(np.rint(a / 257 if a.max() > 1 else a * 255), 0, 255).astype(np.uint8)
-            for a, d in zip(arrays, deep, strict=True)
-        ]
-    raw = (
-        patches.cut(arrays, side)
-        if side
-        else _labelled(np.stack(arrays), list(map(PurePosixPath, kept)))
-    )
-    if size and set(sizes) != {size}:
-        raw.notes.append(
-            f"Pictures are resized, and trimmed to fit, to {size[1]}×{size[0]} (see --size)."
-        )
-    if not options.colour and any(
-        _is_colourful(files[file]) for file in kept[:: max(1, len(kept) // 5)]
-    ):
-        raw.notes.append("Colour pictures are made grey (see --colour).")
-    raw.skipped, raw.full_scale = skipped, None if all(deep) and not side else 255
-    return raw
-
-
-def _open(name: str, stream: IO[bytes]) -> Image.Image:
-    refusal = f"{name} has more than {MOST_PIXELS / 1e6:g} million pixels, which is the limit."
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            picture = Image.open(stream)
-    except Image.DecompressionBombError:
-        raise TooLarge(refusal) from None
-    if picture.format in UNWANTED_FORMATS:
-        raise UnidentifiedImageError
-    if picture.width * picture.height > MOST_PIXELS:
-        raise TooLarge(refusal)
-    return picture
-
-
-def _size(name: str, opener: Opener) -> tuple[int, int] | None:
-    """Width and height when upright, or None if this is no picture."""
+def size_of(name: str, opener: Opener) -> tuple[int, int] | None:
+    """None if this is no picture."""
     try:
         with opener() as stream:
-            picture = _open(name, stream)
-            turned = picture.getexif().get(0x0112, 1) > 4 and picture.format != "TIFF"
-            return (picture.height, picture.width) if turned else picture.size
+            return picture_size(name, stream)
     except TooLarge:
         raise
-    except Exception:
+    except Exception:  # the decoders raise many kinds
         return None
 
 
-def _is_colourful(opener: Opener) -> bool:
-    with opener() as stream:
-        return bool(np.ptp(_pixels(_open("", stream), (8, 8), colour=True), axis=2).max() > 20)
+def read_pictures(
+    files: Mapping[str, Opener], name: str, options: ReadOptions, known: Preparation | None
+) -> Raw:
+    """`files` has every file by its path. With `known`, pictures get that preparation's shape."""
+    names = sorted((file for file in files if not is_hidden(file)), key=natural)
+    skipped = [f"{file}: a hidden or system file" for file in sorted(files.keys() - set(names))]
+    notes: list[str] = []
+    if known:
+        if len(known.shape) == 1:
+            raise FieldlabError(f"{name} holds pictures, and the run learnt from a table's rows.")
+        side = known.patch
+        wanted = Wanted(None if side else (known.shape[1], known.shape[0]), known.shape[2:] == (3,))
+    else:
+        side, wanted = _choose_size({n: files[n] for n in names}, name, options, notes)
+    require_room(name, [len(names), *(wanted.size or [PHOTO_SIDE] * 2), 1 + 2 * wanted.colour], 1)
 
-
-def _common_size(sizes: Sequence[tuple[int, int]], longer: int | None) -> tuple[int, int]:
-    width, height = np.percentile(sizes, 50, axis=0, method="lower").tolist()
-    if longer is None and max(width, height) <= LARGEST_KEPT_SIDE:
-        return width, height
-    scale = (longer or SHRUNK_SIDE) / max(width, height)
-    return max(1, round(width * scale)), max(1, round(height * scale))
-
-
-def _pixels(picture: Image.Image, size: tuple[int, int] | None, colour: bool) -> Array:
-    """Bytes; or, for a picture of more than eight bits, its own values as floats."""
-    side = 2 * max(size) if size else PHOTO_SIDE
-    picture.draft(None, (side, side))  # JPEG can decode at a fraction of its size
-    ImageOps.exif_transpose(picture, in_place=True)
-    deep = picture.mode.startswith(("I", "F"))
-    if picture.has_transparency_data and not deep:
-        picture = _on_background(picture.convert("RGBA"))
-    picture = picture.convert("F" if deep else "RGB" if colour else "L")
-    if size is None:
-        picture.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
-    elif picture.size != size:
-        picture = ImageOps.fit(picture, size, Image.Resampling.BILINEAR)
-    pixels = np.asarray(picture)
-    return np.repeat(pixels[..., None], 3, axis=2) if deep and colour else pixels
-
-
-def _on_background(picture: Image.Image) -> Image.Image:
-    """On white; but a white drawing would vanish there, and goes on black."""
-    on_white = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
-    if np.asarray(on_white).min() < 250:
-        return on_white
-    return Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture)
-
-
-def _labelled(x: Array, files: Sequence[PurePosixPath]) -> Raw:
-    """Folders named train and test give the split, and the other folders the classes."""
-    folders = [file.parts[:-1] for file in files]
-    while all(folders) and len({parts[0] for parts in folders}) == 1:
-        folders = [parts[1:] for parts in folders]
-    tops = [parts[0].lower() if parts else "" for parts in folders]
-    test = np.array([bool(re.fullmatch("test(ing)?", top)) for top in tops])
-    if not test.any():
-        test = np.array([bool(re.fullmatch("val(id(ation)?)?", top)) for top in tops])
-    if split := any(re.fullmatch("train(ing)?", top) for top in tops) and test.any():
-        folders = [parts[1:] for parts in folders]
-
-    raw = Raw(x)
-    prefixes = [re.split(r"[._\- ]", file.name)[0] for file in files]
-    if any(folders):
-        raw.y = np.array([parts[0] if parts else "(no folder)" for parts in folders])
-    elif 2 <= len(set(prefixes)) <= len(files) / 3:
-        raw.y = np.array(prefixes)
-        raw.notes.append("The classes are the first words of the files' names.")
-    if split:
-        raw.x, raw.x_test = x[~test], x[test]
-        raw.y, raw.y_test = (None, None) if raw.y is None else (raw.y[~test], raw.y[test])
+    found = _decode({file: files[file] for file in names}, name, wanted, skipped)
+    if not found:
+        raise FieldlabError(f"No picture in {name} could be read. {skipped[-1]}.")
+    has_stacks = any(len(stack) > 1 for stack in found.values())
+    samples = _samples(found, name, options, known)
+    arrays = _of_one_depth(samples, name)
+    raw = patches.cut(arrays, side) if side else Raw(np.stack(arrays), names=list(samples))
+    raw.notes += notes
+    if len(samples) > len(found):
+        raw.notes.append("Each page of a TIFF file is a sample (see --pages).")
+    if not (wanted.colour or known) and _has_colour(files, list(found)):
+        raw.notes.append("Colour pictures are made grey (see --colour).")
+    raw.pictures = True
+    raw.patch = side
+    raw.full_scale = 255 if side or arrays[0].dtype == np.uint8 else None
+    raw.skipped = skipped
+    raw.options = {"colour", "patch"} | ({"pages"} if has_stacks else set())
+    if not side:
+        raw.options.add("size")
+    for file in [file for file in names if file.lower().endswith(TABLE_ENDINGS)][:MOST_TABLES]:
+        with files[file]() as stream:
+            raw.tables[file] = stream.read(MOST_TABLE_BYTES)
     return raw
+
+
+def _choose_size(
+    files: Mapping[str, Opener], name: str, options: ReadOptions, notes: list[str]
+) -> tuple[int, Wanted]:
+    """The side of the patches to cut, or 0; and what to make of each picture."""
+    names = list(files)
+    for surveyed in (names[:: max(1, len(names) // SURVEYED)], names):
+        sizes = {file: size for file in surveyed if (size := size_of(file, files[file]))}
+        if sizes:
+            break
+    else:
+        raise FieldlabError(f"{name} holds no pictures.")
+    side = options.patch or 0
+    if options.patch is None and not options.size and _are_photographs(files, sizes):
+        side = patches.PATCH_SIDE
+    if side:
+        return side, Wanted(None, options.colour)
+    width, height = np.percentile(list(sizes.values()), 50, axis=0, method="lower").tolist()
+    if options.size or max(width, height) > LARGEST_KEPT_SIDE:
+        scale = (options.size or SHRUNK_SIDE) / max(width, height)
+        width = max(1, round(width * scale))
+        height = max(1, round(height * scale))
+    if set(sizes.values()) != {(width, height)}:
+        notes.append(f"Pictures are resized, and trimmed to fit, to {height}×{width} (see --size).")
+    return 0, Wanted((width, height), options.colour)
+
+
+def _are_photographs(files: Mapping[str, Opener], sizes: Mapping[str, tuple[int, int]]) -> bool:
+    """A few large, single pictures that nobody has sorted into classes."""
+    if len(sizes) > FEW_PHOTOS or len(files) > SURVEYED:
+        return False
+    if min(map(min, sizes.values())) <= LARGEST_KEPT_SIDE:
+        return False
+    if len({file.rpartition("/")[0] for file in sizes}) > 1:
+        return False
+    if any("label" in file.lower() and file.lower().endswith(TABLE_ENDINGS) for file in files):
+        return False
+    file = next(iter(sizes))
+    try:
+        with files[file]() as stream:
+            return len(list(islice(pages(file, stream, Wanted((2, 2), False)), 2))) == 1
+    except OSError:
+        return True  # damaged, which is reported later
+
+
+def _decode(
+    files: Mapping[str, Opener], name: str, wanted: Wanted, skipped: list[str]
+) -> dict[str, list[Array]]:
+    """Each readable file's pages."""
+    found = {}
+    for done, (file, opener) in enumerate(files.items()):
+        try:
+            with opener() as stream:
+                stack = []
+                for page in pages(file, stream, wanted):
+                    report(f"Reading {name}", done, len(files))
+                    stack.append(page)
+            found[file] = stack
+        except (FieldlabError, Cancelled):
+            raise
+        except OurExport:
+            skipped.append(f"{file}: exported by Fieldlab")
+        except UnidentifiedImageError:
+            skipped.append(f"{file}: not a picture")
+        except Exception as error:  # the decoders raise many kinds
+            skipped.append(f"{file}: damaged ({error})")
+    return found
+
+
+def _samples(
+    found: Mapping[str, list[Array]], name: str, options: ReadOptions, known: Preparation | None
+) -> dict[str, Array]:
+    counts = {len(stack) for stack in found.values()}
+    as_bands = options.pages == "bands"
+    if known:
+        as_bands = counts == set(known.shape[2:]) and next(iter(found.values()))[0].ndim == 2
+    elif options.pages == "auto" and len(found) > 1 and len(counts) == 1 and max(counts) > 1:
+        problem = f"Every file in {name} has {max(counts)} pages. Are those samples or bands?"
+        raise Ambiguous(problem, "pages", ["samples", "bands"])
+    samples = {}
+    for file, stack in found.items():
+        if len(stack) == 1:
+            samples[file] = stack[0]
+        elif as_bands:
+            samples[file] = np.dstack(stack)
+        else:
+            samples |= {f"{file}:{number}": page for number, page in enumerate(stack, 1)}
+    return samples
+
+
+def _of_one_depth(samples: Mapping[str, Array], name: str) -> list[Array]:
+    """Among pictures of eight bits, a deeper one is brought down to eight."""
+    first, example = next(iter(samples.items()))
+    for file, array in samples.items():
+        if array.shape[2:] != example.shape[2:]:
+            raise FieldlabError(f"In {name}, {first} and {file} have different numbers of bands.")
+    arrays = list(samples.values())
+    if len({array.dtype for array in arrays}) == 1:
+        return arrays
+    return [array if array.dtype == np.uint8 else _as_bytes(array) for array in arrays]
+
+
+def _as_bytes(deep: Array) -> Array:
+    levels = deep / 257 if deep.max() > 1 else deep * 255
+    return np.asarray(np.clip(np.rint(levels), 0, 255), np.uint8)
+
+
+def _has_colour(files: Mapping[str, Opener], names: Sequence[str]) -> bool:
+    for file in names[:: max(1, len(names) // 5)]:
+        with files[file]() as stream:
+            pixels = next(pages(file, stream, Wanted((8, 8), colour=True)))
+        if pixels.shape[2] == 3 and np.ptp(pixels, axis=2).max() > 0.08 * max(pixels.max(), 255):
+            return True
+    return False

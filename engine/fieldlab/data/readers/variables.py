@@ -16,12 +16,13 @@ LABEL_NAME = re.compile(
 
 
 def choose(
-    arrays: Mapping[str, Array], options: ReadOptions, file: str, matlab: bool = False
+    arrays: Mapping[str, Array], options: ReadOptions, file: str, matlab: bool, inputs: int
 ) -> Raw:
+    """`inputs` is the size of a sample, where a run already knows it, or else 0."""
     name = _samples_name(arrays, options, file)
     label = _label_name(arrays, name, options, file)
     labels = None if label is None else _label_vector(arrays[label])
-    last = _samples_last(arrays[name], labels, options, matlab)
+    last = _samples_last(arrays[name], labels, options, matlab, inputs, file)
 
     def samples(key: str | None) -> Array | None:
         return None if key is None else np.moveaxis(arrays[key], -1, 0) if last else arrays[key]
@@ -34,6 +35,7 @@ def choose(
         samples(_test_twin(arrays, name)),
         _label_vector(arrays[test_label]) if test_label else None,
     )
+    raw.options = {"sample_axis", "variable", "label"} if len(arrays) > 1 else {"sample_axis"}
     if last and options.sample_axis == "auto":
         raw.notes.append("The last axis is taken to count the samples (see --sample-axis).")
     if matlab and x.ndim == 2:
@@ -129,19 +131,33 @@ def _label_name(
     return names[0] if names else None
 
 
-def _samples_last(x: Array, labels: Array | None, options: ReadOptions, matlab: bool) -> bool:
+def _samples_last(
+    x: Array, labels: Array | None, options: ReadOptions, matlab: bool, inputs: int, file: str
+) -> bool:
     if options.sample_axis != "auto" or x.ndim < 2:
         return options.sample_axis == "last" and x.ndim > 1
-    first, last = len(x), int(x.shape[-1])
+    first = len(x)
+    last = int(x.shape[-1])
+    if first != last and inputs * first == x.size:
+        return False
+    if first != last and inputs * last == x.size:
+        return True
     if labels is not None and first != last and len(labels) in (first, last):
         return len(labels) == last
     if x.ndim == 2:
-        rows_are_images, columns_are_images = bool(image_shape(last)), bool(image_shape(first))
-        return matlab and (
-            first < last if rows_are_images == columns_are_images else columns_are_images
-        )
+        return matlab and _samples_are_columns(first, last, file)
     if x.ndim == 4:
         return x.shape[2] in (1, 3) and last not in (1, 3, 4)
     if (first == x.shape[1]) != (last == x.shape[1]):
         return first == int(x.shape[1]) and (matlab or last > first)
     return matlab and last >= first
+
+
+def _samples_are_columns(rows: int, columns: int, file: str) -> bool:
+    """In MATLAB both ways are common."""
+    if not image_shape(rows) and (image_shape(columns) or rows > columns):
+        return False
+    if image_shape(rows) and not image_shape(columns) and columns > rows:
+        return True
+    problem = f"Does {file} hold {rows:,} samples as rows, or {columns:,} as columns?"
+    raise Ambiguous(problem, "sample_axis", ["first", "last"])

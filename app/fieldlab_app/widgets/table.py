@@ -26,7 +26,7 @@ class Table(QTableWidget):
         self.lines, columns = lines, list({name: None for line in lines for name in line})
         self.setRowCount(0)
         self.setColumnCount(len(columns))
-        self.setHorizontalHeaderLabels([name.replace("tau", "τ") for name in columns])
+        self.setHorizontalHeaderLabels(["τ" if name == "tau" else name for name in columns])
         self.setRowCount(len(lines))
         for down, line in enumerate(lines):
             for across, name in enumerate(columns):

@@ -1,0 +1,44 @@
+"""Which runs are on disk. A file holds one run, so saving over it unsaves the one that it held."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from fieldlab.runs.file import open_run, save_run
+from fieldlab.runs.run import AnyRun
+
+_files: WeakKeyDictionary[AnyRun, set[Path]] = WeakKeyDictionary()
+
+
+def read(path: Path) -> AnyRun:
+    run = open_run(path)
+    _files[run] = {path.resolve()}
+    return run
+
+
+def write(run: AnyRun, path: Path) -> None:
+    save_run(run, path)
+    for files in _files.values():
+        files.discard(path.resolve())
+    _files.setdefault(run, set()).add(path.resolve())
+
+
+def is_saved(run: AnyRun) -> bool:
+    return bool(_files.get(run))
+
+
+def would_be_lost(runs: Iterable[AnyRun]) -> list[AnyRun]:
+    """Those that no file holds, less those that are only an earlier part of another."""
+    runs = list(dict.fromkeys(runs))
+    kept = [run for run in runs if is_saved(run)]
+    for run in sorted(runs, key=lambda run: (len(run.stages), bool(run.rival)), reverse=True):
+        if not any(_contains(other, run) for other in kept):
+            kept.append(run)
+    return [run for run in runs if run in kept and not is_saved(run)]
+
+
+def _contains(whole: AnyRun, part: AnyRun) -> bool:
+    if whole is part:
+        return True
+    same_start = bool(part.stages) and whole.stages[: len(part.stages)] == part.stages
+    return same_start and part.rival in (None, whole.rival) and part.data == whole.data

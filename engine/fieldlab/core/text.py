@@ -1,0 +1,41 @@
+"""Text as people save it."""
+
+import re
+from unicodedata import normalize
+
+# What spreadsheets and editors write, the surest first. A table has too few words for anything
+# finer: judged by its letters, a short UTF-8 file can pass for Japanese.
+ENCODINGS = ["utf_8", "cp1252", "utf_16"]
+
+
+def decoded(content: bytes) -> str:
+    """The text in `content`, or nothing if it is no text."""
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(content, cp_isolation=ENCODINGS, threshold=100)
+    return str(min(readings, key=lambda text: ENCODINGS.index(text.encoding), default=""))
+
+
+def name_key(name: str) -> str:
+    """Equal for spellings of one name, such as Cat and cat."""
+    return " ".join(normalize("NFKC", name).split()).casefold()
+
+
+def natural(text: str) -> list[object]:
+    """A key that sorts 2 before 10."""
+    parts = re.split(r"([0-9]{1,18})", text)
+    return [int(part) if i % 2 else part.lower() for i, part in enumerate(parts)]
+
+
+def listed(names: list[str] | tuple[str, ...], most: int = 8) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spelt(shape: tuple[int, ...]) -> str:
+    return "×".join(map(str, shape))

@@ -1,0 +1,120 @@
+"""A run's answers for new data."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldlab.core.arrays import Array, Floats, Rows, as_floats
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import require_not_input, written_whole
+from fieldlab.data.new_data import new_samples
+from fieldlab.data.source import ReadOptions
+from fieldlab.exchange.numbers import write_columns
+from fieldlab.nn.network import forward_all
+from fieldlab.runs.reload import preparation_of
+from fieldlab.runs.run import AnyRun
+
+ENDINGS = {".csv": "Table", ".npz": "NumPy arrays"}
+ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A row for each sample, in the data's order."""
+
+    samples: Array  # each one's file name, ID, or number from 1
+    class_names: tuple[str, ...] = ()
+    probabilities: Floats | None = None  # samples × classes, from a classifier
+    codes: Floats | None = None  # samples × units, from an autoencoder
+    errors: Floats | None = None  # each sample's, on the scale that the network learnt
+    outputs: Floats | None = None  # samples × outputs, from any other network
+    accuracy: float | None = None  # where the data has labels
+    notes: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()  # the files that these came from
+
+    @property
+    def classes(self) -> Array | None:
+        """The name of each sample's likeliest class."""
+        if self.probabilities is None:
+            return None
+        return np.asarray(np.array(self.class_names)[self.probabilities.argmax(axis=1)])
+
+    def columns(self) -> dict[str, Array]:
+        """As a table."""
+        columns = {"sample": self.samples}
+        if self.probabilities is not None and (classes := self.classes) is not None:
+            columns["class"] = classes
+            for name, values in zip(self.class_names, self.probabilities.T, strict=True):
+                repeated = f" ({len(columns) - 1})" if f"p_{name}" in columns else ""
+                columns[f"p_{name}{repeated}"] = values
+        for name, table in (("code", self.codes), ("output", self.outputs)):
+            if table is not None:
+                columns |= {f"{name}_{i}": values for i, values in enumerate(table.T, 1)}
+        if self.errors is not None:
+            columns["error"] = self.errors
+        return columns
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As .csv or .npz, by the ending."""
+        path = Path(path)
+        check_output(path, self.inputs)
+        if path.suffix.lower() == ".csv":
+            write_columns(path, self.columns())
+            return
+        arrays = {
+            "sample": self.samples,
+            "class": self.classes,
+            "probabilities": self.probabilities,
+            "class_names": np.array(self.class_names) if self.class_names else None,
+            "codes": self.codes,
+            "error": self.errors,
+            "outputs": self.outputs,
+        }
+        given = {name: array for name, array in arrays.items() if array is not None}
+        with written_whole(path) as file:
+            np.savez(file, allow_pickle=False, **given)
+
+
+def check_output(path: Path, inputs: tuple[str, ...]) -> None:
+    if path.suffix.lower() not in ENDINGS:
+        raise FieldlabError(f"Answers are saved as .csv or .npz, and {path.name} is neither.")
+    require_not_input(path, inputs)
+
+
+def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers:
+    """Send new samples through the run's own preparation, and then through its network.
+
+    `data` is a path or a built-in name; or a data frame or an array, in the units and the layout
+    of the run's own data. A table's columns are matched by name. Of `options`, only those that
+    find the samples in a file count, such as `sheet`.
+    """
+    network = run.network
+    preparation = preparation_of(run)
+    new = new_samples(data, preparation, options or ReadOptions(), run.data)
+    inputs = (*run.inputs, new.location)
+    if network.reconstructs:
+        codes = forward_all(network.encoder, new.rows)
+        errors = _errors(run, codes, new.rows)
+        return Answers(new.names, codes=codes, errors=errors, notes=new.notes, inputs=inputs)
+    outputs = forward_all(network.layers, new.rows)
+    if not network.classifies:
+        return Answers(new.names, outputs=outputs, notes=new.notes, inputs=inputs)
+    names = preparation.classes
+    accuracy = None
+    if len(names) != outputs.shape[1]:
+        names = tuple(map(str, range(outputs.shape[1])))
+    elif new.labels is not None and (known := new.labels >= 0).any():
+        accuracy = float(np.mean(outputs.argmax(axis=1)[known] == new.labels[known]))
+    return Answers(new.names, names, outputs, accuracy=accuracy, notes=new.notes, inputs=inputs)
+
+
+def _errors(run: AnyRun, codes: Floats, rows: Rows) -> Floats:
+    errors = np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        miss = forward_all(run.network.decoder, codes[part]) - as_floats(rows[part])
+        errors[part] = np.einsum("ij,ij->i", miss, miss)
+    return errors
