@@ -51,7 +51,7 @@ def test_next_weeks_spreadsheet_gets_right_answers(tmp_path, taster):
     assert np.mean(answers.classes == CLASSES[NEXT_WEEK]) >= 0.95
     assert answers.samples.tolist() == [row[0] for row in rows]
 
-    alone = fl.apply(run, save_as("xlsx", [HEADER, ROWS[1]], tmp_path))
+    alone = fl.apply(run, save_as("ods", [HEADER, ROWS[1]], tmp_path))
     np.testing.assert_allclose(alone.probabilities[0], answers.probabilities[0], atol=1e-6)
     assert alone.accuracy == 1
 

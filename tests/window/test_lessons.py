@@ -149,3 +149,11 @@ def test_the_panels_symbols_follow_the_theme(app):
     before = ink()
     app.menu("Dark theme")
     assert before < 100 < ink()
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_lesson_as_windows_saves_it(tmp_path, encoding):
+    (tmp_path / "a.lesson").write_text(
+        'title = "Größe"\r\n[[step]]\r\ntext = "é"', encoding, newline=""
+    )
+    assert read_lesson(tmp_path / "a.lesson").title == "Größe"

@@ -14,7 +14,7 @@ from fieldlab.data.readers.raw import Raw, image_shape
 from fieldlab.data.source import MOST_INPUTS, ReadOptions
 
 FEW_COLUMNS = 25  # fewer are never pixels or a spectrum
-MOST_VALUES_FOR_MEDIAN = 5_000_000
+MOST_VALUES_FOR_MEDIAN = 2_000_000
 
 
 def fit_preparation(x: Array, raw: Raw, options: ReadOptions, in_code: bool) -> Preparation:

@@ -49,9 +49,10 @@ class Sheet:
         readings = self.cells[name].readings
         if not readings:
             row, cell = self.cells[name].first_stray()
+            remedy = "" if row or self.header else " If that row is a header, use --header yes."
             raise FieldlabError(
                 f"Sample {row + 1} of {self.file}: column {name} is {cell!r}, not a number like "
-                "those above it. Mend the cell, or leave the column out with --ignore."
+                f"the others. Mend the cell, or leave the column out with --ignore.{remedy}"
             )
         if len(readings) == 1:
             return next(iter(readings.values()))

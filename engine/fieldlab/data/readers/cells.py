@@ -20,6 +20,7 @@ DATE = re.compile(
     r"|\d\d?\.?[- ][^\W\d]{3,9}\.?,?[- ]\d{2,4}|([^\W\d]{3,9}[.,]* ){1,2}\d\d?,? \d{4})"
     r"([T :,].*)?"
 )
+UNIT = re.compile(r" ?(°|[^\W\d])[\w/]{0,6}")
 SURVEYED = 200
 
 
@@ -60,19 +61,20 @@ class Cells:
     def words(self) -> tuple[tuple[str, ...], Ints]:
         """The different words, in order, and each cell's index into them; −1 if it is empty.
 
-        Cat and cat are one word, under its first spelling.
+        Cat and cat are one word, under its commonest spelling.
         """
         coded = self.array.cast(pa.string()).combine_chunks().dictionary_encode()
-        spellings = [" ".join(normalize("NFKC", w).split()) for w in coded.dictionary.to_pylist()]
+        spellings = [" ".join(normalize("NFC", w).split()) for w in coded.dictionary.to_pylist()]
         # In an alphabet, A and a are two classes.
         is_alphabet = sum(len(word) == 1 for word in spellings) > 6
         keys = spellings if is_alphabet else [name_key(word) for word in spellings]
-        first = dict(zip(reversed(keys), reversed(spellings), strict=True))
-        first.pop("", None)
-        order = sorted(first, key=natural)
+        counts = np.bincount(coded.indices.drop_null().to_numpy(), minlength=len(keys))
+        spelt = {keys[i]: spellings[i] for i in np.argsort(-counts, kind="stable")[::-1]}
+        spelt.pop("", None)
+        order = sorted(spelt, key=natural)
         index = {key: i for i, key in enumerate(order)}
         renumbered = np.array([*(index.get(key, -1) for key in keys), -1])
-        return tuple(first[key] for key in order), renumbered[coded.indices.fill_null(-1)]
+        return tuple(spelt[key] for key in order), renumbered[coded.indices.fill_null(-1)]
 
     @property
     def holds_dates(self) -> bool:
@@ -125,14 +127,20 @@ def _readings(text: Any) -> dict[str, Array]:
 
 def _bare_numbers(text: Any) -> Any:
     """Without the signs that a spreadsheet puts around a number, or writes in place of one."""
-    text = pc.utf8_trim_whitespace(text)
+    text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC"))
     missing = pc.match_substring_regex(text, f"^({NO_VALUE})$", ignore_case=True)
     text = pc.if_else(missing, None, text)
     for pattern, replacement in (
         (r"^[$€£¥]\pZ?|\pZ?[%$€£¥]$|^\+", ""),
         (r"^\([$€£¥]?([\d.,]+)\)$", r"-\1"),
         (r"^[-−][$€£¥]?", "-"),
+        (r"^([\d.,]+)-$", r"-\1"),
         (r"[\pZ'’](\d{3})", r"\1"),
     ):
         text = pc.replace_substring_regex(text, pattern, replacement)
+    # A unit goes only if every cell has the same one.
+    units = pc.unique(pc.replace_substring_regex(text.drop_null(), r"^-?[\d.,]+", "")).to_pylist()
+    shared = len(units) == 1 and UNIT.fullmatch(units[0])
+    if shared and not pc.any(pc.equal(text, units[0])).as_py():
+        return pc.replace_substring(text, units[0], "")
     return text

@@ -10,7 +10,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import name_key
 
 SURVEYED_ROWS = 80
-NUMBER = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[)%$€£¥\s]*|[-+]?inf", re.I)
+NUMBER = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[-)%$€£¥\s]*|[-+]?inf", re.I)
 NO_VALUE = r"|n/?a|nan|null|none|missing|\?|-+|–|—|\.|#n/a|#nv|#\S+[!?]"
 
 Row = Sequence[str]
@@ -79,12 +79,15 @@ def _mostly_numbers(cells: Row) -> bool:
 
 
 def _is_sample(row: Row, numeric: list[int], width: int) -> bool:
+    """A few words among many numbers are slips, which are reported later."""
     cells = [row[c] for c in numeric if c < len(row)]
-    return not _words(cells) and (len(row) >= width or not _words(row))
+    slips = len(_words(cells))
+    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+    return (not slips or 2 * slips < numbers) and (len(row) >= width or not _words(row))
 
 
 def _is_header(row: Row, below: list[Row], numeric: list[int], expected: Collection[str]) -> bool:
-    """For a first row that has no word above a column of numbers."""
+    """For a first row that could be a sample."""
     keys = {name_key(cell) for cell in row}
     if expected and all(name_key(name) in keys for name in expected):
         return True
@@ -98,8 +101,9 @@ def _is_header(row: Row, below: list[Row], numeric: list[int], expected: Collect
 
 
 def _steps(row: Row, numeric: list[int]) -> list[float]:
+    cells = [row[c] for c in numeric if c < len(row) and NUMBER.fullmatch(row[c])]
     try:
-        values = [float(row[c].replace(",", ".")) for c in numeric if c < len(row) and row[c]]
+        values = [float(cell.replace(",", ".")) for cell in cells]
     except ValueError:
         return []
     with np.errstate(all="ignore"):

@@ -41,7 +41,15 @@ def read_text_table(
     table = Table(file, names, [], writes_points=separator in ", ", options={"header"})
     lines_above = text.count("\n", 0, ends[first])
     del text  # it may be large
-    _parse(body, separator, usual_width(rows), lines_above, table)
+    width = usual_width(rows)
+    types = {}
+    if '"' in body or not table.writes_points:
+        # Where 1.234 can be read two ways, cells stay text until the whole column has been seen.
+        types = dict.fromkeys(range(width), pa.string())
+    try:
+        _parse(body, separator, width, types | _byte_columns(rows[first:]), lines_above, table)
+    except pa.ArrowInvalid:
+        _parse(body, separator, width, types, lines_above, table)
     return table
 
 
@@ -97,7 +105,18 @@ def _fit(text: str, separator: str) -> tuple[int, bool]:
     return len(alike), numbers == width
 
 
-def _parse(body: str, separator: str, width: int, lines_above: int, table: Table) -> None:
+def _byte_columns(rows: list[list[str]]) -> dict[int, Any]:
+    """Pixels are worth trying as bytes, which take an eighth of the memory and half the time."""
+    columns = zip(*(row for row in rows if any(row)), strict=False)
+    fits = [all(cell.isdecimal() and len(cell) < 4 for cell in column) for column in columns]
+    if sum(fits) < max(len(fits) - 2, 25):
+        return {}
+    return {column: pa.uint8() for column in range(1, len(fits) - 1) if fits[column]}
+
+
+def _parse(
+    body: str, separator: str, width: int, types: dict[int, Any], lines_above: int, table: Table
+) -> None:
     odd_rows: list[Any] = []
 
     def set_aside(row: Any) -> str:
@@ -106,8 +125,6 @@ def _parse(body: str, separator: str, width: int, lines_above: int, table: Table
 
     quoted = '"' in body
     names = [str(column) for column in range(width)]
-    # Where 1.234 can be read two ways, the cells stay text until the whole column has been seen.
-    as_text = {name: pa.string() for name in names if quoted or not table.writes_points}
     parsed = arrow_csv.read_csv(
         pa.py_buffer(body.encode()),
         arrow_csv.ReadOptions(
@@ -117,7 +134,7 @@ def _parse(body: str, separator: str, width: int, lines_above: int, table: Table
             delimiter=separator, newlines_in_values=quoted, invalid_row_handler=set_aside
         ),
         arrow_csv.ConvertOptions(
-            column_types=as_text,
+            column_types={names[i]: kind for i, kind in types.items() if i < width},
             null_values=[""],
             strings_can_be_null=True,
             true_values=[],
