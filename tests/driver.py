@@ -6,6 +6,7 @@ from PySide6.QtCore import QEvent, QPoint, QSettings, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QMessageBox
 
+from fieldlab_app.menus import build_menus
 from fieldlab_app.state.session import example
 from fieldlab_app.window import MainWindow
 
@@ -18,6 +19,7 @@ class Driver:
         self.window = MainWindow(
             QSettings(str(folder / "settings.ini"), QSettings.Format.IniFormat)
         )
+        self.actions = build_menus(self.window)
         self.window.resize(*size)
         self.window.show()
         self.window.activateWindow()
@@ -96,7 +98,7 @@ class Driver:
         self.settle()
 
     def menu(self, title):
-        self.window.actions_by_title[title].trigger()
+        self.actions[title].trigger()
         self.idle()
 
     def dialog(self, kind=QDialog):

@@ -43,13 +43,9 @@ def act(app, random):
             dialog, QMessageBox
         ) else dialog.reject()
     elif random.random() < 0.12:
-        title = random.choice(
-            [title for title in app.window.actions_by_title if title not in AVOIDED]
-        )
+        title = random.choice([title for title in app.actions if title not in AVOIDED])
         # A lesson hides controls, and a new look is slow to build: both are kept rare.
-        if random.random() < 0.25 or not (
-            title[0].isdigit() or app.window.actions_by_title[title].isCheckable()
-        ):
+        if random.random() < 0.25 or not (title[0].isdigit() or app.actions[title].isCheckable()):
             app.menu(title)
     else:
         usable = [

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,15 +24,70 @@ MUST_NOT_IMPORT = {
 }
 
 
-@pytest.mark.parametrize("folder", MUST_NOT_IMPORT)
-def test_imports_run_one_way(folder):
-    imported = {
+# Each part of the engine imports only from those before it.
+ENGINE_ORDER = [
+    "core",
+    "compute",
+    "nn",
+    "clustering",
+    "data",
+    "runs",
+    "autoencoders",
+    "merging",
+    "classifiers",
+    "growth",
+    "graphs",
+    "figures",
+    "exchange",
+    "methods",
+    "experiments",
+    "estimators",
+]
+
+
+def imports_of(place):
+    paths = [place] if place.is_file() else place.rglob("*.py")
+    return {
         (f"{node.module}." if isinstance(node, ast.ImportFrom) else "") + alias.name
-        for path in (ROOT / folder).rglob("*.py")
+        for path in paths
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }
+
+
+@pytest.mark.parametrize(
+    "place",
+    [p for p in sorted(ROOT.glob("engine/fieldlab/[a-z]*")) if p.suffix != ".typed"],
+    ids=lambda p: p.name,
+)
+def test_the_engines_parts_import_only_from_those_before_them(place):
+    allowed = ENGINE_ORDER[: ENGINE_ORDER.index(place.stem) + 1]
+    ours = {
+        f"{name}.".split(".")[1] for name in imports_of(place) if name.split(".")[0] == "fieldlab"
+    }
+    assert ours <= set(allowed)
+
+
+def test_the_window_does_not_know_its_menus_and_the_player_has_no_qt():
+    app = ROOT / "app/fieldlab_app"
+    assert not [name for name in imports_of(app / "window.py") if "menus" in name]
+    assert not [name for name in imports_of(app / "lessons/player.py") if "PySide6" in name]
+
+
+def test_the_table_of_equations_names_real_functions():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    named = re.findall(r"`([\w/]+\.py)`: `(\w+)", page)
+    assert len(named) > 12
+    for file, name in named:
+        assert re.search(
+            rf"(def|class) {name}\b", (ROOT / "engine/fieldlab" / file).read_text("utf-8")
+        )
+
+
+@pytest.mark.parametrize("folder", MUST_NOT_IMPORT)
+def test_imports_run_one_way(folder):
+    imported = imports_of(ROOT / folder)
     assert imported
     assert [name for name in imported if name.startswith(MUST_NOT_IMPORT[folder])] == []
 
@@ -52,7 +108,7 @@ try:
     assert app["lasso"].isVisible()
     app.click("train"), app.settle()
     assert (app.model.run.network.vector() == fl.open_run("a.fieldlab").network.vector()).all()
-    assert app.model.layer.analysis.merger.similarity.min() >= 0
+    assert app.model.layer.group.similarity.min() >= 0
 finally:
     app.close()
 """

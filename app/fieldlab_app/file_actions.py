@@ -15,7 +15,8 @@ import fieldlab
 from fieldlab.core.errors import FieldlabError, explain
 from fieldlab.core.text import counted
 from fieldlab.data.source import ReadOptions
-from fieldlab.runs.file import SUFFIX, open_run
+from fieldlab.methods import open_run
+from fieldlab.runs.file import SUFFIX
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.cli.replay import commands_for
 from fieldlab_app.dialogs import files
@@ -71,7 +72,8 @@ class FileActions:
                 then()
         if failure and not self._autosave_failed:  # in its own place, to hide no other message
             self.recovery_notice.say(f"Autosave is not working. {explain(failure)}")
-        self._autosave_failed = failure is not None
+        if self._session.autosave.writer.settled:
+            self._autosave_failed = failure is not None
 
     def open(self, path: Path) -> None:
         from fieldlab.exchange.weight_files import holds_weights
@@ -145,7 +147,8 @@ class FileActions:
         from fieldlab.exchange.export import FORMATS
 
         if document := self.document:
-            run, layer = document.shown, getattr(document, "index", 0)
+            run = document.shown
+            layer = document.index
             files.ask_to_save(
                 self._window,
                 "network",

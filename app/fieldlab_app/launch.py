@@ -39,9 +39,11 @@ def launch(file: Path | None) -> int:
     app = QApplication(["fieldlab"])
     app.setApplicationName("Fieldlab")
     prepare_interpreter(app)
+    from fieldlab_app.menus import build_menus
     from fieldlab_app.window import MainWindow
 
     window = MainWindow(QSettings("fieldlab", "fieldlab"))
+    build_menus(window)
 
     def report(
         kind: type[BaseException], error: BaseException, trace: TracebackType | None

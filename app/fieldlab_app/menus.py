@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QPushButton
@@ -12,16 +11,15 @@ from fieldlab_app.dialogs import files, pages
 from fieldlab_app.lessons.lesson import bundled_lessons
 from fieldlab_app.state.session import WORKSPACES
 from fieldlab_app.theme import theme
-
-if TYPE_CHECKING:
-    from fieldlab_app.window import MainWindow
+from fieldlab_app.window import MainWindow
 
 Key = QKeySequence.StandardKey
 
 
-def build_menus(window: "MainWindow") -> dict[str, QAction]:
+def build_menus(window: MainWindow) -> dict[str, QAction]:
     """Gives the actions by their plain titles."""
     actions: dict[str, QAction] = {}
+    needing_a_run: list[QAction] = []
     file_actions, bar = window.file_actions, window.menuBar()
 
     def add(
@@ -30,6 +28,7 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
         action: Callable[[], object],
         *keys: str | QKeySequence.StandardKey,
         checked: bool | None = None,
+        needs_run: bool = False,
     ) -> None:
         made = actions[title.replace("&", "").rstrip("…")] = menu.addAction(title)
         made.setShortcuts(
@@ -41,6 +40,8 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
                 )
             ]
         )
+        if needs_run:
+            needing_a_run.append(made)
         made.setCheckable(checked is not None)
         made.setChecked(bool(checked))
         made.triggered.connect(lambda: action())
@@ -74,11 +75,11 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
         )
     )
     file.addSeparator()
-    add(file, "&Save", file_actions.save, Key.Save)
-    add(file, "Save &as…", lambda: file_actions.save(ask=True), "Ctrl+Shift+S")
-    add(file, "A&pply to new data…", file_actions.apply, "Ctrl+Shift+A")
-    add(file, "&Export…", file_actions.export, "Ctrl+E")
-    add(file, "Export training as a &GIF…", file_actions.export_training)
+    add(file, "&Save", file_actions.save, Key.Save, needs_run=True)
+    add(file, "Save &as…", lambda: file_actions.save(ask=True), "Ctrl+Shift+S", needs_run=True)
+    add(file, "A&pply to new data…", file_actions.apply, "Ctrl+Shift+A", needs_run=True)
+    add(file, "&Export…", file_actions.export, "Ctrl+E", needs_run=True)
+    add(file, "Export training as a &GIF…", file_actions.export_training, needs_run=True)
     file.addSeparator()
     add(file, "&Quit", window.close, "Ctrl+Q")
 
@@ -86,7 +87,7 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
     add(edit, "&Undo", press("undo"), Key.Undo)
     add(edit, "&Redo", press("redo"), Key.Redo)
     edit.addSeparator()
-    add(edit, "&Copy as command", file_actions.copy_command, "Ctrl+Shift+C")
+    add(edit, "&Copy as command", file_actions.copy_command, "Ctrl+Shift+C", needs_run=True)
     add(edit, "&Paste an image", window.paste_image, Key.Paste)
 
     run = bar.addMenu("&Run")
@@ -132,11 +133,18 @@ def build_menus(window: "MainWindow") -> dict[str, QAction]:
     lessons.addSeparator()
     add(lessons, "&Next step", window.lesson_panel.forward.click, "PgDown", "N")
     add(lessons, "&Previous step", window.lesson_panel.back.click, "PgUp", "P")
-    add(lessons, "&Save this as a lesson…", window.write_lesson)
+    add(lessons, "&Save this as a lesson…", window.write_lesson, needs_run=True)
 
     help_ = bar.addMenu("&Help")
     add(help_, "&Glossary and keys", lambda: pages.show_glossary(window), Key.HelpContents)
     add(help_, "&About Fieldlab", lambda: pages.show_about(window))
+
+    def follow() -> None:
+        actions["Presenter mode"].setChecked(theme.presenting)
+        for action in needing_a_run:
+            action.setEnabled(file_actions.document is not None)
+
+    window.refreshed.connect(follow)
     return actions
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, cast
 
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import QSettings, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -20,7 +20,6 @@ from fieldlab.core.files import require_not_input
 from fieldlab_app.dialogs import files
 from fieldlab_app.file_actions import FileActions
 from fieldlab_app.lessons.panel import LessonPanel
-from fieldlab_app.menus import build_menus
 from fieldlab_app.refresh_timer import RefreshTimer
 from fieldlab_app.state import saved_runs
 from fieldlab_app.state.session import WORKSPACES, Session
@@ -41,7 +40,6 @@ from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.workspaces.base import Workspace
 from fieldlab_app.workspaces.classify.view import ClassifyWorkspace
 from fieldlab_app.workspaces.compare.view import CompareWorkspace
-from fieldlab_app.workspaces.cutting import CuttingWorkspace
 from fieldlab_app.workspaces.grow.view import GrowWorkspace
 from fieldlab_app.workspaces.merge.view import MergeWorkspace
 from fieldlab_assets import ICON
@@ -62,6 +60,8 @@ TIPS = (
 
 
 class MainWindow(QMainWindow):
+    refreshed = Signal()
+
     def __init__(self, memory: QSettings) -> None:
         super().__init__()
         self._memory = memory
@@ -95,7 +95,7 @@ class MainWindow(QMainWindow):
             "leave",
             "Leave",
             "Leave presenter mode (F5 or Esc).",
-            lambda: self.actions_by_title["Presenter mode"].trigger(),
+            lambda: self.toggle("presenting"),
         )
         self.leave.hide()
         top = row(self.switcher, (self._toolbars, 1), self.leave, spacing=16)
@@ -110,7 +110,6 @@ class MainWindow(QMainWindow):
                 )
             )
         )
-        self.actions_by_title = build_menus(self)
         self.setWindowIcon(QIcon(str(ICON)))
         self.setAcceptDrops(True)
         room = self.screen().availableSize()
@@ -150,7 +149,7 @@ class MainWindow(QMainWindow):
             for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
                 stack.setCurrentWidget(page)
             tab_in_reading_order(self.switcher, view.toolbar, self.lesson_panel, view)
-            if (main := self._main_slider()) and not self.lesson_panel.lesson:
+            if (main := self._main_slider()) and not self.lesson_panel.player:
                 main.slider.setFocus()
         return self.views[name]
 
@@ -183,16 +182,7 @@ class MainWindow(QMainWindow):
             f"{document.path.name + ' – ' if document and document.path else ''}Fieldlab[*]"
         )
         self.setWindowModified(bool(document and not saved_runs.is_saved(document.run)))
-        for title in (
-            "Save",
-            "Save as",
-            "Export",
-            "Apply to new data",
-            "Export training as a GIF",
-            "Copy as command",
-            "Save this as a lesson",
-        ):
-            self.actions_by_title[title].setEnabled(document is not None)
+        self.refreshed.emit()
 
     def show_workspace(self, name: str) -> None:
         if self.switcher.isEnabled():
@@ -238,8 +228,7 @@ class MainWindow(QMainWindow):
             self.leave.click()
 
     def paste_image(self) -> None:
-        if isinstance(self.workspace, CuttingWorkspace):
-            self.workspace.paste_image()
+        self.workspace.paste_image()
 
     def pin(self) -> None:
         if document := self.file_actions.document:

@@ -80,7 +80,8 @@ def test_grow_classify_and_the_lists():
         "grow mfeat --per-class 20,5 --epochs 3 --first-layer 50 --starts 10,5 --step 5 --code 3 "
         "--finetune-epochs 1 -o g.fieldlab"
     )
-    assert (grown["layers"][::3], 0 < grown["distance_correlation"] <= 1) == ([50, 3], True)
+    assert (grown["layers"][::3]) == ([50, 3])
+    assert 0 < grown["distance_correlation"] <= 1
     assert ask("merge g.fieldlab --keep 20 -o g.fieldlab")["layers"][0] == 20
     found = ask(f"classify {SMALL} --layers 30,10 --tau 0.4,1 -o c.fieldlab")
     assert found["layers"][0] < 30
@@ -137,7 +138,8 @@ def test_a_signal_keeps_the_partial_run(name):
         assert process.stderr.readline().startswith("Training")
         process.send_signal(getattr(signal, name))
         figures = json.loads(process.communicate()[0])
-    assert (process.returncode, figures["interrupted"]) == (130, True)
+    assert (process.returncode) == (130)
+    assert figures["interrupted"]
     assert fl.open_run("a.fieldlab").stages[0].scores.test_error == figures["test_error"]
 
 

@@ -42,7 +42,9 @@ def test_a_new_job_ends_the_old_one_in_mid_computation():
     until(lambda: old.latest)
     new = Job(lambda: [old.ended], after=old)
     new.wait()
-    assert (old.latest, old.error, new.latest) == ("partial", None, True)
+    assert (old.latest) == ("partial")
+    assert (old.error) is None
+    assert new.latest
 
 
 def test_an_error_keeps_the_last_snapshot():

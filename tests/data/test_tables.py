@@ -3,8 +3,7 @@ import gzip
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats

@@ -3,13 +3,10 @@ import subprocess
 import sys
 
 import pytest
-from scipy.stats import ttest_ind
 
 import fieldlab as fl
 from fieldlab.data.catalog import CATALOG
-from fieldlab.experiments import growth_paper
-from fieldlab.experiments import sweep as sweeping
-from fieldlab.experiments.names import NAMES
+from fieldlab.experiments import growth_paper, sweep as sweeping
 from fieldlab.experiments.reproduce import EXPERIMENTS, named, trials_of
 from fieldlab.experiments.rows import Spread, summarise
 from fieldlab.experiments.trials import MergeTrial
@@ -28,12 +25,12 @@ def trials(count, hidden=40):
 
 
 def test_every_table_and_figure_is_declared():
-    assert sorted(EXPERIMENTS) == sorted(NAMES)
+    assert len(EXPERIMENTS) == 30
     assert named("table2") == ["merging-table-2", "growth-table-2"]
     places = {name: name for name in CATALOG}
     assert all(
         trials_of(name, fl.ReproduceSettings(scale), places)
-        for name in NAMES
+        for name in EXPERIMENTS
         for scale in ("quick", "full")
     )
     full = trials_of("merging-table-2", fl.ReproduceSettings("full"), places)
@@ -127,7 +124,13 @@ def test_the_report_sets_ours_beside_the_papers(tmp_path, monkeypatch, tiny_grow
 
 def test_spreads():
     a, b = Spread((1.0, 2.0, 4.0)), Spread((3.0, 5.0, 9.0, 4.0))
-    assert a.p_value(b) == pytest.approx(ttest_ind(a.values, b.values, equal_var=False).pvalue)
+    # By hand: equal variances of 2 on two seeds each give t = 4/√2 with 2 degrees of freedom, for
+    # which p = 1 − t/√(t² + 2).
+    assert Spread((0.0, 2.0)).p_value(Spread((4.0, 6.0))) == pytest.approx(1 - (8 / 10) ** 0.5)
+    # With no variance on one side Welch's test has 1 degree of freedom, where Student's has 2.
+    assert Spread((0.0, 2.0)).p_value(Spread((2.0, 2.0))) == pytest.approx(0.5)
+    assert a.mean == pytest.approx(7 / 3)
+    assert a.sd == pytest.approx((7 / 3) ** 0.5)
     assert (
         Spread((1.0,)).sd,
         Spread((1.0,)).p_value(b),

@@ -1,16 +1,19 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.optimize import lsq_linear
 
 import fieldlab as fl
 import reference
+from fieldlab.clustering.clusters import by_hand
 from fieldlab.clustering.dendrogram import Tree
+from fieldlab.clustering.refit import _least_squares_above
 from fieldlab.clustering.similarity import correlations, similarities
-from fieldlab.merging.algorithms import distinct_taus, stops_paying
-from fieldlab.merging.merger import Merger, _least_squares_above, by_hand
+from fieldlab.merging.algorithms import stops_paying
+from fieldlab.merging.merger import Merger
+from fieldlab.merging.scan import distinct_taus
 from fieldlab.nn import metrics
+from fieldlab.nn.dead_units import dead_units
 from fieldlab.nn.network import forward
 
 AT_ONCE = fl.MergeSettings(iterations=0)
@@ -45,9 +48,9 @@ def test_identical_constant_and_single_filters(random):
 
 def test_dead_units_are_told_from_live_ones(random):
     layer = fl.Layer(random.normal(size=(4, 9)) * [[1], [1e-7], [0], [1]], np.zeros(4))
-    assert metrics.dead_units(layer, None).tolist() == [False, True, True, False]
+    assert dead_units(layer.weight, None).tolist() == [False, True, True, False]
     activations = random.random((50, 4), np.float32) * np.float32([1, 1, 1, 1e-4])
-    assert metrics.dead_units(layer, activations).tolist() == [False, True, True, True]
+    assert dead_units(layer.weight, activations).tolist() == [False, True, True, True]
 
 
 def test_the_other_measures(random):

@@ -53,7 +53,8 @@ def test_closing_in_mid_training_asks_and_saves(small, tmp_path):
     app.window.close()
     app.answer("Save")
     app.pick_file(tmp_path / "missing" / "a.fieldlab")
-    assert (app.window.isVisible(), "Cannot write" in app.window.notice.text.text()) == (True, True)
+    assert app.window.isVisible()
+    assert "Cannot write" in app.window.notice.text.text()
     app.window.close()
     app.answer("Save")
     app.pick_file(tmp_path / "a.fieldlab")
@@ -90,7 +91,8 @@ def test_the_preview_asks_what_is_ambiguous_and_takes_corrections(app, tmp_path,
     )
     drop(app, tmp_path / "d.npz")
     dialog = read(app)
-    assert ("several arrays" in dialog.question.text(), dialog.use.isEnabled()) == (True, False)
+    assert "several arrays" in dialog.question.text()
+    assert not (dialog.use.isEnabled())
     dialog.answers.setCurrentText("a")
     app.type(dialog.form.fields["shape"], "4x6")
     assert read(app).summary.text() == "34 + 6 test · 4×6 · 2 classes"
@@ -111,11 +113,13 @@ def test_a_run_whose_data_moved_opens_and_offers_to_find_it(app, tmp_path, rando
     (tmp_path / "a.npy").rename(tmp_path / "b.npy")
     drop(app, tmp_path / "a.fieldlab")
     app.settle()
-    assert (len(app["grid"].tiles), "error" in app.view.headline.text()) == (7, False)
+    assert (len(app["grid"].tiles)) == (7)
+    assert "error" not in app.view.headline.text()
     app.click("remedy")
     app.pick_file(tmp_path / "b.npy")
     app.settle()
-    assert ("error" in app.view.headline.text(), app.view.notice.isVisible()) == (True, False)
+    assert "error" in app.view.headline.text()
+    assert not (app.view.notice.isVisible())
 
 
 @pytest.mark.parametrize("data", ["", "mfeat"])
@@ -146,7 +150,8 @@ def test_every_card_exports_its_picture_and_numbers(app, tmp_path, name):
             Image.open(tmp_path / "c.png") as picture,
             (tmp_path / "c.csv").open(encoding="utf-8-sig") as numbers,
         ):
-            assert (picture.width, np.asarray(picture).std() > 5) == (2 * card.width(), True)
+            assert (picture.width) == (2 * card.width())
+            assert np.asarray(picture).std() > 5
             assert len(list(csv.reader(numbers))) > 2
         assert len(list(ElementTree.parse(tmp_path / "c.svg").iter())) > 20
     card.menu.actions()[0].trigger()
@@ -193,10 +198,8 @@ def test_work_is_recovered_after_a_kill(app, tmp_path, request):
     second = Driver(tmp_path)
     second.click("remedy")
     second.settle()
-    assert (second.view.headline.text()[:10], second.window.isWindowModified()) == (
-        "17 filters",
-        True,
-    )
+    assert (second.view.headline.text()[:10]) == ("17 filters")
+    assert second.window.isWindowModified()
     second.window.close()
     assert second.dialog(QMessageBox)
     second.close()

@@ -3,9 +3,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 import fieldlab as fl
-from fieldlab_app.lessons.facts import facts_of
 from fieldlab_app.lessons.lesson import bundled_lessons, holds, read_lesson
-from fieldlab_app.lessons.vocabulary import CONTROLS, FACTS
+from fieldlab_app.lessons.vocabulary import CONTROLS, FACTS, facts_of
 from fieldlab_app.state.session import WORKSPACES
 
 
@@ -14,9 +13,9 @@ def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, le
     panel = app.window.lesson_panel
     app.window.file_actions.open(lesson.path)
     for number, step in enumerate(lesson.step):
-        app.until(lambda: panel.answers[panel.index].text)
-        assert panel.index == number
-        assert panel.done == (not step.question and not step.until), step.text
+        app.until(lambda: panel.player.answers[panel.player.index].text)
+        assert panel.player.index == number
+        assert panel.player.done == (not step.question and not step.until), step.text
         if step.choices:
             app.click(panel.choices[step.answer - 1])
         elif step.question:
@@ -24,10 +23,10 @@ def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, le
         if step.task:
             app.idle(0.15)
             assert app[step.point].isVisible(), step.point
-            assert not panel.done, f"done before the student acted: {step.task}"
+            assert not panel.player.done, f"done before the student acted: {step.task}"
             app.click(panel.show_me)
-        app.until(lambda: panel.done, 40)
-        assert not panel.claim_failed, panel.outcome.text()
+        app.until(lambda: panel.player.done, 40)
+        assert not panel.player.claim_failed, panel.outcome.text()
         assert not {"…", "{"} & set(panel.text.text() + panel.outcome.text())
         assert not app.window.notice.isVisible()
         assert app.view.minimumSizeHint().width() <= app.view.width()
@@ -35,7 +34,8 @@ def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, le
     app.pick_file(tmp_path / "answers.html")
     page = (tmp_path / "answers.html").read_text(encoding="utf-8")
     assert page.count("<img") == sum(bool(step.until) for step in lesson.step)
-    assert ("(right)" in page, "<i>" in page) == (True, False)
+    assert "(right)" in page
+    assert "<i>" not in page
 
 
 def test_a_teacher_saves_a_state_with_controls_hidden_and_locked(app, tmp_path):
@@ -56,20 +56,16 @@ def test_a_teacher_saves_a_state_with_controls_hidden_and_locked(app, tmp_path):
     app.until(lambda: panel.text.text() == f'See "<b>{count}</b>".' and app.model.view == "after")
     assert (panel.question.text(), panel.counter.text()) == ("Why so few?", "1 of 2")
     app.menu("Lower τ or the threshold")
-    assert (app["auto"].isVisible(), app["keep"].isEnabled(), app["tau_box"].value()) == (
-        False,
-        False,
-        0.45,
-    )
+    assert not (app["auto"].isVisible())
+    assert not (app["keep"].isEnabled())
+    assert (app["tau_box"].value()) == (0.45)
     panel.words.setPlainText("Because.")
     app.click("lesson_close")
     app.answer("Discard")
     app.settle()
-    assert (app["auto"].isVisible(), app["tau"].isEnabled(), panel.isVisible()) == (
-        True,
-        True,
-        False,
-    )
+    assert app["auto"].isVisible()
+    assert app["tau"].isEnabled()
+    assert not (panel.isVisible())
 
 
 @pytest.mark.parametrize(

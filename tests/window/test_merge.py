@@ -109,7 +109,8 @@ def test_inspecting_comparing_silencing_and_merging_by_hand(app):
     app.click("silence")
     app.settle()
     assert app.view.headline.text().startswith(f"Without filter {a + 1}")
-    assert (headline(app)[2] > headline(app)[1], grid.crossed) == (True, [25])
+    assert headline(app)[2] > headline(app)[1]
+    assert (grid.crossed) == ([25])
 
     app.click(grid, grid.spot(60).center().toPoint(), Qt.KeyboardModifier.ShiftModifier)
     app.settle()
@@ -141,11 +142,9 @@ def test_train_step_pause_stop_restart_and_undo(small):
         app.view.transport.menu.actions()[restart].trigger()
         app.settle()
         finished.append(app.model.run.network.vector())
-    assert (
-        np.array_equal(finished[0], finished[1]),
-        np.array_equal(finished[0], finished[2]),
-        app["seed"].value(),
-    ) == (True, False, 1)
+    assert np.array_equal(finished[0], finished[1])
+    assert not (np.array_equal(finished[0], finished[2]))
+    assert (app["seed"].value()) == (1)
     assert len(app["curves"].series[0].x) == 41
     for _ in range(4):
         app.menu("Undo")
@@ -171,7 +170,8 @@ def test_merge_auto_and_the_rival_reach_the_curves(small):
     run, curves = app.model.run, {s.name: s for s in app["curves"].series}
     assert [stage.network.sizes[0] for stage in run.stages[:2]] == [30, 25]
     assert list(app["tau_curve"].series[-1].x) == [point.tau for point in run.scan]
-    assert curves["rival, test"].x[-1] == curves["test"].x[-1] == 80
+    assert curves["test"].x[-1] == 80
+    assert curves["rival, test"].x[-1] == 80 + 10  # the scan trained its choice too
 
 
 def test_a_penalty_changed_in_mid_training_is_marked_and_the_timeline_looks_back(small):
@@ -240,7 +240,9 @@ def test_odd_data_and_sizes_show_no_nan(app, tmp_path, rows, hidden):
     app.click("grid", app["grid"].spot(0).center().toPoint())
     for view in range(4):
         app.tab("view", view)
-        assert seen(app.view.hero).std() > 0
+        assert not app["matrix" if view == 3 else "grid"].empty
+    assert np.isfinite([list(line.values()) for line in app["matrix"].numbers()]).all()
+    assert app["grid"].tiles.any()
     assert headline(app)[0] == hidden
     assert "nan" not in app.view.headline.text() + app["inspector"].heading.text()
     assert app.view.notice.text.text()[:20] in ("", "Every filter is dead")
@@ -313,10 +315,12 @@ def test_the_pad_shows_the_image_that_the_figures_are_of(app):
     app.click("sketch_sample")
     app.menu("Dark theme")
     app.settle()
-    assert (app["pad"].blank, "Error now" in app.view.sketch.answer.text()) == (False, True)
+    assert not (app["pad"].blank)
+    assert "Error now" in app.view.sketch.answer.text()
     app.model.open(example("grow"))
     app.settle()
-    assert (app["pad"].blank, app.view.sketch.answer.text()) == (True, "")
+    assert app["pad"].blank
+    assert (app.view.sketch.answer.text()) == ("")
     assert app["data"].currentText() == "MFEAT"
 
 

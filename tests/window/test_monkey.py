@@ -17,4 +17,5 @@ def test_2000_random_actions(app):
         for problem in (app.model.problem, *(part.error for part in app.model.parts())):
             if problem and not isinstance(problem, FieldlabError):
                 raise problem
-    assert (visited, while_training > 100) == (set(WORKSPACES), True)
+    assert (visited) == (set(WORKSPACES))
+    assert while_training > 100

@@ -45,7 +45,8 @@ def test_growing_can_be_stepped_stopped_saved_and_reopened(app, tmp_path):
     short = app.view.estimate.text()
     app.click("preset_paper")
     app.settle()
-    assert (app["epochs"].value(), app.view.estimate.text() != short) == (300, True)
+    assert (app["epochs"].value()) == (300)
+    assert app.view.estimate.text() != short
     for epoch in (1, 2):
         app.click("one_step")
         app.settle()
@@ -56,7 +57,8 @@ def test_growing_can_be_stepped_stopped_saved_and_reopened(app, tmp_path):
     app.pick_file(tmp_path / "g.fieldlab")
     app.window.file_actions.open(tmp_path / "g.fieldlab")
     app.settle()
-    assert (app.model.rbm.epoch, app["trim"].isEnabled()) == (2, False)
+    assert (app.model.rbm.epoch) == (2)
+    assert not (app["trim"].isEnabled())
 
 
 def test_a_node_is_worked_out_and_a_grown_layer_is_trimmed_in_merge(app):
@@ -103,11 +105,9 @@ def test_each_layers_tau_previews_accuracy_confusion_and_maps(app):
     app.type("layers", "30,20,10")
     app.click("restack")
     app.settle()
-    assert (len(app.view.panes), app.view.notice.isVisible(), "Λa" in app.view.detail.text()) == (
-        3,
-        False,
-        True,
-    )
+    assert (len(app.view.panes)) == (3)
+    assert not (app.view.notice.isVisible())
+    assert "Λa" in app.view.detail.text()
 
 
 def test_pins_and_a_sweep_with_its_baselines(app):
@@ -128,7 +128,8 @@ def test_pins_and_a_sweep_with_its_baselines(app):
     app.click("train")
     app.settle()
     assert [s.name for s in app.view.sweep_plot.series] == ["clustering", "random", "smallest norm"]
-    assert (len(app["table"].lines), "±" in app["table"].lines[-1]["test error"]) == (8, True)
+    assert (len(app["table"].lines)) == (8)
+    assert "±" in app["table"].lines[-1]["test error"]
 
 
 def test_a_report_is_made_from_the_window(app, tmp_path):
@@ -149,7 +150,8 @@ def test_every_control_is_named_and_the_window_fits_1280_by_720(app, mode):
         app.window.show_workspace(name)
         app.idle(0.05)
         least = app.view.minimumSizeHint()
-        assert (least.width() <= 1268, least.height() <= 630) == (True, True), (name, least)
+        assert least.width() <= 1268, (name, least)
+        assert least.height() <= 630, (name, least)
         for widget in app.window.findChildren(QWidget):
             if widget.isVisible() and isinstance(
                 widget, QAbstractButton | QComboBox | QSlider | QSpinBox
@@ -170,3 +172,13 @@ def test_views_that_are_replaced_are_freed(app):
     app.settle()
     gc.collect()
     assert [view() for view in old] == [None] * 8
+
+
+def test_a_new_theme_keeps_compares_choices(app):
+    go(app, "compare")
+    app.choose("axis", "seconds")
+    app.choose("experiment", "growth")
+    app.menu("Dark theme")
+    app.settle()
+    assert app["axis"].currentData() == "seconds"
+    assert app["experiment"].currentData() == "growth"

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, require_writable
 from fieldlab.data.source import FINDING_OPTIONS, ReadOptions
@@ -70,7 +69,7 @@ def apply(
     The data is prepared exactly as the run's own was. A table's columns are matched by name.
     """
     from fieldlab.exchange import applying
-    from fieldlab.runs.file import open_run
+    from fieldlab.methods import open_run
 
     run = open_with_data(run_file, moved)[0] if moved else open_run(run_file)
     applying.check_output(output, (str(run_file), location, *run.inputs))
@@ -109,10 +108,7 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
     dataset = read_data(location, given | {"output": output}) if location else None
     run = wait_for(lambda: import_weights(weights, dataset, settings))
     save_run(run, output)
-    activations = (
-        [layer.activation for layer in run.network.layers] if run.knows_activations else None
-    )
-    show(run_summary(run) | {"activations": activations}, as_json)
+    show(run_summary(run), as_json)
 
 
 @click.command()
@@ -139,18 +135,14 @@ def export(
     """
     from fieldlab.core.files import write_bytes
     from fieldlab.exchange import export as exporting
-    from fieldlab.runs.file import open_run
+    from fieldlab.methods import open_run
     from fieldlab_app.cli.replay import commands_for
 
     run = open_with_data(run_file, moved)[0] if moved else open_run(run_file)
     require_not_input(file, (run_file, *run.inputs))
     if training:
         run, dataset = open_with_data(run_file, moved)
-        if (
-            dataset is None
-            or not isinstance(run.settings, TrainSettings)
-            or file.suffix.lower() != ".gif"
-        ):
+        if dataset is None or not run.method.can_carry_on or file.suffix.lower() != ".gif":
             raise FieldlabError("--training makes a .gif of a run made by `fieldlab train`.")
         from fieldlab.autoencoders.training import from_scratch
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import fieldlab
 from fieldlab.autoencoders.settings import LIVE_SETTINGS, TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.dendrogram import Cut
@@ -43,7 +44,7 @@ def read_data(location: str, given: dict[str, Any], for_growth: bool = False) ->
 
 def open_with_data(path: Path, moved: str | None) -> tuple["AnyRun", "Dataset | None"]:
     from fieldlab.data.catalog import MissingData
-    from fieldlab.runs.file import open_run
+    from fieldlab.methods import open_run
     from fieldlab.runs.reload import with_data
 
     run = open_run(path)
@@ -57,9 +58,9 @@ def carry_out(
     method: Callable[[], Iterator["AnyRun"]], data: "Dataset | None", given: dict[str, Any]
 ) -> None:
     """Run a method with a progress bar, save what it reached, and say what that is."""
-    from fieldlab.merging import algorithms
     from fieldlab.nn import metrics
     from fieldlab.runs.file import save_run
+    from fieldlab.runs.scoring import scored
     from fieldlab.runs.summary import run_summary
 
     def until_told() -> Iterator["AnyRun"]:
@@ -80,7 +81,7 @@ def carry_out(
         sys.exit(INTERRUPTED)
     with uninterrupted():
         save_run(run, given["output"])
-    if data and (complete := algorithms.scored(run, data)) is not run:
+    if data and (complete := scored(run, data)) is not run:
         save_run(run := complete, given["output"])
     figures = run_summary(run) | {"seconds": seconds}
     if data and data.test and run.stages and run.network.classifies:
@@ -155,7 +156,7 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
     if max(len(cuts), 1) != len(set(layers)):
         raise FieldlabError("Give one --layer for each value of --tau or --keep.")
     run, data = open_with_data(run_file, moved)
-    if rival and not isinstance(run.settings, TrainSettings):
+    if rival and not run.method.can_carry_on:
         raise FieldlabError("--rival is for runs made by `fieldlab train`.")
     if auto and data is None:
         raise FieldlabError("--auto needs data. Import the network again with --data.")
@@ -171,7 +172,7 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
         for merged in snapshots:
             yield merged
         if rival and data:
-            yield from algorithms.rival(merged, data)
+            yield from fieldlab.rival(merged, data)
 
     carry_out(method, data, given)
 
@@ -186,13 +187,12 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
 def retrain(run_file: Path, moved: str | None, **given: Any) -> None:
     """Train a run further, with other penalties if you like."""
     run, data = open_with_data(run_file, moved)
-    if data is None or not isinstance(run.settings, TrainSettings):
+    if data is None or not run.method.can_carry_on:
         raise FieldlabError("retrain is for runs made by `fieldlab train`.")
     chosen(run.settings, given)  # checks the ranges
     changes = {name: given[name] for name in LIVE_SETTINGS if given[name] is not None}
-    from fieldlab.merging import algorithms
 
-    carry_out(lambda: algorithms.carry_on(run, data, changes, given["iterations"]), data, given)
+    carry_out(lambda: fieldlab.carry_on(run, data, changes, given["iterations"]), data, given)
 
 
 @click.command()

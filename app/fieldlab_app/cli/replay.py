@@ -6,13 +6,10 @@ import subprocess
 
 import numpy as np
 
-from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import flag_name
 from fieldlab.core.settings import Settings, as_text
 from fieldlab.data.source import ReadOptions
-from fieldlab.exchange.settings import ImportSettings
-from fieldlab.runs.file import method_of
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
 
@@ -20,15 +17,14 @@ RUN = "run.fieldlab"
 
 
 def commands_for(run: AnyRun) -> str:
-    settings, method = run.settings_at(0), method_of(run)
+    settings = run.settings_at(0)
     data = (
         [run.data.location or "DATA", *_flags(run.data.options, ReadOptions())] if run.data else []
     )
-    if isinstance(settings, ImportSettings):
-        data = [settings.file, *(["--data", *data] if data else [])]
-    lines = [[method, *data, *_flags(settings, type(settings)()), "-o", RUN]]
-    single = isinstance(settings, TrainSettings)
-    if single:
+    if run.method.file:
+        data = [run.method.file, *(["--data", *data] if data else [])]
+    lines = [[run.method.command, *data, *_flags(settings, type(settings)()), "-o", RUN]]
+    if run.method.can_carry_on:
         lines[0] += _stop(run.stages[0])
     for index, stage in enumerate(run.stages):
         if stage.kind == "merge" and stage.layer is None:

@@ -23,13 +23,13 @@ from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.state.layer import draw
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
-    Changes,
     Item,
     Line,
     box,
     button,
     column,
     label,
+    on_change,
     quietly,
     row,
 )
@@ -59,7 +59,7 @@ class ReadingDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.reader, self._changed = BackgroundValue(read), Changes()
+        self.reader = BackgroundValue(read)
         self.form = Form(settings, names or list(settings.specs()))
         self.form.edited.connect(self.refresh)  # at once, so that Open cannot take the old reading
         self.summary, self.bar = Line("headline"), QProgressBar(textVisible=False)
@@ -106,23 +106,21 @@ class ReadingDialog(QDialog):
     def refresh(self) -> None:
         reader = self.reader
         reader.want(*self.inputs(), interrupt=True)
-        busy, error = not reader.settled, reader.error
         activity, done, total = reader.control.progress or ("Reading", 0, 0)
         self.bar.setValue(100 * done // total if total else 0)
-        if not self._changed("result", busy, reader.value, error, activity):
-            return
+        self._show(not reader.settled, reader.value, reader.error, activity)
+
+    @on_change
+    def _show(self, busy: bool, found: Any, error: Exception | None, activity: str) -> None:
         self.bar.setVisible(busy)
-        self.use.setEnabled(not busy and reader.value is not None)
+        self.use.setEnabled(not busy and found is not None)
         self.asking.setVisible(not busy and error is not None)
-        self.summary.setText(
-            f"{activity}…"
-            if busy
-            else "A question"
-            if isinstance(error, Ambiguous)
-            else "This cannot be read"
-        )
         if busy:
+            self.summary.setText(f"{activity}…")
             return
+        self.summary.setText(
+            "A question" if isinstance(error, Ambiguous) else "This cannot be read"
+        )
         choices = (
             error.choices
             if isinstance(error, Ambiguous) and error.option in self.form.fields
@@ -138,7 +136,7 @@ class ReadingDialog(QDialog):
                 self.answers, lambda value: self.answers.addItem(value or "Choose…", value), choice
             )
         self.answers.setVisible(bool(choices))
-        self.present(reader.value)
+        self.present(found)
         self.notes.setVisible(bool(self.notes.toPlainText()))
 
     def done(self, result: int) -> None:
@@ -283,12 +281,9 @@ class WeightsDialog(ReadingDialog):
         )
         self.notes.setPlainText("\n".join(remarks(run)) if run else "")
         if run:
-            layers = run.network.layers
-            kinds = (
-                f" · {', '.join(layer.activation for layer in layers)}"
-                if run.knows_activations and run.network.decoder
-                else ""
-            )
+            network = run.network
+            sizes = "-".join(map(str, (network.inputs, *(units for _, units, _ in network.shapes))))
+            known = run.method.knows_activations and network.decoder
             self.summary.setText(
-                "-".join(map(str, (layers[0].inputs, *(layer.units for layer in layers)))) + kinds
+                f"{sizes} · {', '.join(network.activation_names)}" if known else sizes
             )

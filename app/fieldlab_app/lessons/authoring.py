@@ -12,11 +12,8 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import write_bytes
 from fieldlab.runs.file import SUFFIX, save_run
 from fieldlab_app.dialogs import files
-from fieldlab_app.lessons.facts import facts_of
-from fieldlab_app.lessons.lesson import PLACEHOLDER, LessonFile, Step, Value
-from fieldlab_app.lessons.vocabulary import MAIN_CONTROLS
-from fieldlab_app.state.classify import ClassifyModel
-from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.lessons.lesson import PLACEHOLDER, LessonFile, Step
+from fieldlab_app.lessons.vocabulary import MAIN_CONTROLS, facts_of
 from fieldlab_app.state.session import Session
 from fieldlab_app.widgets.basics import button, column, described, label, row
 from fieldlab_app.widgets.card import Panel
@@ -70,27 +67,6 @@ class LessonDialog(QDialog):
         )
         self.resize(860, 500)
 
-    def _scene(self) -> dict[str, Value]:
-        state = self._session.state(self._session.current)
-        if isinstance(state, ClassifyModel):
-            return {f"tau_{layer.index + 1}": layer.tau for layer in state.layers[:9]}
-        if not isinstance(state, MergeModel):
-            return {}
-        side = (
-            ("decoder" if state.layer.decoder else "encoder")
-            if state.shown.network.reconstructs
-            else "filters"
-        )
-        scene: dict[str, Value] = {
-            "filters_of": f"{state.index} {side}",
-            "merging_measure": state.merging.measure,
-            "merging_outgoing": state.merging.outgoing,
-        }
-        chosen = dict(
-            zip(("select", "second"), (unit + 1 for unit in state.layer.selection), strict=False)
-        )
-        return {**scene, "tau": state.layer.tau, "view": state.view, **chosen}
-
     def save(self, path: Path) -> None:
         facts, wanted = facts_of(self._session), PLACEHOLDER.findall(self.text.toPlainText())
         if absent := [name for name in wanted if facts.get(name) is None]:
@@ -109,7 +85,11 @@ class LessonDialog(QDialog):
                     question=last if asks else "",
                 )
             )
-        first = {"run": run_file.name, "workspace": self._session.current, "scene": self._scene()}
+        first = {
+            "run": run_file.name,
+            "workspace": self._session.current,
+            "scene": self._session.state(self._session.current).scene(),
+        }
         steps[0] = msgspec.structs.replace(steps[0], **first)
         hide, lock = (
             [name for (kind, name), box in self.boxes.items() if kind == how and box.isChecked()]

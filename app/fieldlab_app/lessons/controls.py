@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 from fieldlab.core.errors import FieldlabError
 from fieldlab_app.lessons.lesson import Lesson, Step, Value
 from fieldlab_app.theme import ORANGE
-from fieldlab_app.widgets.basics import Changes, described
+from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.form import Form
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.tiles import TileView
@@ -38,7 +38,7 @@ WITH_KEYS = {"train", "merge", "auto", "tau", "threshold"}
 
 class Controls:
     def __init__(self, control: Callable[[str], QWidget | None]) -> None:
-        self._control, self._changed = control, Changes()
+        self._control = control
         self._ring: QFrame | None = None
 
     def restrict(self, lesson: Lesson, step: Step) -> None:
@@ -47,26 +47,39 @@ class Controls:
         self._restrict_switcher(no_tabs, no_tabs or "workspaces" in lesson.lock)
         no_room = ["side"] if "settings" in step.show else []
         hidden = {*lesson.hide, *no_room} - {*step.show, "workspaces"}
-        if self._changed("hidden", hidden, step.show, self._control("settings")):
-            for name in {*lesson.hide, *step.show, "side"} - {"workspaces"}:
-                if widget := self._control(name):
-                    whole_control(widget).setVisible(name not in hidden)
+        named = {*lesson.hide, *step.show, "side"} - {"workspaces"}
+        self._hide(named, hidden, self._control("settings"))
         barred = {*lesson.lock, *(hidden & WITH_KEYS)} - {"workspaces"}
         barred.update(*(others for name, others in ALSO_LOCKED.items() if name in barred))
         for widget in filter(None, map(self._control, barred)):
             whole_control(widget).setEnabled(False)
 
+    @on_change
+    def _hide(self, named: set[str], hidden: set[str], view: object) -> None:
+        for name in named:
+            if widget := self._control(name):
+                whole_control(widget).setVisible(name not in hidden)
+
+    @on_change
+    def _unfold_for(self, target: QWidget | None) -> None:
+        if target:
+            for form in target.window().findChildren(Form):
+                form.reveal(target)
+
+    def operate(self, name: str, value: Value) -> None:
+        if (widget := self._control(name)) is None:
+            raise FieldlabError(f"The lesson asks for {name}, which this workspace does not have.")
+        act(widget, value)
+
     def release(self) -> None:
         """The workspaces are built anew; only the tabs and the pointer outlast them."""
         self._restrict_switcher(False, False)
         self.point_at("")
-        self._changed = Changes()
+        self._hide(set(), set(), None)
 
     def point_at(self, name: str) -> None:
         target = self._control(name) if name else None
-        if target and self._changed("target", target):
-            for form in target.window().findChildren(Form):
-                form.reveal(target)
+        self._unfold_for(target)
         if target is None or not target.isVisible():
             if self._ring:
                 self._ring.hide()

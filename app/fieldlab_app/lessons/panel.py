@@ -1,6 +1,5 @@
-"""Plays a lesson: sets the scene, points, asks for a prediction, and checks what was done."""
+"""Shows the lesson that is playing."""
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,22 +13,18 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import write_bytes
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.questions import ask_to_keep
 from fieldlab_app.file_actions import FileActions
-from fieldlab_app.lessons.controls import Controls, act
-from fieldlab_app.lessons.facts import facts_of
-from fieldlab_app.lessons.handout import Answer, page_of
-from fieldlab_app.lessons.lesson import Lesson, Step, Value, filled, holds, read_lesson
+from fieldlab_app.lessons.controls import Controls
+from fieldlab_app.lessons.handout import page_of
+from fieldlab_app.lessons.lesson import Value, read_lesson
+from fieldlab_app.lessons.player import Player
 from fieldlab_app.lessons.vocabulary import EXAMPLES
-from fieldlab_app.state import saved_runs
-from fieldlab_app.state.mergeable import Mergeable
-from fieldlab_app.state.session import Session, example, workspace_for
+from fieldlab_app.state.session import Session
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
-    Changes,
     box,
     button,
     column,
@@ -43,7 +38,6 @@ from fieldlab_app.widgets.basics import (
 from fieldlab_app.widgets.card import Panel
 
 PANEL_WIDTH = 290
-CALM_FRAMES = 3
 
 
 class LessonPanel(Panel):
@@ -54,17 +48,11 @@ class LessonPanel(Panel):
         control: Callable[[str], QWidget | None],
         fresh_views: Callable[[], None],
     ) -> None:
-        self._session, self._file_actions, self._control, self._fresh_views = (
-            session,
-            file_actions,
-            control,
-            fresh_views,
-        )
-        self.lesson: Lesson | None = None
-        self.index, self.answers, self.claim_failed = 0, list[Answer](), False
-        self._queue: deque[tuple[str, Value]] = deque()
-        self._changed, self._exported, self._calm = Changes(), True, 0
+        self._session = session
+        self._file_actions = file_actions
+        self._fresh_views = fresh_views
         self._controls = Controls(control)
+        self.player: Player | None = None
 
         self.title, self.counter = label(look="title", wrap=True), label(look="muted")
         self.text, self.question, self.task, self.outcome = (
@@ -78,12 +66,12 @@ class LessonPanel(Panel):
             "Your answer",
         )
         self.words.setMaximumHeight(90)
-        self.words.textChanged.connect(self._note_words)
+        self.words.textChanged.connect(lambda: self.playing.write(self.words.toPlainText()))
         self.show_me = button(
             "show_me",
             "Show me",
             "Let the lesson do this step.",
-            lambda: self._queue.extend(self.step.solution),
+            lambda: self.playing.show_me(),
         )
         self._task_box = Panel(column(self.task, row(None, self.show_me), margin=8), look="notice")
         self._scroller = QScrollArea(widgetResizable=True)
@@ -109,13 +97,16 @@ class LessonPanel(Panel):
             )
         )
         self.back = button(
-            "lesson_back", "Back", "The step before (Page Up).", lambda: self.go_to(self.index - 1)
+            "lesson_back",
+            "Back",
+            "The step before (Page Up).",
+            lambda: self.go_to(self.playing.index - 1),
         )
         self.forward = button(
             "lesson_next",
             "Next",
             "The next step (Page Down).",
-            lambda: self.go_to(self.index + 1),
+            lambda: self.go_to(self.playing.index + 1),
             "primary",
         )
         self.export = button(
@@ -147,24 +138,21 @@ class LessonPanel(Panel):
         self.leave()
 
     @property
-    def step(self) -> Step:
-        assert self.lesson
-        return self.lesson.step[self.index]
-
-    @property
-    def done(self) -> bool:
-        return self.answers[self.index].outcome is not None
+    def playing(self) -> Player:
+        assert self.player
+        return self.player
 
     @property
     def has_unsaved_answers(self) -> bool:
         """Typed ones: a click on a choice is soon made again."""
-        return not self._exported and any(answer.words for answer in self.answers)
+        player = self.player
+        return bool(player and not player.exported and any(a.words for a in player.answers))
 
     def open(self, path: Path) -> None:
         lesson = read_lesson(path)
 
         def begin() -> None:
-            self.lesson, self.answers = lesson, [Answer() for _ in lesson.step]
+            self.player = Player(lesson, self._session, self._perform, self._photograph)
             self._fresh_views()
             self.show()
             self.go_to(0, keep_work=False)
@@ -185,11 +173,10 @@ class LessonPanel(Panel):
         )
 
     def leave(self) -> None:
-        if self.lesson:
+        if self.player:
             self._fresh_views()
             self._controls.release()
-        self.lesson, self.answers = None, []
-        self._queue.clear()
+        self.player = None
         for control in (self.back, self.forward):
             control.setEnabled(False)
         self.hide()
@@ -204,41 +191,36 @@ class LessonPanel(Panel):
     def ask_to_export(self, then: Callable[[], object] = lambda: None) -> None:
         def write(path: Path) -> None:
             with self._file_actions.explained():
-                assert self.lesson
-                write_bytes(path, page_of(self.lesson, self.answers))
-                self._exported = True
+                write_bytes(path, page_of(self.playing.lesson, self.playing.answers))
+                self.playing.exported = True
                 then()
 
         files.ask_to_save(self, "answers.html", {".html": "Web page"}, write)
 
     def go_to(self, index: int, keep_work: bool = True) -> None:
-        assert self.lesson
-        if index >= len(self.lesson.step):
+        player = self.playing
+        if index >= len(player.answers):
             self.ask_to_export()
             return
-        self.index, self.claim_failed = index, False
-        step, answer = self.step, self.answers[index]
-        self._queue = deque(step.scene.items())
-        self.text.setText("")
         with self._file_actions.explained():
-            self._set_scene(step, keep_work)
+            player.go_to(index, keep_work)
+        step = player.step
         self._offer_choices()
-        quietly(self.words, self.words.setPlainText, answer.words)
+        quietly(self.words, self.words.setPlainText, player.answer.words)
         self.words.setVisible(bool(step.question and not step.choices))
-        self.title.setText(self.lesson.title)
-        self.counter.setText(f"{index + 1} of {len(self.lesson.step)}")
+        self.title.setText(player.lesson.title)
+        self.counter.setText(f"{index + 1} of {len(player.answers)}")
         self.back.setEnabled(index > 0)
         self.forward.setEnabled(True)
         self.question.setVisible(bool(step.question))
-        self._calm = 0
-        self._controls.restrict(self.lesson, self.step)
-        self._show_progress()
+        self._controls.restrict(player.lesson, step)
+        self._show_progress(player)
 
     def _offer_choices(self) -> None:
         """In no group, for Tab would then reach only one of them."""
         empty(self._choices)
         self.choices = []
-        for number, text in enumerate(self.step.choices, 1):
+        for number, text in enumerate(self.playing.step.choices, 1):
             choice, words = described(QRadioButton(), "choice", text), label(text, wrap=True)
             choice.setAutoExclusive(False)
             choice.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -249,96 +231,45 @@ class LessonPanel(Panel):
         tab_in_reading_order(self)
         self.text.setFocus()
 
-    def _set_scene(self, step: Step, keep_work: bool) -> None:
-        assert self.lesson
-        run = None
-        if step.run:
-            own = self.lesson.path.parent / step.run
-            run = example(step.run) if step.run in EXAMPLES else saved_runs.read(own)
-        name = step.workspace or (workspace_for(run) if run else self._session.current)
-        if run and name != workspace_for(run) and not (name == "merge" and run.stages):
-            raise FieldlabError(f"The run {step.run} cannot be shown in {name.capitalize()}.")
-        self._session.current = name
-        if run:
-            self._session.state(name).open(run, undoable=keep_work)
-
     def _choose(self, number: int, *_: object) -> None:
-        self.answers[self.index].choice, self._exported = number, False
-
-    def _note_words(self) -> None:
-        self.answers[self.index].words, self._exported = self.words.toPlainText(), False
+        self.playing.choose(number)
 
     def refresh(self) -> None:
-        if self.lesson is None:
+        if (player := self.player) is None:
             return
-        if self._changed("look", theme.presenting):
-            self.setFixedWidth(PANEL_WIDTH + 30 * theme.presenting)
-        self._controls.restrict(self.lesson, self.step)
-        # One result asks for the next, so the workspace must be ready for a few frames running.
-        dragging = QApplication.mouseButtons() != Qt.MouseButton.NoButton
-        ready = self._session.state(self._session.current).ready and not dragging
-        self._calm = self._calm + 1 if ready else 0
-        if self._calm >= CALM_FRAMES and self._queue:
-            self._calm = 0
-            with self._file_actions.explained():
-                self._perform(*self._queue.popleft())
-        elif self._calm >= CALM_FRAMES and self._calm % CALM_FRAMES == 0:
-            self._check()
-        self._show_progress()
+        self.setFixedWidth(PANEL_WIDTH + 30 * theme.presenting)
+        self._controls.restrict(player.lesson, player.step)
+        with self._file_actions.explained():
+            player.tick(is_dragging=QApplication.mouseButtons() != Qt.MouseButton.NoButton)
+        self._show_progress(player)
 
     def _perform(self, name: str, value: Value) -> None:
         state = self._session.state(self._session.current)
-        if name in ("select", "second") and isinstance(state, Mergeable) and isinstance(value, int):
+        if name in ("select", "second") and hasattr(state, "layers") and isinstance(value, int):
             state.layers[0].select(value - 1, second=name == "second")
-        elif widget := self._control(name):
-            act(widget, value)
         else:
-            raise FieldlabError(f"The lesson asks for {name}, which this workspace does not have.")
+            self._controls.operate(name, value)
 
-    def _check(self) -> None:
-        step, answer = self.step, self.answers[self.index]
-        if answer.outcome is not None:
-            return
-        facts = facts_of(self._session)
-        if not answer.text:
-            answer.text = filled(step.text.strip(), facts) or " "
-            answer.question, answer.task = filled(step.question, facts), filled(step.task, facts)
-        answered = answer.choice or answer.words or not step.question
-        if not (answered and holds(step.until, facts)):
-            return
-        self.claim_failed = not holds(step.claim, facts)
-        verdict = ""
-        if step.answer and answer.choice == step.answer:
-            verdict = "Your prediction was right. "
-        elif step.answer and answer.choice:
-            verdict = f"The answer: {step.choices[step.answer - 1].rstrip('.')}. "
-        caveat = (
-            "\n\nWith your settings this came out differently from the lesson's. Can you see why?"
-            * self.claim_failed
-        )
-        answer.outcome = verdict + filled(step.then.strip(), facts) + caveat
-        if step.until:
-            buffer = QBuffer()
-            self._controls.point_at("")
-            self.window().grab().save(buffer, "PNG", 90)
-            answer.figure = bytes(buffer.data().data())
+    def _photograph(self) -> bytes:
+        buffer = QBuffer()
+        self._controls.point_at("")
+        self.window().grab().save(buffer, "PNG", 90)
+        return bytes(buffer.data().data())
 
-    def _show_progress(self) -> None:
-        step, answer = self.step, self.answers[self.index]
-        may_act = answer.text and (answer.choice or not step.choices) and answer.outcome is None
+    def _show_progress(self, player: Player) -> None:
+        step = player.step
+        answer = player.answer
         self.text.setText(answer.text or "Setting the scene…")
         self.question.setText(answer.question)
         self.task.setText(answer.task)
-        self._task_box.setVisible(bool(step.task and may_act))
+        self._task_box.setVisible(bool(step.task and player.may_act))
         self.show_me.setVisible(bool(step.solution))
-        self.show_me.setEnabled(
-            not self._queue and self._session.state(self._session.current).job is None
-        )
+        self.show_me.setEnabled(not player.is_busy)
         self.outcome.setText(answer.outcome or "")
         self.outcome.setVisible(bool(answer.outcome))
-        last = self.index + 1 == len(self.answers)
-        self.forward.setText("Export…" if last else "Next" if self.done else "Skip")
+        onward = "Next" if player.done else "Skip"
+        self.forward.setText("Export…" if player.index + 1 == len(player.answers) else onward)
         for number, choice in enumerate(self.choices, 1):
             choice.setChecked(answer.choice == number)
             choice.setEnabled(answer.outcome is None or choice.isChecked())
-        self._controls.point_at(step.point if may_act or not step.task else "")
+        self._controls.point_at(step.point if player.may_act or not step.task else "")

@@ -4,6 +4,8 @@ from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.growth.settings import GrowSettings
+from fieldlab_app.state.session import Session
+from fieldlab_app.state.workspace import Facts
 
 EXAMPLES = ("merge", "small", "grow", "classify")
 # What a teacher is offered to hide or lock.
@@ -114,3 +116,11 @@ FACTS = {
     "layer_3": "the third layer's nodes",
     "coefficient": "of the selected node",
 }
+
+
+def facts_of(session: Session) -> Facts:
+    """The real state of the app. A fact that has no value in this workspace is None."""
+    facts: Facts = dict.fromkeys(FACTS)
+    facts["workspace"] = session.current
+    facts.update(session.state(session.current).facts())
+    return facts

@@ -30,9 +30,7 @@ class ClassifyModel(Mergeable):
         self.settings = PRESETS["Classroom"][0]
         self.cell: tuple[int, int] | None = None  # of the confusion matrix: (truth, answer)
         self._before, self._after = (BackgroundValue(code_map, leisurely=True) for _ in range(2))
-        self.usage = BackgroundValue(
-            lambda network, data: (network, usage_seconds(network, data.test or data.train))
-        )
+        self.usage = BackgroundValue(usage_seconds)
         super().__init__(data_cache, run)
         self.poll()
 
@@ -45,20 +43,25 @@ class ClassifyModel(Mergeable):
     @property
     def maps(self) -> tuple[CodeMap | None, CodeMap | None]:
         """Of the first layer, as in Figure 12: as it is, and as the sliders would merge it."""
-        before, after = self._before.value, self._after.value
-        if not (before and before.network is self.shown.network):
-            return None, None
-        return before, after if after and after.samples is before.samples else None
+        return self._before.value, self._after.value
+
+    def scene(self) -> dict[str, Any]:
+        return {f"tau_{layer.index + 1}": layer.tau for layer in self.layers[:9]}
 
     def poll(self) -> None:
         super().poll()
-        if self.running or not (self.data and self.shown.network.classifies):
+        network = self.shown.network
+        for part in (self._before, self._after):
+            part.keep_only_if(network)
+        self.usage.keep_only_if(self.preview)
+        data = self.data
+        if self.running or not (data and network.classifies):
             return
-        self._before.want(self.shown.network, 0, self.data, interrupt=True)
-        before, preview = self.maps[0], self.preview
-        if before and preview and self._preview.settled:
-            self.usage.want(preview.network, self.data, interrupt=True)
-            self._after.want(preview.network, 0, self.data, before, interrupt=True)
+        self._before.want(network, 0, data, about=network, interrupt=True)
+        before = self._before.value
+        if before and (preview := self.preview) and self._preview.settled:
+            self.usage.want(preview.network, data.test or data.train, about=preview, interrupt=True)
+            self._after.want(preview.network, 0, data, before, about=network, interrupt=True)
 
     def use_preset(self, name: str) -> None:
         settings, samples = PRESETS[name]

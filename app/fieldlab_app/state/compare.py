@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import platformdirs
 
 import fieldlab
-from fieldlab.autoencoders.settings import MODELS, MOST_UNITS, SparseSettings, TrainSettings
+from fieldlab.autoencoders.settings import MODELS, MOST_UNITS, TrainSettings
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_writable
@@ -85,9 +85,8 @@ class Pin:
     @property
     def title(self) -> str:
         run = self.run
-        kind, last = "Grown" if run.growth else "Imported", run.stages[-1]
-        if isinstance(run.settings, SparseSettings):
-            kind = MODELS[run.settings.model].label
+        kind = run.method.title
+        last = run.stages[-1]
         merged = "Merged " * any(stage.merged for stage in run.stages)
         stopped = f", at {last.iterations}/{last.planned}" * bool(last.history and not last.scores)
         sizes = "-".join(map(str, run.network.sizes))
@@ -120,6 +119,9 @@ class CompareModel(WorkspaceState["Sweep"]):
         super().__init__(data_cache, DataChoice("mnist", ReadOptions(samples=2500)))
         self.settings, self.how = SweepSettings(), ReproduceSettings()
         self.page = "pins"
+        self.experiment = "all"
+        self.axis = "iteration"  # of the pinned runs' curves
+        self.measure = ""  # of the sweep, if the user has chosen one
         self.pins: tuple[Pin, ...] = ()
         self.sweep: Sweep | None = None
         self.swept: SweepSettings | None = None  # None while the sweep is a paper's experiment

@@ -11,7 +11,6 @@ from fieldlab.core.control import checkpoint
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import load_data, load_for_growth, reload
 from fieldlab.data.source import DataSource, ReadOptions
-from fieldlab.runs.reload import judged_by
 from fieldlab.runs.run import AnyRun
 
 MOST_KEPT = 4
@@ -41,7 +40,7 @@ class DataCache:
         """What the run was made with, even if the file has changed since it was read."""
         if (source := run.data) is None:
             return None
-        return judged_by(run, self.reload(source))
+        return run.method.judged(run, self.reload(source))
 
     def reload(self, source: DataSource) -> Dataset:
         return self._get(source, source.location, lambda: reload(source))

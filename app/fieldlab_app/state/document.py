@@ -1,7 +1,7 @@
 """A run being worked on: its history of edits, its file and its data."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +9,22 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.data.catalog import MissingData
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import DataSource
-from fieldlab.growth.settings import GrowSettings
 from fieldlab.runs.reload import with_data
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import saved_runs
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.state.timeline import Timeline
-from fieldlab_app.state.workspace import WorkspaceState
+from fieldlab_app.state.workspace import Facts, WorkspaceState
 
 MOST_UNDOS = 50
-
-
-@dataclass(frozen=True)
-class _Loaded:
-    source: DataSource | None
-    data: Dataset | None
 
 
 class Document(WorkspaceState[AnyRun]):
     run: AnyRun
     settings: Any  # the form's, for the next run
+    index = 0  # of the layer on show
+    for_growth = False
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         super().__init__(data_cache, DataChoice("mnist"))
@@ -51,11 +46,10 @@ class Document(WorkspaceState[AnyRun]):
 
     def adopt_settings(self) -> None:
         """Fill the form from the run."""
-        if isinstance(self.run.settings, type(self.settings)):
+        if self.run.method.name == self.settings.method.name:
             self.settings = self.run.settings
         if (source := self.run.data) and source.location:
-            for_growth = isinstance(self.settings, GrowSettings)
-            self.choice = DataChoice(source.whereabouts, source.options, for_growth)
+            self.choice = DataChoice(source.whereabouts, source.options, self.for_growth)
 
     @property
     def shown(self) -> AnyRun:
@@ -64,12 +58,54 @@ class Document(WorkspaceState[AnyRun]):
     @property
     def data(self) -> Dataset | None:
         """The shown run's data, once it is in memory."""
-        loaded = self._loader.value
-        return loaded.data if loaded and loaded.source == self.shown.data else None
+        self._want_data()
+        return self._loader.value
 
     @property
     def data_problem(self) -> Exception | None:
-        return self._loader.error if self._loader.settled else None
+        return self._loader.error
+
+    @property
+    def finished_run(self) -> AnyRun | None:
+        return None if self.job else self.run
+
+    @property
+    def status(self) -> str:
+        run = self.run
+        if past := self.scrubbed:
+            done, planned = past.progress
+            return f"Looking back: {past.activity or 'the end'}, {done}/{planned}"
+        if self.job and self.job.latest:
+            return f"{super().status} · {max(run.seconds - self.seconds_before, 0):.0f} s"
+        if self.job:
+            return super().status
+        if run.activity:
+            return f"Stopped · {run.activity} {run.progress[0]}/{run.progress[1]}"
+        name = "Not saved"
+        if saved_runs.is_saved(run):
+            if self.path is None:
+                return "A trained example"
+            name = self.path.name
+        return f"{name} · trained in {run.seconds:.1f} s" if run.seconds else name
+
+    def facts(self) -> Facts:
+        run = self.shown
+        scores = run.stages[-1].scores if run.stages else None
+        ours = scores.test_error if scores else None
+        theirs = run.rival.scores.test_error if run.rival and run.rival.scores else None
+        taus = (record.tau for stage in run.stages[::-1] for record in stage.merged)
+        return {
+            **super().facts(),
+            **run.method.facts(),
+            "edits": self.edits,
+            "looking_back": int(self.scrubbed is not None),
+            "iterations": sum(stage.iterations for stage in run.stages),
+            "test_error": ours,
+            "rival_error": theirs,
+            "rival_gap": 100 * abs(theirs - ours) / ours if ours and theirs else None,
+            "merged_at": next(taus, None),
+            "scan_steps": len(run.scan),
+        }
 
     @property
     def runs(self) -> list[AnyRun]:
@@ -91,7 +127,11 @@ class Document(WorkspaceState[AnyRun]):
 
     def poll(self) -> None:
         super().poll()
-        self._loader.want(self.shown.data, self._opened, interrupt=True)
+        self._want_data()
+
+    def _want_data(self) -> None:
+        source = self.shown.data
+        self._loader.want(source, self._opened, about=(source, self._opened), interrupt=True)
 
     def take(self, snapshot: AnyRun, first: bool) -> None:
         if first:
@@ -136,8 +176,12 @@ class Document(WorkspaceState[AnyRun]):
         if run is self.run:
             self.path = path
 
-    def relocate_data(self, path: Path) -> None:
+    def point_at_data(self, path: Path) -> None:
+        if not self.data_problem:
+            super().point_at_data(path)
+            return
         run = self.run
+        self.choice = replace(self.choice, location=str(path))
 
         def found() -> Iterator[AnyRun]:
             yield with_data(run, path)[0]
@@ -148,17 +192,15 @@ class Document(WorkspaceState[AnyRun]):
     def _travel(self, source: list[AnyRun], destination: list[AnyRun]) -> None:
         if source:
             destination.append(self.run)
-            self.run, self.scrubbed, self.problem, self.timeline = (
-                source.pop(),
-                None,
-                None,
-                Timeline(),
-            )
+            self.run = source.pop()
+            self.scrubbed = None
+            self.problem = None
+            self.timeline = Timeline()
 
-    def _load(self, source: DataSource | None, opened: AnyRun) -> _Loaded:
+    def _load(self, source: DataSource | None, opened: AnyRun) -> Dataset | None:
         # Only an imported run's first network bears on its data, and such runs are always opened.
         run = opened if opened.data == source else replace(self.shown, data=source)
         try:
-            return _Loaded(source, self.data_cache.data_of(run))
+            return self.data_cache.data_of(run)
         except FieldlabError as error:
             raise MissingData(str(error)) from error

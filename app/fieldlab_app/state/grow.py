@@ -15,8 +15,8 @@ from fieldlab.figures import mosaic
 from fieldlab.growth.coefficient import Parts, most_redundant, project
 from fieldlab.growth.search import Reading, read_layers
 from fieldlab.growth.settings import PRESETS, GrowSettings
-from fieldlab.nn.network import Layer, Network, in_pixels
-from fieldlab.runs.growth_record import Growth, Path, Rbm
+from fieldlab.nn.network import Layer, Network
+from fieldlab.runs.growth_record import Growth, Rbm
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import warmup
 from fieldlab_app.state.background_value import BackgroundValue
@@ -24,6 +24,7 @@ from fieldlab_app.state.data_cache import DataCache
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.layer import PICTURE_REST
 from fieldlab_app.state.maps import code_map
+from fieldlab_app.state.workspace import Facts
 
 SECONDS_BEFORE_REGROWING = 0.6
 MARKS_REST = 15.0
@@ -39,17 +40,17 @@ class RbmPictures:
 def _draw(
     rbm: Rbm, below: tuple[Layer, ...], shape: tuple[int, ...], colour_map: str
 ) -> RbmPictures:
-    filters = in_pixels(rbm.up.weight, below)
+    filters = rbm.filters(below)
     return RbmPictures(rbm, filters, mosaic.filter_tiles(filters, shape, colour_map))
 
 
-def _marks(rbm: Rbm, step: int) -> tuple[Path, Ints]:
+def _marks(rbm: Rbm, step: int) -> Ints:
     warmup.wait()
-    return rbm.path, most_redundant(rbm.up.weight, step)
+    return most_redundant(rbm.nodes, step)
 
 
-def _node(rbm: Rbm, node: int) -> tuple[Rbm, int, Parts]:
-    return rbm, node, project(np.delete(rbm.up.weight, node, axis=0), rbm.up.weight[[node]])
+def _node(rbm: Rbm, node: int) -> Parts:
+    return project(np.delete(rbm.nodes, node, axis=0), rbm.nodes[[node]])
 
 
 def _products_per_second() -> float:
@@ -66,6 +67,7 @@ def _products_per_second() -> float:
 
 class GrowModel(Document):
     settings: GrowSettings
+    for_growth = True
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         self.settings = PRESETS["classroom"].settings
@@ -127,14 +129,18 @@ class GrowModel(Document):
     def redundant(self) -> Ints | None:
         if (shown := self.pictures.value) is None:
             return None
-        marks = self._marks.value
-        return (
-            shown.rbm.redundant
-            if shown.rbm.redundant is not None
-            else marks[1]
-            if marks and marks[0] == shown.rbm.path
-            else None
-        )
+        return self._marks.value if shown.rbm.redundant is None else shown.rbm.redundant
+
+    def facts(self) -> Facts:
+        facts = super().facts()
+        node = self.parts_of_node.value
+        return facts | {
+            **{f"layer_{i}": reading.size for i, reading in enumerate(self.readings[1:3], 2)},
+            "threshold": self.settings.threshold,
+            "selected": int(self.node is not None),
+            "error": facts["test_error"],
+            "coefficient": float(node.coefficients[0]) if node else None,
+        }
 
     @property
     def estimate(self) -> float | None:
@@ -154,7 +160,14 @@ class GrowModel(Document):
         super().poll()
         if self._moved_at and time.monotonic() - self._moved_at > SECONDS_BEFORE_REGROWING:
             self.regrow()
-        run, rbm, training = self.shown, self.rbm, self.running
+        run = self.shown
+        rbm = self.rbm
+        training = self.running
+        drawn = self.pictures.value
+        self._marks.keep_only_if(drawn and drawn.rbm.path)
+        self.parts_of_node.keep_only_if((rbm, self.node))
+        self.map.keep_only_if(run.stages and run.network)
+        self.outputs.keep_only_if(run.stages and run.data)
         if rbm:
             below = (self.growth.rbm(rbm.path[:depth]) for depth in range(1, len(rbm.path)))
             self.pictures.want(
@@ -165,14 +178,17 @@ class GrowModel(Document):
                 rest=PICTURE_REST * training,
             )
             grows = rbm.up.activation != "linear" and (len(rbm.path) > 1 or run.settings.grow_first)
-            if grows and rbm.redundant is None and rbm.up.units > run.settings.step:
-                self._marks.want(rbm, run.settings.step, rest=MARKS_REST * training)
+            unmarked = rbm.redundant is None and rbm.up.units > run.settings.step
+            if grows and unmarked and drawn and drawn.rbm.path == rbm.path:
+                self._marks.want(rbm, run.settings.step, about=rbm.path, rest=MARKS_REST * training)
             if self.node is not None and not training and 1 < rbm.up.units > self.node:
-                self.parts_of_node.want(rbm, self.node)
+                self.parts_of_node.want(rbm, self.node, about=(rbm, self.node))
         if run.stages and self.data:
-            self.outputs.want(run.network, self.data, rest=PICTURE_REST * training)
+            self.outputs.want(run.network, self.data, about=run.data, rest=PICTURE_REST * training)
             if not training:
-                self.map.want(run.network, run.network.depth - 1, self.data, interrupt=True)
+                self.map.want(
+                    run.network, run.network.depth - 1, self.data, about=run.network, interrupt=True
+                )
 
     def move_threshold(self, threshold: float) -> None:
         self.settings, self._moved_at = (
@@ -219,5 +235,5 @@ class GrowModel(Document):
         )
 
 
-def _reconstruct(network: Network, data: Dataset) -> tuple[Dataset, Floats]:
-    return data, network.outputs(data.probe.rows[:40])
+def _reconstruct(network: Network, data: Dataset) -> Floats:
+    return network.outputs(data.probe.rows[:40])

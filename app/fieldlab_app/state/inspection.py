@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldlab.core.arrays import Array, Floats, Ints, Rows
-from fieldlab.nn.network import Network, forward
-from fieldlab_app.state.layer import Analysis
+from fieldlab.merging.preview import Analysis
+from fieldlab.nn.network import Network
 
 SHOWN = 12
 PART_COUNTS = (1, 2, 4, 8, 16)
@@ -14,7 +14,6 @@ PART_COUNTS = (1, 2, 4, 8, 16)
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    analysis: Analysis
     unit: int
     neighbours: Ints
     activations: Floats | None
@@ -22,22 +21,20 @@ class Inspection:
 
 
 def inspect(analysis: Analysis, unit: int) -> Inspection:
-    merger = analysis.merger
-    nearest = np.argsort(-merger.similarity[unit], kind="stable")
-    neighbours = nearest[nearest != unit][:SHOWN]
-    if merger.activations is None or merger.samples is None:
-        return Inspection(analysis, unit, neighbours, None, None)
-    own = merger.activations[:, unit]
-    return Inspection(
-        analysis, unit, neighbours, own, merger.samples.rows[np.argsort(-own)[:SHOWN]]
-    )
+    group = analysis.group
+    samples = analysis.merger.samples
+    neighbours = group.nearest(unit, SHOWN)
+    if group.activations is None or samples is None:
+        return Inspection(unit, neighbours, None, None)
+    own = group.activations[:, unit]
+    return Inspection(unit, neighbours, own, samples.rows[np.argsort(-own)[:SHOWN]])
 
 
 def built_up(network: Network, index: int, image: Floats) -> tuple[list[int], Floats, Ints]:
     """The outputs with only the most active 1, 2, 3, … units of a layer at work, and last with
     all of them; and those units."""
-    h = forward(network.layers[: index + 1], image[None])[0]
+    h = network.activations(index, image[None])[0]
     strongest = np.argsort(-h)
     counts = [count for count in PART_COUNTS if count < len(h)] + [len(h)]
     codes: Array = np.where(np.argsort(strongest) < np.array(counts)[:, None], h, 0)
-    return counts, forward(network.layers[index + 1 :], codes), strongest[:SHOWN]
+    return counts, network.outputs_from(index, codes), strongest[:SHOWN]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fieldlab.core.arrays import Floats, Samples
 from fieldlab.data.dataset import Dataset
-from fieldlab.nn.network import Network, forward
+from fieldlab.nn.network import Network
 from fieldlab_app.state import warmup
 
 
@@ -24,7 +24,7 @@ def code_map(network: Network, layer: int, data: Dataset, start: CodeMap | None 
     warmup.wait()
     from fieldlab.figures.tsne import tsne
 
-    codes = forward(network.layers[: layer + 1], data.probe.rows)
+    codes = network.activations(layer, data.probe.rows)
     return CodeMap(
         network,
         tsne(codes, start.places if start else None),

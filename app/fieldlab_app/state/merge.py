@@ -5,13 +5,14 @@ from typing import Any
 import fieldlab
 from fieldlab.autoencoders.settings import LIVE_SETTINGS, TrainSettings
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.merging.preview import error_curve
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache
 from fieldlab_app.state.inspection import inspect
-from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.layer import DenseLayer
 from fieldlab_app.state.mergeable import Mergeable
-from fieldlab_app.state.preview import ErrorCurve, error_curve
+from fieldlab_app.state.workspace import Facts
 
 CURVE_REST = 100.0
 
@@ -21,7 +22,9 @@ class MergeModel(Mergeable):
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         self.settings, self.index, self.view = TrainSettings(), 0, "clusters"
-        self._curve: BackgroundValue[ErrorCurve] = BackgroundValue(error_curve, leisurely=True)
+        self._curve: BackgroundValue[dict[float, float]] = BackgroundValue(
+            error_curve, leisurely=True
+        )
         self.inspection = BackgroundValue(inspect)
         super().__init__(data_cache, run)
         self.poll()
@@ -34,23 +37,28 @@ class MergeModel(Mergeable):
         return [*super().parts(), self._curve, self.inspection]
 
     @property
-    def layer(self) -> LayerModel:
+    def layer(self) -> DenseLayer:
         return self.layers[0]
 
     @property
-    def curve(self) -> ErrorCurve | None:
-        found, now = self._curve.value, self.layer.analysis
-        fits = (
-            found
-            and now
-            and found.analysis.data is now.data
-            and found.analysis.tree.units == now.tree.units
-        )
-        return found if fits else None
+    def curve(self) -> dict[float, float] | None:
+        """The previewed error, by τ."""
+        return self._curve.value
 
-    @property
-    def trained_here(self) -> bool:
-        return isinstance(self.run.settings, TrainSettings)
+    def facts(self) -> Facts:
+        return super().facts() | {"view": self.view}
+
+    def scene(self) -> dict[str, Any]:
+        side = "decoder" if self.layer.decoder else "encoder"
+        chosen = zip(("select", "second"), self.layer.selection, strict=False)
+        return {
+            "filters_of": f"{self.index} {side if self.shown.network.reconstructs else 'filters'}",
+            "merging_measure": self.merging.measure,
+            "merging_outgoing": self.merging.outgoing,
+            "tau": self.layer.tau,
+            "view": self.view,
+            **{name: unit + 1 for name, unit in chosen},
+        }
 
     def poll(self) -> None:
         super().poll()
@@ -58,18 +66,22 @@ class MergeModel(Mergeable):
             self._curve.want(
                 analyses[0],
                 self.running,
+                about=self.subject,
                 interrupt=not self.running,
                 rest=CURVE_REST * self.running,
             )
-        if (analysis := self.layer.analysis) and self.layer.selection:
-            self.inspection.want(analysis, self.layer.selection[0])
         else:
-            self.inspection.forget()
+            self._curve.keep_only_if(self.subject)
+        if (analysis := self.layer.analysis) and self.layer.selection:
+            unit = self.layer.selection[0]
+            self.inspection.want(analysis, unit, about=(self.subject, unit))
+        else:
+            self.inspection.keep_only_if(None)
 
     def take(self, snapshot: AnyRun, first: bool) -> None:
-        scanning = self.run.activity == "Scanning τ" and not first
+        scanning = self.run.scanning and not first
         super().take(snapshot, first)
-        if snapshot.activity == "Scanning τ" and snapshot.scan:
+        if snapshot.scanning and snapshot.scan:
             self.layer.move(Cut(snapshot.scan[-1].tau))
         elif scanning and snapshot.stages[-1].scanned:
             self.layer.move(Cut(snapshot.stages[-1].merged[0].tau))
@@ -88,7 +100,7 @@ class MergeModel(Mergeable):
             live
             and self.job
             and self.job.latest
-            and self.trained_here
+            and self.run.method.can_carry_on
             and not self.run.stages[-1].scores
         ):
             self.carry_on()

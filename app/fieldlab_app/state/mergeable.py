@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import fieldlab
-from fieldlab.autoencoders.settings import SparseSettings
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Floats
-from fieldlab.growth.settings import GrowSettings
+from fieldlab.merging.preview import Analysis, Picked, Preview, preview
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache
 from fieldlab_app.state.document import Document
-from fieldlab_app.state.layer import Analysis, LayerModel
-from fieldlab_app.state.preview import Picked, Preview, preview
+from fieldlab_app.state.layer import DenseLayer, LayerModel
+from fieldlab_app.state.workspace import Facts
 
 STARTING_TAU = 0.7
 
@@ -23,10 +22,11 @@ STARTING_TAU = 0.7
 class Mergeable(Document):
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         self.merging = MergeSettings()
-        self.layers: list[LayerModel] = []
+        self.layers: list[DenseLayer] = []
         self.picked: Picked | None = None
         self.sketch: Floats | None = None  # an image that the user drew or pasted
-        self._pool: dict[int, LayerModel] = {}
+        self.sample = -1  # the last test image that was put on the pad
+        self._pool: dict[int, DenseLayer] = {}
         self._preview = BackgroundValue(preview)
         super().__init__(data_cache, run)
 
@@ -56,54 +56,74 @@ class Mergeable(Document):
     def analyses(self) -> tuple[Analysis, ...]:
         """Of all layers on show, if they are of one network and have their data."""
         found = [layer.analysis for layer in self.layers if layer.analysis and layer.analysis.data]
-        together = (
-            len(found) == len(self.layers) and len({(a.merger.network, a.data) for a in found}) == 1
-        )
+        together = len(found) == len(self.layers) and len({(a.network, a.data) for a in found}) == 1
         return tuple(found) if together else ()
 
     @property
     def preview(self) -> Preview | None:
-        found, analysis = self._preview.value, self.layers[0].analysis if self.layers else None
-        if not (found and analysis and analysis.data is found.analysis.data):
-            return None
-        return (
-            found
-            if found.analysis.merger.network.shapes == analysis.merger.network.shapes
-            and found.analysis.merger.index == analysis.merger.index
-            else None
-        )
+        return self._preview.value
 
     @property
     def merges_something(self) -> bool:
-        ready = all(layer.analysis for layer in self.layers)
-        return ready and bool(
-            self.picked or any(x.analysis and x.count < x.analysis.tree.units for x in self.layers)
-        )
+        ready = all(layer.group for layer in self.layers)
+        return ready and bool(self.picked or any(x.count < x.units for x in self.layers))
+
+    @property
+    def subject(self) -> object:
+        """What a preview or a curve must be about, to be worth showing."""
+        return self.shown.network.shapes, self.shown.data, self.indices()
+
+    def facts(self) -> Facts:
+        layer = self.layers[0]
+        picked = "none"
+        if self.picked:
+            picked = "silence" if self.picked.drop else "join"
+        facts = super().facts() | {
+            "tau": layer.tau,
+            "filters_left": layer.count,
+            "selected": len(layer.selection),
+            "picked": picked,
+            "side": "decoder" if layer.decoder else "encoder",
+            "outgoing": self.merging.outgoing,
+            "drawn": int(self.sketch is not None),
+        }
+        if group := layer.group:
+            facts["filters"] = group.units
+            facts["dead"] = int(group.dead.sum())
+            facts["negative"] = 100 * self.shown.network.negative_share
+            if group.activations is not None:
+                facts["activity"] = float(100 * group.activations.mean())
+            if len(layer.selection) == 2:
+                facts["ngc"] = float(group.similarity[layer.selection])
+        return facts | self._facts_of_preview()
+
+    def _facts_of_preview(self) -> Facts:
+        if (found := self.preview) is None or (before := found.analysis.error) is None:
+            return {}
+        share = found.network.parameters / found.analysis.network.parameters
+        facts: Facts = {"weights_left": 100 * share}
+        if found.network.classifies:
+            facts["accuracy"] = 100 * (1 - before)
+            facts["merged_accuracy"] = 100 * (1 - found.error)
+        else:
+            facts["error"] = before
+            facts["merged_error"] = found.error
+            facts["error_rise"] = 100 * (found.error / before - 1) if before else None
+        return facts
 
     def poll(self) -> None:
         super().poll()
         run = self.shown
-        nonnegative = isinstance(run.settings, SparseSettings) and run.settings.nonnegative
         for index in self.indices():
             if index not in self._pool:
-                self._pool[index] = LayerModel(index, Cut(STARTING_TAU))
+                self._pool[index] = DenseLayer(index, Cut(STARTING_TAU))
         for layer in self.layers:
             if layer.index not in self.indices():
                 layer.rest()
         self.layers = [self._pool[index] for index in self.indices()]
         moving = self.job is not None or self.scrubbed is not None
         for layer in self.layers:
-            layer.input_names = run.input_names
-            layer.follow(
-                run.network,
-                run.shape,
-                self.data,
-                self.merging,
-                nonnegative,
-                self.colour_map,
-                moving,
-                self.running,
-            )
+            layer.follow(run, self.data, self.merging, self.colour_map, moving, self.running)
         if self.picked and {*self.picked.join, *self.picked.drop} - {*self.layers[0].selection}:
             self.picked = None
         self.want_preview()
@@ -117,7 +137,7 @@ class Mergeable(Document):
         self.stop()
         run, picked, settings = self.shown, self.picked, self.merging
         cuts = {layer.index: layer.cut for layer in self.layers}
-        if not isinstance(run.settings, SparseSettings | GrowSettings):
+        if not run.method.retraining:
             settings = replace(settings, iterations=None)  # there is nothing to retrain with
 
         def method(data: Any) -> Any:
@@ -130,4 +150,7 @@ class Mergeable(Document):
 
     def want_preview(self) -> None:
         if analyses := self.analyses:
-            self._preview.want(analyses, tuple(layer.count for layer in self.layers), self.picked)
+            counts = tuple(layer.count for layer in self.layers)
+            self._preview.want(analyses, counts, self.picked, about=self.subject)
+        else:
+            self._preview.keep_only_if(self.subject)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from fieldlab.runs.file import open_run, save_run
+from fieldlab.methods import open_run
+from fieldlab.runs.file import save_run
 from fieldlab.runs.run import AnyRun
 
 _files: WeakKeyDictionary[AnyRun, set[Path]] = WeakKeyDictionary()

@@ -5,8 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fieldlab.classifiers.settings import ClassifySettings
-from fieldlab.growth.settings import GrowSettings
 from fieldlab.runs.file import SUFFIX
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import saved_runs
@@ -30,10 +28,8 @@ def example(name: str) -> AnyRun:
 
 
 def workspace_for(run: AnyRun) -> str:
-    if isinstance(run.settings, ClassifySettings):
-        return "classify"
-    trimmed = any(stage.merged for stage in run.stages)
-    return "grow" if isinstance(run.settings, GrowSettings) and not trimmed else "merge"
+    trimmed = any(stage.merged for stage in run.stages) and run.growth
+    return run.method.name if run.method.name in WORKSPACES and not trimmed else "merge"
 
 
 class Session:

@@ -28,5 +28,5 @@ def _own_bytes(run: AnyRun) -> int:
     networks = [
         stage.network for stage in (*run.stages[-1:], run.rival) if stage and not stage.scores
     ]
-    live = run.growth.live.up.weight.nbytes if run.growth and run.growth.live else 0
+    live = run.growth.live.nodes.nbytes if run.growth and run.growth.live else 0
     return live + 4 * sum(network.parameters for network in networks)

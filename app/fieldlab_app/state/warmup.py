@@ -8,7 +8,12 @@ import threading
 
 from fieldlab.core.control import report
 
-MODULES = ("fieldlab.merging.algorithms", "fieldlab.growth.secular", "fieldlab.figures.tsne")
+MODULES = (
+    "fieldlab.classifiers.stacking",
+    "fieldlab.growth.grow",
+    "fieldlab.growth.secular",
+    "fieldlab.figures.tsne",
+)
 # The first picture gets both cores, unless the kernels are wanted sooner.
 SECONDS_FOR_THE_WINDOW = 0.8
 

@@ -1,20 +1,28 @@
 """What every workspace's model has: one job at a time, and something to say when it fails."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from fieldlab.core.errors import FieldlabError
 from fieldlab.core.jobs import Job
+from fieldlab.data.catalog import CATALOG
+from fieldlab.data.load import adopt
+from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import warmup
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 
 T = TypeVar("T")
+Facts = dict[str, bool | int | float | str | None]
 
 
 class WorkspaceState(Generic[T]):
     def __init__(self, data_cache: DataCache, choice: DataChoice) -> None:
         self.data_cache, self.choice = data_cache, choice
-        self.colour_map, self.closer = "light", 0  # and which closer look is open
+        self.colour_map = "light"
+        self.closer = 0  # which closer look is open
         self.chosen_data = BackgroundValue(data_cache.load)
         self.job: Job[T] | None = None
         self.problem: Exception | None = None
@@ -40,6 +48,54 @@ class WorkspaceState(Generic[T]):
     def ready(self) -> bool:
         """Whether the figures on show are up to date, though a curve or a map may be to come."""
         return not self.running and all(part.settled or part.leisurely for part in self.parts())
+
+    @property
+    def status(self) -> str:
+        """For the bar at the top."""
+        if self.job is None:
+            return ""
+        activity, done, total = self.job.status
+        count = f" {done}/{total}" if total else ""
+        if total > 100_000:
+            count = f" {100 * done // total}%"
+        return f"{'' if self.running else 'Paused · '}{activity or 'Working'}{count}"
+
+    @property
+    def failure(self) -> Exception | None:
+        """The job's, or else that of anything that is worked out in the background."""
+        errors = (self.problem, self.data_problem, *(part.error for part in self.parts()))
+        return next(filter(None, errors), None)
+
+    @property
+    def data_problem(self) -> Exception | None:
+        """Of the run on show, as against the data chosen for the next one."""
+        return None
+
+    @property
+    def finished_run(self) -> AnyRun | None:
+        """The run whose remarks are worth showing."""
+        return None
+
+    def facts(self) -> Facts:
+        """What a lesson may check and quote."""
+        return {"busy": int(self.job is not None)}
+
+    def scene(self) -> dict[str, Any]:
+        """The controls' values with which a lesson would set up this state."""
+        return {}
+
+    def point_at_data(self, path: Path) -> None:
+        """The user has found data that was missing."""
+        name = self.choice.location
+        self.problem = None
+        if name not in CATALOG or not CATALOG[name].shape:
+            self.choice = replace(self.choice, location=str(path))
+            return
+        try:
+            adopt(name, path)
+        except FieldlabError as error:
+            self.problem = error
+        self.chosen_data.forget()
 
     def parts(self) -> list[BackgroundValue[Any]]:
         return [self.chosen_data]
@@ -83,7 +139,7 @@ class WorkspaceState(Generic[T]):
 
     def poll(self) -> None:
         self.collect()
-        self.chosen_data.want(self.choice, interrupt=True)
+        self.chosen_data.want(self.choice, about=self.choice, interrupt=True)
 
     def close(self) -> None:
         self.stop()

@@ -1,9 +1,10 @@
 """Small makers of labels, buttons and layouts. Text given to them stays text."""
 
+import functools
 from collections.abc import Callable, Sequence
 from html import escape
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -25,6 +26,7 @@ from PySide6.QtWidgets import (
 from fieldlab_app.theme import icon, theme
 
 W = TypeVar("W", bound=QWidget)
+F = TypeVar("F", bound=Callable[..., Any])
 Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # None is a stretch
 
 
@@ -180,16 +182,21 @@ def box(layout: QLayout, name: str = "") -> QWidget:
     return made
 
 
-class Changes:
-    """Lets a view that is polled many times a second redraw only what has changed."""
+def on_change(draw: F) -> F:
+    """For a method of a view, which is polled many times a second: it runs only when its
+    arguments differ from the last call's, and otherwise gives that call's result."""
+    memory = f"_last{draw.__name__}"
 
-    def __init__(self) -> None:
-        self._seen: dict[str, tuple[object, ...]] = {}
+    @functools.wraps(draw)
+    def when_changed(view: Any, *arguments: Any) -> Any:
+        last = view.__dict__.get(memory)
+        if last is None or not all(map(_same, last[0], arguments)):
+            last = view.__dict__[memory] = arguments, draw(view, *arguments)
+        return last[1]
 
-    def __call__(self, part: str, *inputs: object) -> bool:
-        old = self._seen.get(part)
-        self._seen[part] = inputs
-        return old is None or any(
-            a is not b and (hasattr(a, "shape") or hasattr(b, "shape") or a != b)
-            for a, b in zip(old, inputs, strict=True)
-        )
+    return cast(F, when_changed)
+
+
+def _same(a: object, b: object) -> bool:
+    """Arrays are compared by identity, as networks and runs are."""
+    return a is b or (not (hasattr(a, "dtype") or hasattr(b, "dtype")) and a == b)

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from fieldlab.clustering.dendrogram import Tree
+from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Doubles
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Point, Stage
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.maps import CodeMap
-from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.theme import CLASS_COLOURS, CLUSTER_COLOURS, GREEN, ORANGE, mixed, theme
-from fieldlab_app.widgets.basics import Changes, described
-from fieldlab_app.widgets.cluster_grid import colours_of_clusters
+from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.plot import Plot, Series
 
 SYMBOLS = {
@@ -50,79 +49,33 @@ class Dendrogram(Plot):
         )
         described(self, "dendrogram", "Dendrogram")
         self.view.invertY(True)
-        self._changed = Changes()
 
     def refresh(self, layer: LayerModel) -> None:
-        analysis = layer.analysis
-        if analysis is None:
-            return
-        tree = analysis.tree
-        if self._changed("tree", analysis):
-            self._x, self._y = tree_segments(tree)
-            self._seam_of = np.argsort(tree.seams)
-        if self._changed("cut", analysis, layer.count, layer.selection):
-            clusters = tree.clusters(layer.cut)
-            colours = colours_of_clusters(analysis, clusters, layer.count)[
-                clusters[tree.order[self._seam_of]]
-            ]
-            colours[tree.units - layer.count :] = -1
-            series = [
-                Series(
-                    "",
-                    self._x[colours == c].ravel(),
-                    self._y[colours == c].ravel(),
-                    colour,
-                    "segments",
-                )
-                for c, colour in enumerate(
-                    (mixed(theme.muted, theme.card, 0.45).name(), *CLUSTER_COLOURS), -1
-                )
-            ]
-            places = np.argsort(tree.order)[list(layer.selection) or [0] * (tree.units == 1)] + 1
-            series.append(Series("", places, np.ones(len(places)), theme.text, "dots"))
-            self.show_series(
-                series, (0, tree.units + 1), (float(tree.heights.min(initial=0)) - 0.04, 1.04)
-            )
-        if self._changed("handle", layer.tau):
-            self.set_handle(layer.tau)
+        if layer.group:
+            self._show_cut(layer, layer.group, layer.count, layer.selection)
+            self.set_handle(layer.tau, None)
 
+    @on_change
+    def _segments(self, tree: Tree) -> tuple[Doubles, Doubles]:
+        return tree_segments(tree)
 
-class ErrorAgainstTau(Plot):
-    def __init__(self) -> None:
-        super().__init__(
-            "τ", "error", "The error that each τ would give will appear here.", "filters left", "x"
-        )
-        described(self, "tau_curve", "Error against τ")
-        self._changed = Changes()
-
-    def refresh(self, model: MergeModel) -> None:
-        layer, curve, run, preview = model.layer, model.curve, model.shown, model.preview
-        if layer.analysis is None:
-            return
-        scale = 100 if run.network.classifies else 1
-        if self._changed("curves", layer.analysis, curve, run.scan, scale):
-            tree, taus = layer.analysis.tree, np.linspace(0, 1, 101)
-            counts = tree.units - (tree.heights[:, None] > taus).sum(axis=0)
-            errors = curve.errors if curve else {}
-            scan = [point for point in run.scan if point.test_error is not None]
-            series = [
-                Series("error at once", list(errors), [scale * e for e in errors.values()], ORANGE),
-                Series("filters left", taus, counts, theme.muted, "dashed", right=True),
-                Series(
-                    "Auto, retrained",
-                    [p.tau for p in scan],
-                    [scale * (p.test_error or 0) for p in scan],
-                    GREEN,
-                    "marked",
-                ),
-            ]
-            self.set_title("left", "mistakes %" if run.network.classifies else "error")
-            self.show_series(series, (0, 1.02))
-        if self._changed("handle", layer.tau, preview):
-            self.set_handle(
-                layer.tau,
-                (layer.tau, scale * preview.error) if preview and not preview.picked else None,
-            )
+    @on_change
+    def _show_cut(
+        self, layer: LayerModel, group: FilterGroup, count: int, selection: tuple[int, ...]
+    ) -> None:
+        tree = group.tree
+        x, y = self._segments(tree)
+        colours = layer.colours[layer.clusters[tree.order[np.argsort(tree.seams)]]]
+        colours[tree.units - count :] = -1
+        palette = (mixed(theme.muted, theme.card, 0.45).name(), *CLUSTER_COLOURS)
+        series = [
+            Series("", x[colours == c].ravel(), y[colours == c].ravel(), colour, "segments")
+            for c, colour in enumerate(palette, -1)
+        ]
+        places = np.argsort(tree.order)[list(selection) or [0] * (tree.units == 1)] + 1
+        series.append(Series("", places, np.ones(len(places)), theme.text, "dots"))
+        lowest = float(tree.heights.min(initial=0))
+        self.show_series(series, (0, tree.units + 1), (lowest - 0.04, 1.04))
 
 
 def stage_mark(run: AnyRun, index: int) -> str:
@@ -168,11 +121,9 @@ class TrainingCurves(Plot):
     def __init__(self, placeholder: str) -> None:
         super().__init__("iteration", "error", placeholder, "sparsity KL")
         described(self, "curves", "Training curves")
-        self._changed = Changes()
 
+    @on_change
     def refresh(self, run: AnyRun) -> None:
-        if not self._changed("curves", run.stages, run.rival):
-            return
         stages = final_stages(run)
         x, points, starts = along(stages)
         labelled = bool(stages) and stages[-1].network.classifies
@@ -229,11 +180,9 @@ class MapPlot(Plot):
     def __init__(self, name: str, placeholder: str) -> None:
         super().__init__("t-SNE 1", "t-SNE 2", placeholder, ticks="")
         described(self, name, "Map of the codes")
-        self._changed = Changes()
 
+    @on_change
     def refresh(self, found: CodeMap | None) -> None:
-        if not self._changed("map", found):
-            return
         series = []
         if found:
             labels = (

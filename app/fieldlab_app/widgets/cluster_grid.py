@@ -4,24 +4,18 @@ import numpy as np
 from PySide6.QtCore import QEasingCurve, QPointF, QRectF, QVariantAnimation
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
+from fieldlab.clustering.clusters import centroids
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Floats, Ints
-from fieldlab.merging.merger import centroids
-from fieldlab_app.state.layer import Analysis, LayerModel, Pictures
+from fieldlab.figures.mosaic import Pixels
+from fieldlab_app.state.layer import LayerModel, Pictures
 from fieldlab_app.theme import CLUSTER_COLOURS, theme
-from fieldlab_app.widgets.basics import Changes, described
+from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.canvas import Numbers, image_of
 from fieldlab_app.widgets.tiles import Frame, TileView
 
 JOIN_MILLISECONDS = 1300
-
-
-def colours_of_clusters(analysis: Analysis, clusters: Ints, count: int) -> Ints:
-    """Each cluster has the colour of its last join; a lone unit has −1."""
-    tree, last = analysis.tree, np.full(count, -1)
-    made = tree.seams < tree.units - count
-    np.maximum.at(last, clusters[tree.order[:-1][made]], tree.seams[made])
-    return np.where(last < 0, -1, np.append(analysis.colours, -1)[last])
 
 
 class ClusterGrid(TileView):
@@ -30,10 +24,9 @@ class ClusterGrid(TileView):
     def __init__(self, layer: LayerModel) -> None:
         super().__init__("The filters will appear here.")
         described(self, "grid", "Filters", "")
-        self.layer, self._changed = layer, Changes()
-        self._units = self._clusters = np.zeros(
-            0, np.intp
-        )  # the unit at each place; each unit's cluster
+        self.layer = layer
+        self._units = np.zeros(0, np.intp)  # the unit at each place
+        self._clusters = np.zeros(0, np.intp)  # each unit's cluster
         self._dead = np.zeros(0, bool)  # at each place
         self._join: tuple[list[QImage], int] | None = None
         self.animation = QVariantAnimation(
@@ -53,75 +46,77 @@ class ClusterGrid(TileView):
         view: str = "clusters",
         activations: Floats | None = None,
         silenced: tuple[int, ...] = (),
-    ) -> bool:
-        """Whether anything changed."""
-        layer, pictures, analysis = self.layer, self.layer.pictures, self.layer.analysis
-        if pictures is None:
-            return False  # the old tiles stay for the moment that the new ones take
-        count, after = layer.count, view == "after" and analysis is not None
-        regroup = self._changed("groups", pictures, analysis, layer.order, count, view, activations)
-        if regroup:
-            self.table = pictures.filters
-            self.names = layer.input_names
-            order = np.arange(len(pictures.filters)) if layer.order is None else layer.order
-            self._clusters = (
-                analysis.tree.clusters(layer.cut) if analysis else np.arange(len(order))
-            )
-            colours = (
-                colours_of_clusters(analysis, self._clusters, count)
-                if analysis
-                else np.full(len(order), -1)
-            )
-            lit = (
-                None
-                if activations is None or len(activations) != len(order)
-                else 0.1 + 0.9 * np.abs(activations) / (np.abs(activations).max() + 1e-9)
-            )
-            if after:
-                self._show_centroids(pictures, order, colours, lit)
-            else:
-                self._units = order
-                if self._changed("tiles", pictures, layer.order, activations):
-                    self.set_tiles(pictures.tiles[order], None if lit is None else lit[order])
-                if lit is None:
-                    self._frame_members(pictures, colours, view == "clusters")
-                else:  # frames would outshine the filters that light up
-                    self.set_frames([])
-        if self._changed("marks", layer.selection, silenced) or regroup:
-            owners = self._clusters if after else np.arange(len(self._clusters))
-            places = np.empty(len(self._units), np.intp)
-            places[owners[self._units]] = np.arange(len(self._units))
-            dead = (
-                analysis.merger.dead[self._units] if analysis else np.zeros(len(self._units), bool)
-            )
-            self._dead = dead.copy()
-            for frame in self.frames:
-                dead[frame.start : frame.stop] &= frame.head is None and not after
-            crossed = [
-                *np.flatnonzero(dead).tolist(),
-                *(int(places[owners[unit]]) for unit in silenced),
-            ]
-            self.mark([int(places[owners[unit]]) for unit in layer.selection], crossed)
-            return True
-        return False
-
-    def _show_centroids(
-        self, pictures: Pictures, order: Ints, colours: Ints, lit: Floats | None
     ) -> None:
-        self._changed("tiles", None, None, None)
-        self._units = order[np.sort(np.unique(self._clusters[order], return_index=True)[1])]
-        shown = self._clusters[self._units]
-        self.set_tiles(
-            pictures.of(centroids(pictures.filters, self._clusters))[shown],
-            None if lit is None else lit[self._units],
+        layer = self.layer
+        if layer.pictures is None:
+            return  # the old tiles stay for the moment that the new ones take
+        if activations is not None and len(activations) != layer.units:
+            activations = None
+        clusters = self._show_groups(
+            layer.pictures, layer.group, layer.order, layer.count, view, activations
         )
-        self.set_frames(
-            [
-                Frame(i, i + 1, CLUSTER_COLOURS[c])
-                for i, c in enumerate(colours[shown].tolist())
-                if c >= 0
+        self._show_marks(clusters, view == "after", layer.selection, silenced)
+
+    @on_change
+    def _show_groups(
+        self,
+        pictures: Pictures,
+        group: FilterGroup | None,
+        order: Ints | None,
+        count: int,
+        view: str,
+        activations: Floats | None,
+    ) -> Ints:
+        """Gives each unit's cluster."""
+        self.table = pictures.filters
+        self.names = self.layer.input_names
+        self._clusters = self.layer.clusters
+        colours = self.layer.colours
+        self._units = np.arange(len(pictures.filters)) if order is None else order
+        if view == "after" and group:
+            firsts = np.unique(self._clusters[self._units], return_index=True)[1]
+            self._units = self._units[np.sort(firsts)]
+            shown = self._clusters[self._units]
+            tiles = pictures.of(centroids(pictures.filters, self._clusters))
+            self._show_tiles(
+                tiles,
+                shown,
+                None if activations is None else centroids(activations, self._clusters),
+            )
+            marked = [
+                (i, colour) for i, colour in enumerate(colours[shown].tolist()) if colour >= 0
             ]
-        )
+            self.set_frames([Frame(i, i + 1, CLUSTER_COLOURS[colour]) for i, colour in marked])
+            return self._clusters
+        self._show_tiles(pictures.tiles, order, activations)
+        if activations is None:
+            self._frame_members(pictures, colours, view == "clusters")
+        else:  # frames would outshine the filters that light up
+            self.set_frames([])
+        return self._clusters
+
+    @on_change
+    def _show_tiles(self, tiles: Pixels, order: Ints | None, activations: Floats | None) -> None:
+        order = np.arange(len(tiles)) if order is None else order
+        lit = None
+        if activations is not None:
+            lit = 0.1 + 0.9 * np.abs(activations[order]) / (np.abs(activations).max() + 1e-9)
+        self.set_tiles(tiles[order], lit)
+
+    @on_change
+    def _show_marks(
+        self, clusters: Ints, after: bool, selection: tuple[int, ...], silenced: tuple[int, ...]
+    ) -> None:
+        group = self.layer.group
+        owners = clusters if after else np.arange(len(clusters))
+        places = np.empty(len(self._units), np.intp)
+        places[owners[self._units]] = np.arange(len(self._units))
+        self._dead = group.dead[self._units] if group else np.zeros(len(self._units), bool)
+        crossed = self._dead.copy()
+        for frame in self.frames:
+            crossed[frame.start : frame.stop] &= frame.head is None and not after
+        crossed[places[owners[list(silenced)]]] = True
+        self.mark(places[owners[list(selection)]].tolist(), np.flatnonzero(crossed).tolist())
 
     def _frame_members(self, pictures: Pictures, colours: Ints, with_centroids: bool) -> None:
         along = self._clusters[self._units]
@@ -151,10 +146,11 @@ class ClusterGrid(TileView):
 
     def animate_join(self, clusters_before: int, forwards: bool) -> None:
         """Show the two parts of the next join gliding into their centroid, or back out of it."""
-        analysis, pictures = self.layer.analysis, self.layer.pictures
-        if not (analysis and pictures and 1 < clusters_before <= analysis.tree.units):
+        group = self.layer.group
+        pictures = self.layer.pictures
+        if not (group and pictures and 1 < clusters_before <= group.tree.units):
             return
-        tree = analysis.tree
+        tree = group.tree
         join, clusters = tree.units - clusters_before, tree.clusters(Cut(keep=clusters_before))
         seam = int(np.flatnonzero(tree.seams == join)[0])
         left, right = (clusters == clusters[unit] for unit in tree.order[seam : seam + 2])
@@ -169,13 +165,11 @@ class ClusterGrid(TileView):
 
     def draw(self, painter: QPainter) -> None:
         super().draw(painter)
-        analysis = self.layer.analysis
-        if self.animation.state() != QVariantAnimation.State.Running or not (
-            self._join and analysis
-        ):
+        group = self.layer.group
+        if self.animation.state() != QVariantAnimation.State.Running or not (self._join and group):
             return
         (left, right, centroid), join = self._join
-        if join >= len(analysis.colours):
+        if join >= len(group.join_colours):
             return
         share = QEasingCurve(QEasingCurve.Type.InOutCubic).valueForProgress(
             min(max(1.8 * self.animation.currentValue() - 0.4, 0), 1)
@@ -185,7 +179,7 @@ class ClusterGrid(TileView):
         panel = QRectF(
             middle.x() - 1.35 * wide, middle.y() - 0.6 * tall, 2.7 * wide, 1.2 * tall + theme.px(24)
         )
-        painter.setPen(QPen(QColor(CLUSTER_COLOURS[analysis.colours[join]]), 4))
+        painter.setPen(QPen(QColor(CLUSTER_COLOURS[group.join_colours[join]]), 4))
         painter.setBrush(QColor(theme.card))
         painter.drawRoundedRect(panel, 8, 8)
         for picture, side, opacity in (
@@ -213,7 +207,7 @@ class ClusterGrid(TileView):
         self.write(
             painter,
             caption,
-            f"similarity {analysis.tree.heights[join]:.3f}",
+            f"similarity {group.tree.heights[join]:.3f}",
             colour=theme.text,
             size=14,
         )

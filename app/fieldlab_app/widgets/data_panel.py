@@ -4,15 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QWidget
 
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import ReadOptions
+from fieldlab_app.state.data_cache import DataChoice
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Changes, button, column, label, quietly, row
+from fieldlab_app.widgets.basics import button, column, label, on_change, quietly, row
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.strips import Strip, Strips
 
@@ -28,7 +29,7 @@ class DataPanel(QWidget):
 
     def __init__(self, state: WorkspaceState[Any]) -> None:
         super().__init__()
-        self._state, self._changed = state, Changes()
+        self._state = state
         names = {
             name: entry.label + (" (download)" if entry.address else "")
             for name, entry in CATALOG.items()
@@ -71,36 +72,31 @@ class DataPanel(QWidget):
                 choice, location=location, options=ReadOptions(samples=samples)
             )
         else:
-            self._changed("choice", None)
+            quietly(self.names, self.names.setCurrentIndex, self.names.findData(choice.location))
             self.wants_file.emit()
 
     def _limit(self, options: ReadOptions) -> None:
         self._state.choice = replace(self._state.choice, options=options)
 
     def refresh(self) -> None:
-        choice, loading = self._state.choice, self._state.chosen_data
-        if self._changed("choice", choice):
+        loading = self._state.chosen_data
+        self._show_choice(self._state.choice)
+        _, done, total = loading.control.progress or ("", 0, 0)
+        waiting = f"Loading… {100 * done // total}%" if total else "Loading…"
+        self._show_data(loading.value, "Not available" if loading.settled else waiting)
+
+    @on_change
+    def _show_choice(self, choice: DataChoice) -> None:
+        with QSignalBlocker(self.names):
             if self.names.findData(choice.location) < 0:
-                quietly(
-                    self.names,
-                    lambda text: self.names.insertItem(
-                        self.names.count() - 1, text, choice.location
-                    ),
-                    Path(choice.location).name,
-                )
-            quietly(self.names, self.names.setCurrentIndex, self.names.findData(choice.location))
-            self.form.show_settings(choice.options)
-        data = loading.value if loading.settled else None
-        _, done, total = (None if loading.settled else loading.control.progress) or ("", 0, 0)
-        if self._changed("data", data, loading.settled, done):
-            self.glimpse.say(
-                "Not available"
-                if loading.settled
-                else f"Loading… {100 * done // total}%"
-                if total
-                else "Loading…"
-            )
-            self.glimpse.show_strips(
-                [Strip.of_samples("", data.train.subset(10).rows, data.shape)] if data else []
-            )
-            self.size_line.setText(in_words(data) if data else " ")
+                place = self.names.count() - 1
+                self.names.insertItem(place, Path(choice.location).name, choice.location)
+            self.names.setCurrentIndex(self.names.findData(choice.location))
+        self.form.show_settings(choice.options)
+
+    @on_change
+    def _show_data(self, data: Dataset | None, placeholder: str) -> None:
+        self.glimpse.say(placeholder)
+        strips = [Strip.of_samples("", data.train.subset(10).rows, data.shape)] if data else []
+        self.glimpse.show_strips(strips)
+        self.size_line.setText(in_words(data) if data else " ")

@@ -22,7 +22,7 @@ import pyqtgraph as pg  # isort: skip
 from numpy.typing import ArrayLike
 
 from fieldlab_app.theme import mixed, theme
-from fieldlab_app.widgets.basics import box, column, label, rich
+from fieldlab_app.widgets.basics import box, column, label, on_change, rich
 from fieldlab_app.widgets.canvas import Canvas, Numbers
 
 
@@ -38,7 +38,7 @@ class Series:
 
 
 class Legend(Canvas):
-    """Above the plot, where it hides no data."""
+    """Above the plot, where it hides no data. pyqtgraph's own cannot wrap in a narrow panel."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -142,6 +142,8 @@ class Plot(QWidget):
                     self._plot.getAxis(side),
                     ("x" if side == "bottom" else "y") in self._ticks,
                 )
+                if side == "right":
+                    axis.unlinkFromView()
                 axis.setPen(theme.line)
                 axis.setTextPen(theme.muted)
                 axis.enableAutoSIPrefix(False)
@@ -208,14 +210,8 @@ class Plot(QWidget):
             xRange=x_range or _span([s.x for s in series], 0.02), yRange=(low, high), padding=0
         )
         top = 1.08 * max([1e-3, *(float(np.max(s.y)) for s in series if s.right)])
-        if self.titles["right"]:  # drawn to the left axis's scale, with ticks of its own
-            step = min(
-                (m * 10 ** np.floor(np.log10(top / 3)) for m in (1, 2, 5, 10)),
-                key=lambda s: abs(top / s - 3),
-            )
-            self._plot.getAxis("right").setTicks(
-                [[(low + (high - low) * v / top, f"{v:g}") for v in np.arange(0, top, step)]]
-            )
+        if self.titles["right"]:  # drawn to the left axis's scale, with numbers of its own
+            self._plot.getAxis("right").setRange(0, top)
         for extra in self._extras:
             self._plot.removeItem(extra)
         self._extras = self._decorations(marks, shade)
@@ -282,6 +278,7 @@ class Plot(QWidget):
             made[-1].setZValue(-10)
         return made
 
+    @on_change
     def set_handle(self, value: float, dot: tuple[float, float] | None = None) -> None:
         """After `show_series`."""
         self._line.setValue(value)

@@ -9,17 +9,19 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.core.arrays import Floats, as_floats
 from fieldlab.figures import mosaic
-from fieldlab.nn.network import Network, forward
+from fieldlab.merging.preview import Preview
+from fieldlab.nn.network import Network
+from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.inspection import built_up
-from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.layer import LayerModel, Pictures
 from fieldlab_app.state.mergeable import Mergeable
 from fieldlab_app.state.sketching import like_the_data
 from fieldlab_app.widgets.basics import (
-    Changes,
     button,
     column,
     described,
     label,
+    on_change,
     row,
     stack_if_tall,
 )
@@ -43,9 +45,9 @@ def pixels_of(image: QImage) -> mosaic.Pixels:
 
 def activations_of(model: Mergeable, layer: LayerModel) -> Floats | None:
     network = model.shown.network
-    if model.sketch is None or len(model.sketch) != network.layers[0].inputs:
+    if model.sketch is None or len(model.sketch) != network.inputs:
         return None
-    return np.asarray(forward(network.layers[: layer.index + 1], model.sketch[None])[0])
+    return np.asarray(network.activations(layer.index, model.sketch[None])[0])
 
 
 class Pad(Canvas):
@@ -93,7 +95,7 @@ class SketchPanel(QWidget):
     def __init__(self, model: Mergeable) -> None:
         super().__init__()
         self.setObjectName("sketch")
-        self._model, self._changed, self._sample = model, Changes(), -1
+        self._model = model
         self._on_pad: Floats | None = None  # the sketch that the ink stands for
         self.pad = Pad(lambda: self.use(self.pad.ink))
         self.answer = label(look="title", wrap=True)
@@ -151,22 +153,27 @@ class SketchPanel(QWidget):
 
     def _next_sample(self) -> None:
         if data := self._model.data:
-            self._sample = (self._sample + 1) % len(data.probe)
-            self._model.sketch = as_floats(data.probe.rows[self._sample])
+            self._model.sample = (self._model.sample + 1) % len(data.probe)
+            self._model.sketch = as_floats(data.probe.rows[self._model.sample])
 
     def refresh(self) -> None:
-        model, layer = self._model, self._model.layers[0]
-        run, image, preview = model.shown, model.sketch, model.preview
-        if not self._changed("all", run.network, image, preview, layer.pictures):
-            return
+        model = self._model
+        self._show(model.shown, model.sketch, model.preview, model.layers[0].pictures)
+
+    @on_change
+    def _show(
+        self, run: AnyRun, image: Floats | None, preview: Preview | None, pictures: Pictures | None
+    ) -> None:
+        model = self._model
+        layer = model.layers[0]
         self.answer.setText("")
-        if image is not None and len(image) != run.network.layers[0].inputs:
+        if image is not None and len(image) != run.network.inputs:
             image = None
         if image is not self._on_pad:
             self._on_pad = image
             tiles = None if image is None else mosaic.sample_tiles(image[None], run.shape)
             self.pad.show_ink(None if tiles is None else image_of(tiles[0]))
-        if image is None or layer.pictures is None:
+        if image is None or pictures is None:
             self.strips.show_strips([])
             return
         counts, parts, strongest = built_up(run.network, layer.index, image)
@@ -175,7 +182,7 @@ class SketchPanel(QWidget):
         strips = [
             Strip(
                 "Most active",
-                layer.pictures.tiles[strongest],
+                pictures.tiles[strongest],
                 [f"{a:.2f}" for a in activations[strongest]],
             )
         ]

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QDoubleSpinBox, QSlider, QSpinBo
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Changes, button, described, label, quietly, row
+from fieldlab_app.widgets.basics import button, described, label, on_change, quietly, row
 
 TICKS = 1000
 TAU_TIP = "Filters merge while their mean similarity is above τ. Lower τ to merge more."
@@ -112,7 +112,6 @@ class CutControl(QWidget):
         suffix: str = "",
     ) -> None:
         super().__init__()
-        self._changed = Changes()
         self.tau = ValueSlider(f"tau{suffix}", "τ", TAU_TIP, (0, 1), (-1, 1))
         self.keep = described(
             QSpinBox(minimum=1, maximum=9999),
@@ -149,9 +148,11 @@ class CutControl(QWidget):
         self.setLayout(row((self.tau, 1), label("keep"), self.keep, *steps))
 
     def refresh(self, layer: LayerModel) -> None:
-        if layer.analysis and self._changed(
-            "cut", layer.tau, layer.count, layer.analysis.tree.units
-        ):
-            self.tau.show_value(layer.tau)
-            quietly(self.keep, self.keep.setMaximum, layer.analysis.tree.units)
-            quietly(self.keep, self.keep.setValue, layer.count)
+        if layer.group:
+            self.show_cut(layer.tau, layer.count, layer.units)
+
+    @on_change
+    def show_cut(self, tau: float, count: int, units: int) -> None:
+        self.tau.show_value(tau)
+        quietly(self.keep, self.keep.setMaximum, units)
+        quietly(self.keep, self.keep.setValue, count)

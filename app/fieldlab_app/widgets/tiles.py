@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtCore import QPointF, QRect, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QImage,
@@ -13,15 +13,14 @@ from PySide6.QtGui import (
     QMouseEvent,
     QPainter,
     QPen,
-    QResizeEvent,
-    QWheelEvent,
 )
 
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.figures import mosaic
 from fieldlab_app.theme import GREEN, mixed, theme
-from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
+from fieldlab_app.widgets.canvas import Numbers, image_of
 from fieldlab_app.widgets.named_bars import strongest
+from fieldlab_app.widgets.zooming import Zoomable
 
 LARGEST_CELL, HEADS_IN_ROW = 420, 32
 HEAD_SHARE = 0.86  # of a cell, for a cluster's centroid
@@ -43,7 +42,7 @@ def _middle(rectangle: QRectF, share: float) -> QRectF:
     return rectangle.adjusted(0, spare, 0, -spare)
 
 
-class TileView(Canvas):
+class TileView(Zoomable):
     picked = Signal(int, bool)  # a place, and whether it is a second pick
 
     def __init__(self, placeholder: str = "") -> None:
@@ -58,8 +57,7 @@ class TileView(Canvas):
         self.ringed: Sequence[int] = ()
         self.crossed: Sequence[int] = ()
         self.describe: Callable[[int], str] = lambda _: ""
-        self.zoom, self.columns = 1.0, 1
-        self._pan, self._pressed, self._dragged = QPointF(), QPointF(), False
+        self.columns = 1
         self._heads = QImage()
         self._layers: tuple[QImage, QImage] | None = None  # on screen, and at the tiles' own size
 
@@ -74,9 +72,9 @@ class TileView(Canvas):
                 np.uint8
             )
         if tiles is None or self.tiles is None or len(tiles) != len(self.tiles):
-            self.zoom, self._pan = 1.0, QPointF()
+            self.zoom = 1.0
         self.tiles = tiles
-        self._arrange()
+        self.arrange()
 
     def set_frames(self, frames: Sequence[Frame], heads: mosaic.Pixels | None = None) -> None:
         self.frames = frames
@@ -88,15 +86,16 @@ class TileView(Canvas):
         self.selected, self.crossed = selected, crossed
         self.update()
 
-    def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
-        if self.empty:
-            return
-        about = QPointF(self.rect().center()) if about is None else about
-        before, origin = self._cell_height, QPointF(self._left, self._top)
-        self.zoom = min(max(self.zoom * factor, 1), max(LARGEST_CELL / before * self.zoom, 1))
-        self._arrange()
-        self._pan = about - (about - origin) * (self._cell_height / before)
-        self._arrange()
+    def most_zoom(self) -> float:
+        return LARGEST_CELL / self._cell_height * self.zoom
+
+    @property
+    def _left(self) -> int:
+        return int(self.picture.left())
+
+    @property
+    def _top(self) -> int:
+        return int(self.picture.top())
 
     def cell(self, place: int, count: int = 1) -> QRect:
         down, across = divmod(place, self.columns)
@@ -137,11 +136,9 @@ class TileView(Canvas):
         weights = self.table[row]
         return [f"{'−+'[int(weights[i] > 0)]}{self.names[i]}" for i in strongest(weights, count)]
 
-    def _arrange(self) -> None:
+    def lay_out(self) -> QSizeF:
+        assert self.tiles is not None
         self._layers = None
-        self.update()
-        if self.tiles is None or self.empty:
-            return
         count, height, width = self.tiles.shape[:3]
         choices = np.arange(1, count + 1)
         fits = np.minimum(
@@ -151,11 +148,8 @@ class TileView(Canvas):
         self._cell_height = max(3, int(min(fits.max(), LARGEST_CELL / 2) * self.zoom))
         self._cell_width = max(3, int(self._cell_height * width / height))
         self._gap = min(max(1, round(self._cell_height / 8)), theme.px(9), self._cell_width - 2)
-        spare_x = self.width() - self.columns * self._cell_width
-        spare_y = self.height() - -(-count // self.columns) * self._cell_height
-        self._left = spare_x // 2 if spare_x >= 0 else round(min(max(self._pan.x(), spare_x), 0))
-        self._top = spare_y // 2 if spare_y >= 0 else round(min(max(self._pan.y(), spare_y), 0))
-        self._pan = QPointF(self._left, self._top)
+        rows = -(-count // self.columns)
+        return QSizeF(self.columns * self._cell_width, rows * self._cell_height)
 
     def _mosaic(self, tiles: mosaic.Pixels) -> tuple[QImage, QImage]:
         """One image for all tiles. Each screen pixel picks a tile's pixel, or a clear one in the
@@ -271,30 +265,9 @@ class TileView(Canvas):
             (start, count, _middle(cells, min(cells.width() / count / one.width(), 1)))
         ]
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self._arrange()
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        self.zoom_by(1.0025 ** event.angleDelta().y(), event.position())
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._pressed, self._dragged = event.position(), False
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        moved = event.position() - self._pressed
-        if self.zoom > 1 and (self._dragged or moved.manhattanLength() > 4):
-            self._pan, self._pressed, self._dragged = self._pan + moved, event.position(), True
-            self._arrange()
-
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if not self._dragged and event.button() == Qt.MouseButton.LeftButton:
-            self.picked.emit(
-                self.place_at(event.position()),
-                event.modifiers() != Qt.KeyboardModifier.NoModifier,
-            )
-
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self.zoom_by(3 if self.zoom == 1 else 0, event.position())
+    def click(self, event: QMouseEvent) -> None:
+        second = event.modifiers() != Qt.KeyboardModifier.NoModifier
+        self.picked.emit(self.place_at(event.position()), second)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         key = Qt.Key
@@ -304,12 +277,9 @@ class TileView(Canvas):
             key.Key_Up: -self.columns,
             key.Key_Down: self.columns,
         }
-        zooms = {key.Key_Plus: 1.5, key.Key_Equal: 1.5, key.Key_Minus: 1 / 1.5, key.Key_0: 0.0}
         if event.key() in moves and self.tiles is not None:
             place = self.selected[-1] + moves[key(event.key())] if self.selected else 0
             second = bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier)
             self.picked.emit(min(max(place, 0), len(self.tiles) - 1), second)
-        elif event.key() in zooms:
-            self.zoom_by(zooms[key(event.key())])
         else:
             super().keyPressEvent(event)

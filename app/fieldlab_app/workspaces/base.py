@@ -12,7 +12,7 @@ from fieldlab.data.dataset import Dataset
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Changes, Item, box, button, column, label, row, tabs
+from fieldlab_app.widgets.basics import Item, box, button, column, label, row, tabs
 from fieldlab_app.widgets.card import Card, Panel
 from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.data_panel import DataPanel
@@ -50,44 +50,15 @@ class Workspace(QWidget):
         self,
         state: WorkspaceState[Any],
         verb: str,
-        more_restarts: dict[str, Callable[[], None]] | None = None,
+        restarts: dict[str, Callable[[], None]] | None = None,
     ) -> None:
         super().__init__()
-        self.state, self.changed = state, Changes()
-        self.notice, self.data_panel = WorkspaceNotice(state), DataPanel(state)
-        restarts: dict[str, Callable[[], None]] = {}
-        if isinstance(state, Document):
-            restarts = {
-                "Restart with the same seed": state.restart,
-                "Restart with a new seed": lambda: state.restart(new_seed=True),
-            }
-        self.transport = Transport(state, verb, restarts | (more_restarts or {}))
-        self.column_key = ColumnKey()
-        self.tools: list[QWidget] = []
-        if isinstance(state, Document):
-            self.undo = button(
-                "undo",
-                "Undo",
-                "Go back to the run before the last change.",
-                state.undo,
-                "flat",
-                "undo",
-                bare=True,
-            )
-            self.redo = button(
-                "redo", "Redo", "Bring back what was undone.", state.redo, "flat", "redo", bare=True
-            )
-            pin = button(
-                "pin",
-                "Pin",
-                "Pin this run, to see it beside others in Compare.",
-                self.wants_pin.emit,
-                "flat",
-                "pin-outline",
-                bare=True,
-            )
-            self.tools = [self.undo, self.redo, pin]
-        self.toolbar = box(row((self.transport, 1), *self.tools, spacing=2))
+        self.state = state
+        self.notice = WorkspaceNotice(state)
+        self.data_panel = DataPanel(state)
+        self.transport = Transport(state, verb, restarts or {})
+        self.tools = row((self.transport, 1), spacing=2)
+        self.toolbar = box(self.tools)
 
     def lay_out(self, settings: list[Item], middle: list[Item], right: list[Item]) -> None:
         self.scroller = QScrollArea(widgetResizable=True)
@@ -131,21 +102,56 @@ class Workspace(QWidget):
         self.closer_tabs.setCurrentIndex(was)
         return Card("closer_look", [self.closer_tabs, None], (self.closer_pages, 1))
 
-    def pace(self, part: str) -> bool:
-        """Whether a costly view may redraw now. While training, the cores have better uses."""
-        return not self.state.running or self.changed(
-            f"pace {part}", int(time.monotonic() / SECONDS_BETWEEN_REDRAWS)
-        )
-
     def complain(self, error: Exception) -> None:
         self.state.problem = error
 
     def refresh(self) -> None:
-        state = self.state
         self.transport.refresh()
         self.data_panel.refresh()
         self.notice.refresh()
-        if isinstance(state, Document):
-            self.column_key.show_names(state.shown.input_names)
-            self.undo.setEnabled(bool(state.undos))
-            self.redo.setEnabled(bool(state.redos))
+
+    def paste_image(self) -> None:
+        """Where there is something to send it through."""
+
+
+class DocumentWorkspace(Workspace):
+    """A workspace that works on one run, and so has Undo, a timeline and a pin."""
+
+    def __init__(
+        self, document: Document, verb: str, restarts: dict[str, Callable[[], None]] | None = None
+    ) -> None:
+        seeds: dict[str, Callable[[], None]] = {
+            "Restart with the same seed": document.restart,
+            "Restart with a new seed": lambda: document.restart(new_seed=True),
+        }
+        super().__init__(document, verb, seeds | (restarts or {}))
+        self._document = document
+        self._curves_drawn_at = 0.0
+        self.column_key = ColumnKey()
+        self.transport.timeline.valueChanged.connect(document.scrub)
+        self.undo = self._tool("undo", "Go back to the run before the last change.", document.undo)
+        self.redo = self._tool("redo", "Bring back what was undone.", document.redo)
+        tip = "Pin this run, to see it beside others in Compare."
+        self.pin = self._tool("pin", tip, self.wants_pin.emit, "pin-outline")
+
+    def _tool(self, name: str, tip: str, action: Callable[[], None], symbol: str = "") -> QWidget:
+        made = button(name, name.capitalize(), tip, action, "flat", symbol or name, bare=True)
+        self.tools.addWidget(made)
+        return made
+
+    def refresh(self) -> None:
+        super().refresh()
+        document = self._document
+        frames = document.timeline.frames
+        place = frames.index(document.scrubbed) if document.scrubbed in frames else len(frames)
+        self.transport.show_timeline(len(frames), place, document.running)
+        self.column_key.show_names(document.shown.input_names)
+        self.undo.setEnabled(bool(document.undos))
+        self.redo.setEnabled(bool(document.redos))
+
+    def refresh_curves(self) -> None:
+        """While training, the cores have better uses than to redraw these on every frame."""
+        now = time.monotonic()
+        if not self.state.running or now - self._curves_drawn_at > SECONDS_BETWEEN_REDRAWS:
+            self._curves_drawn_at = now
+            self.curves.refresh(self._document.shown)

@@ -6,26 +6,27 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.arrays import Floats
+from fieldlab.merging.preview import Preview
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.mergeable import Mergeable
-from fieldlab_app.state.preview import Preview
-from fieldlab_app.widgets.basics import Line, button
+from fieldlab_app.widgets.basics import Line, button, on_change
 from fieldlab_app.widgets.sketch import SketchPanel, activations_of
-from fieldlab_app.workspaces.base import Workspace
+from fieldlab_app.workspaces.base import DocumentWorkspace
 
 DRAWING = 1  # the pad's place among the closer looks
 
 
-def change_in_words(preview: Preview) -> str:
-    before, after = preview.analysis.error or 0.0, preview.error
+def change_in_words(preview: Preview, with_percent: bool = True) -> str:
+    before = preview.analysis.error or 0.0
+    after = preview.error
     if preview.network.classifies:
         labelled = preview.analysis.data and preview.analysis.data.classes
         return f"{'accuracy' if labelled else 'same answers'} {1 - before:.1%} → {1 - after:.1%}"
-    change = f" ({(after - before) / before:+z.1%})" if before > 1e-6 else ""
+    change = f" ({(after - before) / before:+z.1%})" if before > 1e-6 and with_percent else ""
     return f"error {before:.2f} → {after:.2f}{change}"
 
 
-class CuttingWorkspace(Workspace):
+class CuttingWorkspace(DocumentWorkspace):
     def __init__(
         self,
         model: Mergeable,
@@ -33,7 +34,7 @@ class CuttingWorkspace(Workspace):
         more_restarts: dict[str, Callable[[], None]] | None = None,
     ) -> None:
         super().__init__(model, "Train", more_restarts)
-        self._mergeable, self._lit = model, dict[int, Floats | None]()
+        self._mergeable = model
         self.headline, self.detail = Line("headline"), Line("muted")
         self.merge = button("merge", "Merge", merge_tip, model.merge, "primary")
         self.sketch = SketchPanel(model)
@@ -49,9 +50,14 @@ class CuttingWorkspace(Workspace):
     def lit(self, layer: LayerModel) -> Floats | None:
         """The layer's answers to the image on the pad, while that is on show."""
         model = self._mergeable
-        if self.changed(f"lit {layer.index}", model.sketch, layer.pictures, self.drawing):
-            self._lit[layer.index] = activations_of(model, layer) if self.drawing else None
-        return self._lit[layer.index]
+        drawn = model.sketch if self.drawing else None
+        return self._lit(drawn, tuple(x.pictures for x in model.layers)).get(layer.index)
+
+    @on_change
+    def _lit(self, drawn: Floats | None, pictures: object) -> dict[int, Floats | None]:
+        model = self._mergeable
+        layers = [] if drawn is None else model.layers
+        return {layer.index: activations_of(model, layer) for layer in layers}
 
     def move_cut(self, layer: LayerModel, cut: Cut) -> None:
         """The grid answers at once; the plots follow on the next frame."""

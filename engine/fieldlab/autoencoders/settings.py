@@ -6,9 +6,11 @@ A new row in `MODELS` appears in the window, the command line and the estimators
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fieldlab.core.settings import MOST_ITERATIONS, Settings, seed_setting, setting
+from fieldlab.autoencoders.method import Autoencoder
+from fieldlab.core.settings import MOST_ITERATIONS, seed_setting, setting
 from fieldlab.nn.loss import Loss, Penalty
 from fieldlab.nn.penalties import negative_weights, weight_decay
+from fieldlab.runs.method import Method, MethodSettings
 
 PAPER_DECAY = 3e-3
 MOST_UNITS = 10_000
@@ -37,7 +39,7 @@ FAST_ITERATIONS, PAPER_ITERATIONS = 40, 200
 
 
 @dataclass(frozen=True)
-class SparseSettings(Settings):
+class SparseSettings(MethodSettings):
     """All about a sparse autoencoder but its size."""
 
     model: str = setting(
@@ -119,6 +121,10 @@ class SparseSettings(Settings):
     )
 
     @property
+    def method(self) -> Method:
+        return Autoencoder(self, MODELS[self.model].label)
+
+    @property
     def fast(self) -> bool:
         return self.optimizer == "fast"
 
@@ -151,6 +157,8 @@ class SparseSettings(Settings):
 
 @dataclass(frozen=True)
 class TrainSettings(SparseSettings):
+    """The flags of `fieldlab train`, with underscores. `TrainSettings.specs()` describes each."""
+
     hidden: int = setting(
         200, "Filters", "How many hidden units, each with one filter (n′).", low=1, high=MOST_UNITS
     )

@@ -1,8 +1,9 @@
 """Training a sparse autoencoder (merging paper, section 2)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from fieldlab.core.arrays import Array, Samples, as_floats
 from fieldlab.data.dataset import Dataset
 from fieldlab.nn.centring import Centring, relative_spread
 from fieldlab.nn.network import Layer, Network
-from fieldlab.runs.run import Run
+from fieldlab.runs.run import AnyRun, Run
 from fieldlab.runs.stage import Stage
 from fieldlab.runs.trainer import (
     Conditioning,
@@ -29,7 +30,11 @@ MOST_STARTING_INPUT = 10
 
 
 def train(data: Dataset, settings: TrainSettings | None = None) -> Iterator[Run[TrainSettings]]:
-    """TRAIN_AE from a random start."""
+    """Train a sparse autoencoder on `data.train` from a random start (the paper's TRAIN_AE).
+
+    Yields the run after each iteration. Its filters, `network.layers[0].weight`, are
+    `settings.hidden` × the data's inputs.
+    """
     run = Run(suited(settings or TrainSettings(), data.train), data.source)
     for stage in from_scratch(data, run.settings):
         yield run.working_on(stage, "Training")
@@ -103,3 +108,40 @@ def _layer(weight: Array, bias: Array) -> Layer:
 def _logit(p: Array) -> Array:
     p = np.clip(p, 1e-3, 1 - 1e-3)
     return np.asarray(np.log(p / (1 - p)))
+
+
+def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
+    """Train a network of the run's present size from scratch, for as many iterations in all.
+
+    It becomes the `rival` of the runs that are yielded.
+    """
+    iterations = sum(stage.iterations + stage.inherited for stage in run.stages)
+    for stage in from_scratch_as(run, data, run.network.sizes[0], iterations):
+        yield run.rivalled_by(stage, "Training the rival")
+
+
+def from_scratch_as(
+    run: Run[TrainSettings], data: Dataset, hidden: int, iterations: int
+) -> Iterator[Stage]:
+    """With the run's objective and seed, and another size."""
+    return from_scratch(data, replace(run.settings, hidden=hidden, iterations=iterations))
+
+
+def carry_on(
+    run: Run[TrainSettings],
+    data: Dataset,
+    changes: Mapping[str, Any],
+    iterations: int | None = None,
+) -> Iterator[AnyRun]:
+    """Train further, for `iterations` or the usual number.
+
+    `changes` gives new values for penalties, such as {"decay": 1e-3}. The run keeps the old ones.
+    """
+    before = {name: getattr(run.settings, name) for name in changes}
+    run = replace(run, settings=replace(run.settings, **changes), scan=(), rival=None)
+    if iterations is None:
+        last = run.stages[-1]
+        iterations = max(last.planned - last.iterations, run.settings.retraining_iterations)
+    start = Stage("change", run.network, iterations, changed_from=before)
+    for stage in fit(start, data, run.settings):
+        yield run.working_on(stage, "Training")

@@ -9,17 +9,21 @@ from fieldlab.autoencoders.settings import (
     SparseSettings,
     TrainSettings,
 )
+from fieldlab.classifiers.method import Classifier
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.settings import MOST_ITERATIONS, setting
 from fieldlab.nn.loss import Loss
 from fieldlab.nn.penalties import both, weight_decay
+from fieldlab.runs.method import Method
 
 FAST_FINETUNING, PAPER_FINETUNING = 60, 400
 
 
 @dataclass(frozen=True)
 class ClassifySettings(SparseSettings):
+    """The flags of `fieldlab classify`, with underscores. `specs()` describes each."""
+
     layers: tuple[int, ...] = setting(
         (200, 20), "Layers", "The hidden units of each stacked layer.", low=1, high=MOST_UNITS
     )
@@ -89,6 +93,10 @@ class ClassifySettings(SparseSettings):
                 )
         if sum(map(bool, (self.tau, self.keep, self.auto))) > 1:
             raise FieldlabError("Choose one way to merge: tau, keep or auto.")
+
+    @property
+    def method(self) -> Method:
+        return Classifier(self, MODELS[self.model].label)
 
     def for_layer(self, index: int) -> TrainSettings:
         shared = {name: getattr(self, name) for name in SparseSettings.specs()}

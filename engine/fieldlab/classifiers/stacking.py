@@ -12,7 +12,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.merging import algorithms
 from fieldlab.nn.network import Layer, Network
-from fieldlab.runs.run import AnyRun, Run
+from fieldlab.runs.run import AnyRun, Run, watched
 from fieldlab.runs.stage import Stage
 from fieldlab.runs.trainer import require_training_memory
 
@@ -20,6 +20,10 @@ from fieldlab.runs.trainer import require_training_memory
 def classify(
     data: Dataset, settings: ClassifySettings | None = None
 ) -> Iterator[Run[ClassifySettings]]:
+    """Stack autoencoders on labelled `data`, put a softmax on top, and fine-tune the whole.
+
+    Yields the run after each iteration. `run.network.outputs(rows)` is samples × classes.
+    """
     settings = settings or ClassifySettings()
     _require_labels(data)
     widths = (data.inputs, *settings.layers)
@@ -32,9 +36,10 @@ def classify(
     for index in range(len(settings.layers)):
         for single in _one_layer(features, settings, index):
             stages = [_stacked(stage, encoder, decoder, index) for stage in single.stages]
-            activity = f"Layer {index + 1}: {(single.activity or 'training').replace('T', 't')}"
+            activity = f"Layer {index + 1}: {single.activity or 'Training'}"
             run = replace(single, settings=settings, data=data.source)
-            yield (run := replace(run, stages=(*done.stages, *stages), activity=activity))
+            run = replace(run, stages=(*done.stages, *stages), activity=activity)
+            yield run
         up, down = single.network.layers
         done, features = replace(run, scan=()), features.through(up)
         encoder, decoder = (*encoder, up), (down, *decoder)
@@ -61,8 +66,7 @@ def _one_layer(data: Dataset, settings: ClassifySettings, index: int) -> Iterato
         single = replace(
             single, iterations=single.planned_iterations + single.retraining_iterations
         )
-    for run in training.train(data, single):
-        yield run
+    run = yield from watched(training.train(data, single))
     if settings.auto:
         yield from algorithms.auto_merge(run, data)
     elif cut:

@@ -10,7 +10,7 @@ from fieldlab.core.errors import FieldlabError
 
 @dataclass(frozen=True)
 class Cut:
-    """Where to cut a tree: at a similarity, or at a number of clusters."""
+    """Where to cut a tree: at a similarity `tau`, from −1 to 1, or so as to `keep` that many."""
 
     tau: float | None = None
     keep: int | None = None

@@ -8,6 +8,8 @@ from fieldlab.core.settings import MOST_ITERATIONS, Settings, setting
 
 @dataclass(frozen=True)
 class MergeSettings(Settings):
+    """The flags of `fieldlab merge`, with underscores. `specs()` describes each."""
+
     measure: str = setting(
         "ngc",
         "Similarity",

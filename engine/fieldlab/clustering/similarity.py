@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldlab.core.arrays import Array, Doubles, Floats
 from fieldlab.core.errors import FieldlabError
-from fieldlab.nn.metrics import constant_rows
+from fieldlab.nn.dead_units import constant_rows
 
 
 def cosines(rows: Array) -> Doubles:

@@ -14,6 +14,8 @@ PROBE_SAMPLES = 1000
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """`train` and `test` each have `rows` (samples × inputs) and `labels`, counted from 0."""
+
     source: DataSource
     train: Samples
     test: Samples

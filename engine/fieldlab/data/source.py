@@ -14,6 +14,8 @@ MOST_SAMPLES = 5_000_000
 
 @dataclass(frozen=True)
 class ReadOptions(Settings):
+    """The flags of `fieldlab data`, with underscores. `specs()` describes each."""
+
     samples: int | None = setting(
         None,
         "Samples",

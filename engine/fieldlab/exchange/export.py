@@ -13,7 +13,7 @@ from fieldlab.exchange import numbers, weight_files
 from fieldlab.figures import filters
 from fieldlab.figures.mosaic import is_colour
 from fieldlab.merging.merger import merger_for
-from fieldlab.nn.network import Network, in_pixels
+from fieldlab.nn.network import Network
 from fieldlab.runs.reload import with_data
 from fieldlab.runs.run import AnyRun
 
@@ -29,7 +29,10 @@ FORMATS = {
 
 
 def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
-    """`layer`, counted from 0, is the one that pictures show."""
+    """Write the run in the format that the ending of `path` names, such as .onnx or .png.
+
+    `layer`, counted from 0, is the one that pictures show.
+    """
     path = Path(path)
     ending = path.suffix.lower()
     if ending not in FORMATS:
@@ -53,7 +56,7 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
     else:
         merger = merger_for(run, None, layer, MergeSettings())
         about = json.dumps(weight_files.description(run))
-        weights = in_pixels(merger.layer.weight, run.network.layers[:layer])
+        weights = run.network.filters(layer)
         title = f"{len(weights)} filters" + (f" on {run.data.name}" if run.data else "")
         if ending == ".gif":
             filters.write_gif(filters.sweep_frames(weights, merger.tree, run.shape), path, about)

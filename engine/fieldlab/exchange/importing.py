@@ -6,7 +6,6 @@ import zipfile
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import cast, get_args
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from fieldlab.core.arrays import Array
 from fieldlab.core.errors import Ambiguous, FieldlabError, reading
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.readers.formats import first_bytes, is_pickle
+from fieldlab.exchange.method import has_answers
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.exchange.weight_files import (
     Found,
@@ -23,8 +23,7 @@ from fieldlab.exchange.weight_files import (
     read_safetensors_layers,
 )
 from fieldlab.nn import metrics
-from fieldlab.nn.network import Activation, Layer, Network
-from fieldlab.runs.reload import has_answers
+from fieldlab.nn.network import Layer, Network
 from fieldlab.runs.run import Run
 from fieldlab.runs.stage import Stage
 
@@ -122,10 +121,10 @@ def _as_rows(weight: Array) -> tuple[Array, tuple[int, ...] | None]:
 def _layer(found: FoundLayer, activation: str) -> Layer:
     bias = np.zeros(len(found.weight), np.float32) if found.bias is None else found.bias
     with np.errstate(over="ignore"):
-        layer = Layer(found.weight, bias, cast(Activation, activation))
+        layer = Layer(found.weight, bias, activation)
     if not (np.isfinite(layer.weight).all() and np.isfinite(layer.bias).all()):
         raise FieldlabError(f"The layer {found.name} has NaN or infinite weights.")
-    if layer.units > MOST_UNITS or activation not in get_args(Activation):
+    if layer.units > MOST_UNITS:
         raise FieldlabError(
             f"The layer {found.name} has {layer.units:,} {activation} units; Fieldlab takes up to "
             f"{MOST_UNITS:,} of a kind that it knows."

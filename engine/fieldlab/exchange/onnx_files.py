@@ -15,19 +15,11 @@ from fieldlab.core.errors import FieldlabError, reading
 from fieldlab.core.files import write_bytes
 from fieldlab.data.preparation import Preparation
 from fieldlab.exchange.weight_files import Found, FoundLayer, description, named_arrays
+from fieldlab.nn.activations import ACTIVATIONS
 from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
 
-OPERATORS = {
-    "sigmoid": "Sigmoid",
-    "relu": "Relu",
-    "tanh": "Tanh",
-    "softmax": "Softmax",
-    "linear": "Identity",
-}
-ACTIVATIONS = {op: name for name, op in OPERATORS.items() if name != "linear"} | {
-    "LogSoftmax": "softmax"
-}
+ACTIVATION_OF = {a.onnx_operator: name for name, a in ACTIVATIONS.items() if name != "linear"}
 HARMLESS = {
     "Identity",
     "Flatten",
@@ -81,7 +73,7 @@ def _prepared(graph: _Builder, preparation: Preparation) -> str:
 
 def write_onnx(run: AnyRun, path: Path) -> None:
     """A table goes in, and is rebuilt, in its own units. Images do so in [0, 1]."""
-    if not run.knows_activations:
+    if not run.method.knows_activations:
         raise FieldlabError(
             "ONNX needs the activations, and this network's file did not give them. Import it "
             "again with --activation, or with its data."
@@ -98,7 +90,9 @@ def write_onnx(run: AnyRun, path: Path) -> None:
     for i, layer in enumerate(layers):
         name = names[2 * i].removesuffix(".weight")
         flowing = graph.add("Gemm", [flowing, *names[2 * i : 2 * i + 2]], name, transB=1)
-        flowing = graph.add(OPERATORS[layer.activation], [flowing], f"{name}.activation")
+        flowing = graph.add(
+            ACTIVATIONS[layer.activation].onnx_operator, [flowing], f"{name}.activation"
+        )
     if run.network.reconstructs and inverted:
         flowing = graph.add("Sub", ["one", flowing], "upright")
     if run.network.reconstructs and is_table:
@@ -135,8 +129,8 @@ def read_onnx_layers(path: Path) -> Found:
                 layers.append(_layer(node, given))
             elif node.op_type == "Add" and bare and given and layers[-1].bias is None:
                 layers[-1] = replace(layers[-1], bias=given[0].ravel())
-            elif node.op_type in ACTIVATIONS and bare:
-                layers[-1] = replace(layers[-1], activation=ACTIVATIONS[node.op_type])
+            elif node.op_type in ACTIVATION_OF and bare:
+                layers[-1] = replace(layers[-1], activation=ACTIVATION_OF[node.op_type])
             elif node.op_type not in HARMLESS:
                 strange_after.append(len(layers))
     if not layers:

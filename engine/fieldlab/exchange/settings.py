@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-from fieldlab.core.settings import Settings, setting
+from fieldlab.core.settings import setting
+from fieldlab.exchange.method import Imported
+from fieldlab.runs.method import Method, MethodSettings
 
 
 @dataclass(frozen=True)
-class ImportSettings(Settings):
+class ImportSettings(MethodSettings):
     """Of a network that was trained elsewhere."""
 
     layer: str | None = setting(
@@ -47,3 +49,7 @@ class ImportSettings(Settings):
         unset="auto",
     )
     file: str = ""
+
+    @property
+    def method(self) -> Method:
+        return Imported(self)

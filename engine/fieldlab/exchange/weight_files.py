@@ -75,7 +75,7 @@ def description(run: AnyRun) -> dict[str, Any]:
     """What the weights alone do not say: the activations, the preparation, the class names, and
     the map from old units to merged ones."""
     facts: dict[str, Any] = {}
-    if run.knows_activations and run.stages:
+    if run.method.knows_activations and run.stages:
         facts["activations"] = [layer.activation for layer in run.network.layers]
     if run.preparation:
         facts["preparation"] = msgspec.to_builtins(run.preparation)

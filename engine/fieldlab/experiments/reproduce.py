@@ -9,6 +9,7 @@ from pathlib import Path
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.catalog import CATALOG, MissingData
 from fieldlab.data.load import load_data
+from fieldlab.data.readers.known import CAVEATS
 from fieldlab.experiments import growth_paper, merging_paper
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.experiments.sweep import Executor, Sweep, sweep
@@ -60,8 +61,11 @@ def reproduce(
     executor: Executor | None = None,
     files: Mapping[str, str] | None = None,
 ) -> Iterator[Sweep]:
-    """`files` gives the user's own file for a data set's name. An experiment whose data cannot be
-    had is left out, and the report says so."""
+    """Run the papers' experiments that `pattern` names, and write their report into `folder`.
+
+    `files` gives the user's own file for a data set's name. An experiment whose data cannot be
+    had is left out, and the report says so.
+    """
     from fieldlab.experiments.report import write_report
 
     how, names, folder = how or ReproduceSettings(), named(pattern), Path(folder)
@@ -98,5 +102,5 @@ def _find_data(
             remarks[name] = [f"Not run. {error}"]
         else:
             places[name] = data.source.location
-            remarks[name] = [note for note in data.notes if "published" in note]
+            remarks[name] = [note for note in data.notes if note in CAVEATS]
     return places, remarks

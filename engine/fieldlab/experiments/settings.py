@@ -7,6 +7,8 @@ from fieldlab.core.settings import Settings, setting
 
 @dataclass(frozen=True)
 class ReproduceSettings(Settings):
+    """The flags of `fieldlab reproduce`, with underscores. `specs()` describes each."""
+
     scale: str = setting(
         "quick",
         "Scale",

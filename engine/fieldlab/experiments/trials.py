@@ -1,14 +1,16 @@
-"""A trial is a declaration of work on one seed. Running it gives rows of figures."""
+"""A trial is a declaration of work on one seed. Running it gives rows of figures.
+
+The methods are imported as a trial runs, so that listing trials never waits for the kernels.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fieldlab.autoencoders import training
 from fieldlab.autoencoders.settings import MODELS, TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
-from fieldlab.classifiers.stacking import classify
+from fieldlab.clustering.clusters import REMOVED
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Floats, Ints
@@ -16,14 +18,12 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.source import ReadOptions
 from fieldlab.experiments.rows import Picture, Row
-from fieldlab.figures.tsne import tsne
-from fieldlab.growth.grow import Grower, GrowthRun, grow, standard_rival, standard_sizes
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.merging import algorithms
-from fieldlab.merging.merger import REMOVED, Merger, merger_for
+from fieldlab.merging.merger import Merger, merger_for
 from fieldlab.nn import metrics
 from fieldlab.nn.network import Network, forward_all
-from fieldlab.runs.run import Run, finish
+from fieldlab.runs.run import AnyRun, Run, finish
 from fieldlab.runs.stage import Stage
 
 MAP_SAMPLES = 3000
@@ -52,7 +52,9 @@ class MergeTrial(Trial):
 
     def run(self) -> Findings:
         data = load_data(self.data, self.options)
-        pretrained = finish(training.train(data, self.settings))
+        from fieldlab.autoencoders.training import train
+
+        pretrained = finish(train(data, self.settings))
         merger = merger_for(pretrained, data, 0, self.merging)
         if self.pictures:
             yield from self._pretrained_pictures(merger, data)
@@ -80,13 +82,16 @@ class MergeTrial(Trial):
     def _shrink(
         self, run: Run[TrainSettings], merger: Merger, cut: Cut, way: str, data: Dataset
     ) -> tuple[Network | None, Stage]:
-        size, planned = merger.tree.count(cut), self.merging.iterations
-        planned = self.settings.retraining_iterations if planned is None else planned
+        from fieldlab.autoencoders.training import from_scratch_as
+
+        size = merger.tree.count(cut)
+        planned = self.merging.iterations
+        if planned is None:
+            planned = run.method.retraining
         if way == "from scratch":
-            rival = replace(
-                run.settings, hidden=size, iterations=run.stages[0].iterations + planned
+            return None, finish(
+                from_scratch_as(run, data, size, run.stages[0].iterations + planned)
             )
-            return None, finish(training.from_scratch(data, rival))
         if way == "clustering":
             clusters = merger.tree.clusters(cut)
         elif way == "smallest norm":
@@ -95,9 +100,7 @@ class MergeTrial(Trial):
             luck = np.random.default_rng(self.settings.seed).random(merger.layer.units, np.float32)
             clusters = keep_highest(luck, size)
         network = merger.merged(clusters)
-        return network, finish(
-            algorithms.retrain(run.settings, Stage("merge", network, planned), data)
-        )
+        return network, finish(run.method.retrain(Stage("merge", network, planned), data))
 
     def _pretrained_pictures(self, merger: Merger, data: Dataset) -> Findings:
         weight, tree = merger.layer.weight, merger.tree
@@ -130,6 +133,8 @@ class MapTrial(Trial):
     def run(self) -> Findings:
         data = load_data(self.data, self.options)
         run = finish(algorithms.offline_feature_extraction(data, self.settings, self.tau))
+        from fieldlab.figures.tsne import tsne
+
         shown, places = data.test.subset(MAP_SAMPLES), None
         assert shown.labels is not None
         for stage, prefix in zip(run.stages, ("", "agglo-"), strict=True):
@@ -147,6 +152,8 @@ class ClassifyTrial(Trial):
 
     def run(self) -> Findings:
         data, settings = load_data(self.data, self.options), self.settings
+        from fieldlab.classifiers.stacking import classify
+
         run = finish(classify(data, settings))
         before, after = run.accuracies
         merged = settings.tau or settings.keep or settings.auto
@@ -168,8 +175,10 @@ class GrowTrial(Trial):
     thresholds: tuple[float, ...]
 
     def run(self) -> Findings:
+        from fieldlab.growth.grow import grow, standard_rival
+
         data = load_for_growth(self.data, self.options)
-        run: GrowthRun | None = None
+        run: AnyRun | None = None
         for threshold in self.thresholds:
             run = finish(grow(data, replace(self.settings, threshold=threshold), run))
             yield {"threshold": threshold, **_deep_figures(run.stages[0])}
@@ -189,8 +198,10 @@ class SizeTrial(Trial):
     nodes: tuple[int, ...]
 
     def run(self) -> Findings:
+        from fieldlab.growth.grow import Grower
+
         data = load_for_growth(self.data, self.options)
-        run: GrowthRun | None = None
+        run: AnyRun | None = None
         for nodes in self.nodes:
             sizes = (*self.sizes[: self.layer], nodes, *self.sizes[self.layer + 1 :])
             run = finish(Grower(data, self.settings, run).build(sizes))
@@ -208,12 +219,14 @@ class CurveTrial(Trial):
     settings: GrowSettings
 
     def run(self) -> Findings:
+        from fieldlab.growth.grow import Grower, standard_sizes
+
         data = load_for_growth(self.data, self.options)
         grower, below = Grower(data, self.settings), standard_sizes(self.settings)[:2]
         for size in below:
             finish(grower.settle(size))
         for nodes in range(2 * self.settings.step, below[-1] + 1, self.settings.step):
-            finish(grower.measure(nodes))
+            finish(grower.coefficient_at(nodes))
             value = grower.growth.curve(below)[nodes]
             yield {
                 "data": data.name,

@@ -12,8 +12,7 @@ from fieldlab.core.arrays import Floats
 from fieldlab.core.control import report
 from fieldlab.core.files import SIGNATURE, written_whole
 from fieldlab.figures import mosaic
-from fieldlab.nn.metrics import dead_units
-from fieldlab.nn.network import Network, in_pixels
+from fieldlab.nn.network import Network
 
 GIF_WIDTH, FRAME_MILLISECONDS, LAST_FRAME_MILLISECONDS = 720, 120, 1500
 MOST_NAMES = 120
@@ -23,8 +22,7 @@ Frame = tuple[str, mosaic.Pixels]  # a caption and tiles
 def layer_tiles(
     network: Network, layer: int, shape: tuple[int, ...], colour_map: str = "light"
 ) -> mosaic.Pixels:
-    filters = in_pixels(network.layers[layer].weight, network.layers[:layer])
-    return mosaic.filter_tiles(filters, shape, colour_map, dead_units(network.layers[layer], None))
+    return mosaic.filter_tiles(network.filters(layer), shape, colour_map, network.flat_units(layer))
 
 
 def filters_figure(
@@ -88,7 +86,7 @@ def sweep_frames(
     filters: Floats, tree: Tree, shape: tuple[int, ...], colour_map: str = "light"
 ) -> Iterator[Frame]:
     """τ falls, and each cluster's centroid takes its first member's place."""
-    from fieldlab.merging.merger import centroids
+    from fieldlab.clustering.clusters import centroids
 
     for tau in np.linspace(0.95, 0.1, 35):
         clusters = tree.clusters(Cut(float(tau)))[tree.order]

@@ -8,7 +8,7 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.growth.coefficient import redundancy
 from fieldlab.growth.finetuning import HISTORY, fit_autoencoder
 from fieldlab.growth.rbm import train_rbm
-from fieldlab.growth.search import read_layer
+from fieldlab.growth.search import Reading, read_layer
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.nn.network import Network, forward_all
 from fieldlab.runs.growth_record import Growth, Measurement, Path, Rbm
@@ -24,10 +24,37 @@ MOST_SPARE_BYTES = 60e6
 def grow(
     data: Dataset, settings: GrowSettings | None = None, earlier: GrowthRun | None = None
 ) -> Iterator[GrowthRun]:
-    """With `earlier`, a run with another threshold or search, do only what is missing."""
-    grower = Grower(data, settings or GrowSettings(), earlier)
-    yield from grower.search()
+    """Grow a deep autoencoder on `data.train` (Figure 4's ArchitectureOptimization).
+
+    Yields the run after each epoch; `run.growth.chosen` has the sizes settled so far. With
+    `earlier`, a run that had another threshold or search, only what is missing is trained.
+    """
+    settings = settings or GrowSettings()
+    grower = Grower(data, settings, earlier)
+    optimize = optimize_layer if settings.search == "step" else bracket_layer
+    for _ in range(1 + len(settings.starts)):
+        size = yield from optimize(grower, settings)
+        yield from grower.settle(size)  # its activations are the next layer's inputs
     yield from grower.finish()
+
+
+def optimize_layer(grower: "Grower", settings: GrowSettings) -> Generator[GrowthRun, None, int]:
+    """Figure 4's OptimizeLayer: add nodes until the most redundant ones add nothing."""
+    layer = grower.reading()
+    size = layer.start
+    while size + settings.step <= layer.limit:
+        coefficient = yield from grower.coefficient_at(size + settings.step)
+        if coefficient > settings.threshold:
+            break  # the nodes just added are taken back
+        size += settings.step
+    return size
+
+
+def bracket_layer(grower: "Grower", settings: GrowSettings) -> Generator[GrowthRun, None, int]:
+    """The same crossing, found from a few sizes on either side of it."""
+    while size := grower.reading().next_size:
+        yield from grower.coefficient_at(size)
+    return grower.reading().size
 
 
 def standard_sizes(settings: GrowSettings) -> Path:
@@ -65,20 +92,14 @@ class Grower:
         self._inputs = data.train.rows
         self._stack: list[Rbm] = []
 
-    def search(self) -> Iterator[GrowthRun]:
-        """ArchitectureOptimization, with OptimizeLayer as the inner loop."""
-        for _ in range(1 + len(self._settings.starts)):
-            while True:
-                reading = read_layer(
-                    self._settings, self.growth, self.growth.chosen, self._data.inputs
-                )
-                if reading.next_size is None:
-                    break
-                yield from self.measure(reading.next_size)
-            yield from self.settle(reading.size)
+    def reading(self) -> Reading:
+        """What is known so far of the layer that is growing."""
+        return read_layer(self._settings, self.growth, self.growth.chosen, self._data.inputs)
 
-    def measure(self, size: int) -> Iterator[GrowthRun]:
-        """Train the next layer at this size, and score its most redundant nodes."""
+    def coefficient_at(self, size: int) -> Generator[GrowthRun, None, float]:
+        """Train the growing layer at this size, and score its most redundant nodes."""
+        if size in (known := self.growth.curve(self.growth.chosen)):
+            return known[size]
         rbm = yield from self._rbm(size)
         value, selected = redundancy(rbm.up.weight, self._settings.step)
         marked = replace(rbm, redundant=selected)
@@ -86,6 +107,7 @@ class Grower:
         measurements = (*self.growth.measurements, Measurement(rbm.path, value))
         self.growth = replace(self.growth, measurements=measurements, rbms=rbms, live=marked)
         yield self._snapshot(f"Layer {len(rbm.path)}: {size} nodes score {value:.3f}", rbm.epoch)
+        return value
 
     def settle(self, size: int, linear: bool = False) -> Iterator[GrowthRun]:
         rbm = yield from self._rbm(size, linear)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
-from fieldlab.core.settings import MOST_ITERATIONS, Settings, seed_setting, setting
+from fieldlab.core.settings import MOST_ITERATIONS, seed_setting, setting
+from fieldlab.growth.method import Growing
+from fieldlab.runs.method import Method, MethodSettings
 
 # The leave-one-out takes time as the cube of this.
 MOST_NODES = 4000
 
 
 @dataclass(frozen=True)
-class GrowSettings(Settings):
+class GrowSettings(MethodSettings):
     """The defaults are the paper's."""
 
     threshold: float = setting(
@@ -74,6 +76,10 @@ class GrowSettings(Settings):
     batch: int = setting(
         100, "Batch", "Images in each RBM update.", low=1, high=100_000, advanced=True
     )
+
+    @property
+    def method(self) -> Method:
+        return Growing(self)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from fieldlab.compute import kernels
 from fieldlab.compute.pool import collect, row_blocks, serial_blas, spread
 from fieldlab.compute.skip_zeros import SparseRows, pays
 from fieldlab.core.arrays import Doubles, Floats, Rows, Samples, as_floats
+from fieldlab.core.errors import FieldlabError
+from fieldlab.nn.activations import ACTIVATIONS
 from fieldlab.nn.loss import Loss, kl_sparsity
 from fieldlab.nn.network import Layer, Network
 
@@ -112,19 +116,15 @@ class Objective:
 
         @np.errstate(all="ignore")
         def of_block(block: _Block) -> float:
-            h, last = None, network.layers[-1]
-            for layer in network.layers[:-1]:
-                h = _activations(layer, block, h)
-            z = _weighted(last, block, h)
+            last = network.layers[-1]
+            z = _weighted(last, block, _forward(network.layers[:-1], block)[-1])
             return FITS[self._loss.fit](z, last.bias, block.target, np.empty_like(last.bias))[1]
 
         return sum(collect(of_block, self._blocks)) / self._count
 
     @np.errstate(all="ignore")
     def _encode(self, network: Network, block: _Block) -> Doubles:
-        h = None
-        for layer, codes in zip(network.layers, self._codes, strict=False):
-            h = _activations(layer, block, h, out=codes[block.where])
+        _forward(network.encoder, block, [codes[block.where] for codes in self._codes])
         sums = np.zeros(network.sizes[-1])
         kernels.add_column_sums(self._codes[-1][block.where], sums)
         return sums
@@ -132,17 +132,21 @@ class Objective:
     @np.errstate(all="ignore")
     def _sums(self, network: Network, vector: Floats, pull: Floats, block: _Block) -> Evaluation:
         """Of one block. h[i] is what layer i gives, and fed[i] what the next layer gets of that."""
-        layers, code = network.layers, network.depth - 1
+        layers = network.layers
+        code = network.depth - 1
         mask = self._mask(block.where, network.decoder[0].inputs)
-        h, fed, below = list[Floats](), list[Floats](), None
-        for i, layer in enumerate(layers[:-1]):
-            known = i < len(self._codes)
-            h.append(self._codes[i][block.where] if known else _activations(layer, block, below))
-            fed.append(below := h[i] * mask if mask is not None and i == code else h[i])
+        h = [codes[block.where] for codes in self._codes]
+        h += _forward(layers[len(h) : code + 1], block, below=h[-1] if h else None)[1:]
+        fed = list(h)
+        if mask is not None:
+            fed[code] = h[code] * mask
+        above = _forward(layers[code + 1 : -1], block, below=fed[-1] if fed else None)
+        h += above[1:]
+        fed += above[1:]
 
         gradient = np.empty_like(vector)
         parts = network.split(gradient)
-        delta = _weighted(layers[-1], block, below)
+        delta = _weighted(layers[-1], block, above[-1])
         fit, error = FITS[self._loss.fit](delta, layers[-1].bias, block.target, parts[-1][1])
         for i in reversed(range(len(h))):
             np.matmul(delta.T, fed[i], out=parts[i + 1][0])
@@ -150,7 +154,7 @@ class Objective:
             if mask is not None and i == code:
                 delta *= mask
             extra = pull if i == code else np.zeros(layers[i].units, np.float32)
-            kernels.backward(delta, h[i], extra, layers[i].activation == "sigmoid", parts[i][1])
+            _backward(layers[i], delta, h[i], extra, bias_gradient=parts[i][1])
         block.gradient(delta, out=parts[0][0])
         return Evaluation(vector, gradient, fit, error)
 
@@ -175,9 +179,30 @@ def _weighted(
     return z
 
 
-def _activations(
-    layer: Layer, block: _Block, below: Floats | None, out: Floats | None = None
-) -> Floats:
-    z = _weighted(layer, block, below, out)
-    kernels.activate(z, layer.bias, layer.activation == "sigmoid")
-    return z
+def _forward(
+    layers: Sequence[Layer], block: _Block, outs: Sequence[Floats] = (), below: Any = None
+) -> list[Any]:
+    """`below`, which is None for the samples themselves, and then each layer's activations."""
+    h = [below]
+    for layer, out in zip_longest(layers, outs):
+        z = _weighted(layer, block, h[-1], out)
+        if ACTIVATIONS[layer.activation].is_fused:
+            kernels.activate(z, layer.bias, layer.activation == "sigmoid")
+        else:
+            z += layer.bias
+            layer.activate(z)
+        h.append(z)
+    return h
+
+
+def _backward(layer: Layer, delta: Floats, h: Floats, pull: Floats, bias_gradient: Floats) -> None:
+    """delta ← (delta + pull)·h′: from a gradient by activations to one by weighted sums."""
+    activation = ACTIVATIONS[layer.activation]
+    if activation.is_fused:
+        kernels.backward(delta, h, pull, layer.activation == "sigmoid", bias_gradient)
+    elif activation.slope:
+        delta += pull
+        delta *= activation.slope(h)
+        delta.sum(axis=0, out=bias_gradient)
+    else:
+        raise FieldlabError(f"Hidden {activation.label} units cannot be trained here.")

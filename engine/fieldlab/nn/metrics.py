@@ -5,16 +5,11 @@ import time
 import numpy as np
 
 from fieldlab.compute.pool import collect, row_blocks, serial_blas
-from fieldlab.core.arrays import Array, Floats, Mask, Samples, as_floats
+from fieldlab.core.arrays import Array, Floats, Samples, as_floats
 from fieldlab.core.control import checkpoint
-from fieldlab.nn.network import Layer, Network, forward_all
+from fieldlab.nn.dead_units import constant_rows
+from fieldlab.nn.network import Network, forward_all
 
-# A unit whose activation varies less than this over the images tells the next layer nothing.
-DEAD_ACTIVATION_SD = 1e-3
-# float32 cannot tell a filter this flat, relative to its mean, from a constant one.
-FLAT = 1e-6
-# Of the strongest filter in its layer.
-VANISHED = 1e-4
 DISTANCE_SAMPLES = 2000
 
 
@@ -34,20 +29,6 @@ def error(network: Network, samples: Samples) -> float:
         return len(part) * error_of(network.outputs(part.rows), network, part)
 
     return sum(collect(total, row_blocks(len(samples), network.parameters))) / len(samples)
-
-
-def constant_rows(rows: Array) -> Mask:
-    return np.asarray(np.ptp(rows, axis=1) <= FLAT * np.abs(rows).max(axis=1) + 1e-30)
-
-
-def dead_units(layer: Layer, activations: Floats | None) -> Mask:
-    """Units whose filter is constant or has vanished, or whose activation is constant."""
-    dead = constant_rows(layer.weight) & (layer.inputs > 1)
-    peaks = np.abs(layer.weight).max(axis=1)
-    dead |= peaks < VANISHED * peaks.max()
-    if activations is not None:
-        dead |= activations.std(axis=0) < DEAD_ACTIVATION_SD
-    return dead
 
 
 def distance_correlation(network: Network, samples: Samples) -> float | None:

@@ -3,28 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
 from fieldlab.compute.pool import collect, row_blocks
-from fieldlab.core.arrays import Floats, Rows, as_floats
+from fieldlab.core.arrays import Floats, Mask, Rows, as_floats
 from fieldlab.core.errors import FieldlabError
-
-Activation = Literal["sigmoid", "linear", "softmax", "relu", "tanh"]
+from fieldlab.nn.activations import ACTIVATIONS
+from fieldlab.nn.dead_units import dead_units
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """`weight` is outputs × inputs, `bias` has one value an output, and `activation` is a name
+    such as "sigmoid" or "relu"."""
+
     weight: Floats  # outputs × inputs: a row is one unit's filter
     bias: Floats
-    activation: Activation = "sigmoid"
+    activation: str = "sigmoid"
 
     def __post_init__(self) -> None:
         for name in ("weight", "bias"):
             frozen = np.ascontiguousarray(getattr(self, name), dtype=np.float32).view()
             frozen.flags.writeable = False  # snapshots share their arrays across threads
             object.__setattr__(self, name, frozen)
+        if self.activation not in ACTIVATIONS:
+            raise FieldlabError(f"There is no activation {self.activation!r}.")
         if self.weight.ndim != 2 or not self.weight.size or self.bias.shape != (self.units,):
             raise FieldlabError(
                 f"Weights of shape {self.weight.shape} and biases of shape {self.bias.shape} "
@@ -46,19 +50,7 @@ class Layer:
 
     def activate(self, z: Floats) -> Floats:
         """In place, and in NumPy: looking at a network never waits for a compiler."""
-        if self.activation == "sigmoid":
-            np.clip(z, -20, 20, out=z)  # as in the kernels
-            np.exp(np.negative(z, out=z), out=z)
-            z += 1
-            np.reciprocal(z, out=z)
-        elif self.activation == "softmax":
-            z -= z.max(axis=1, keepdims=True)
-            np.exp(np.maximum(z, -20, out=z), out=z)
-            z /= z.sum(axis=1, keepdims=True)
-        elif self.activation == "relu":
-            np.maximum(z, 0, out=z)
-        elif self.activation == "tanh":
-            np.tanh(z, out=z)
+        ACTIVATIONS[self.activation].apply(z)
         return z
 
 
@@ -82,6 +74,8 @@ def forward_all(layers: Sequence[Layer], rows: Rows) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Network:
+    """Layers in a chain. Its methods take and give one sample a row."""
+
     layers: tuple[Layer, ...]
     depth: int = 1  # how many of the layers are the encoder's
 
@@ -97,6 +91,52 @@ class Network:
     @property
     def decoder(self) -> tuple[Layer, ...]:
         return self.layers[self.depth :]
+
+    @property
+    def inputs(self) -> int:
+        return self.layers[0].inputs
+
+    @property
+    def output_units(self) -> int:
+        return self.layers[-1].units
+
+    @property
+    def activation_names(self) -> list[str]:
+        return [layer.activation for layer in self.layers]
+
+    @property
+    def multiply_adds(self) -> int:
+        """For one sample."""
+        return sum(layer.weight.size for layer in self.layers)
+
+    @property
+    def negative_share(self) -> float:
+        """Of the last layer's squared weight."""
+        weight = self.layers[-1].weight
+        return float(np.sum(np.minimum(weight, 0) ** 2) / (np.sum(weight**2) + 1e-30))
+
+    def filters(self, layer: int) -> Floats:
+        """What each unit of a layer looks for: units × the network's inputs."""
+        return in_pixels(self.layers[layer].weight, self.layers[:layer])
+
+    def flat_units(self, layer: int) -> Mask:
+        """Those whose filter is constant, or has vanished."""
+        return dead_units(self.layers[layer].weight, None)
+
+    def drawings(self, layer: int) -> Floats:
+        """What each unit of a layer adds to the output: units × the network's outputs."""
+        drawn: Floats = self.layers[layer + 1].weight.T
+        for above in self.layers[layer + 2 :]:
+            drawn = drawn @ above.weight.T
+        return drawn
+
+    def activations(self, layer: int, rows: Rows) -> Floats:
+        """Samples × that layer's units."""
+        return forward(self.layers[: layer + 1], rows)
+
+    def outputs_from(self, layer: int, activations: Floats) -> Floats:
+        """The outputs if that layer had these activations."""
+        return forward(self.layers[layer + 1 :], activations)
 
     @property
     def classifies(self) -> bool:
@@ -116,7 +156,7 @@ class Network:
         return [layer.units for layer in self.encoder]
 
     @property
-    def shapes(self) -> list[tuple[int, int, Activation]]:
+    def shapes(self) -> list[tuple[int, int, str]]:
         return [(layer.inputs, layer.units, layer.activation) for layer in self.layers]
 
     @property

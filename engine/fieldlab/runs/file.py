@@ -1,41 +1,28 @@
 """The .fieldlab file. docs/format.md describes it."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fieldlab.autoencoders.settings import TrainSettings
-from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.core import archive
 from fieldlab.core.errors import FieldlabError, reading
 from fieldlab.core.files import require_not_input
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.source import DataSource
-from fieldlab.exchange.settings import ImportSettings
-from fieldlab.growth.settings import GrowSettings
 from fieldlab.runs.run import AnyRun, Run
 
 SUFFIX = ".fieldlab"
 FORMAT_VERSION = 2
-METHODS: dict[str, Any] = {
-    "train": TrainSettings,
-    "grow": GrowSettings,
-    "classify": ClassifySettings,
-    "import": ImportSettings,
-}
 _KIND = "a Fieldlab run"
-
-
-def method_of(run: AnyRun) -> str:
-    return next(name for name, kind in METHODS.items() if isinstance(run.settings, kind))
 
 
 def save_run(run: AnyRun, path: str | os.PathLike[str]) -> None:
     """Write the run to a .fieldlab file. A failure leaves an older file of that name whole."""
     path = Path(path)
     require_not_input(path, run.inputs)
-    document: dict[str, Any] = {"version": FORMAT_VERSION, "method": method_of(run)}
+    document: dict[str, Any] = {"version": FORMAT_VERSION, "method": run.method.name}
     if run.growth:
         run = replace(run, growth=run.growth.without_spares())
     if run.data:
@@ -70,8 +57,7 @@ def _migrate(document: dict[str, Any]) -> None:
             document["data_path"] = data["name"]
 
 
-def open_run(path: str | os.PathLike[str]) -> AnyRun:
-    path = Path(path)
+def read_run(path: Path, settings_by_method: Mapping[str, type]) -> AnyRun:
     document = archive.read_document(path, _KIND)
     with reading(path, _KIND):
         if document["version"] > FORMAT_VERSION:
@@ -82,9 +68,9 @@ def open_run(path: str | os.PathLike[str]) -> AnyRun:
         _migrate(document)
         shape: Any = Run
         run: AnyRun = archive.rebuild(
-            path, _KIND, document["run"], shape[METHODS[document["method"]]]
+            path, _KIND, document["run"], shape[settings_by_method[document["method"]]]
         )
-        inputs = {stage.network.layers[0].inputs for stage in run.stages}
+        inputs = {stage.network.inputs for stage in run.stages}
         if (
             not (run.stages or run.growth)
             or len(inputs | ({run.data.inputs} if run.data else set())) > 1

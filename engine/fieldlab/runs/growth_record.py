@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from fieldlab.core.arrays import Floats, Ints
-from fieldlab.nn.network import Layer
+from fieldlab.nn.network import Layer, in_pixels
 
 # A layer is known by the sizes of the layers up to it, such as (1000, 750).
 Path = tuple[int, ...]
@@ -17,6 +17,15 @@ class Rbm:
     epoch: int
     error: float  # of the last epoch's one-step reconstructions
     redundant: Ints | None = None  # SltedNodes, once it has been measured
+
+    @property
+    def nodes(self) -> Floats:
+        """Each node's weights: nodes × inputs."""
+        return self.up.weight
+
+    def filters(self, below: tuple[Layer, ...]) -> Floats:
+        """The nodes as images, seen through the layers below."""
+        return in_pixels(self.nodes, below)
 
     @property
     def down(self) -> Layer:

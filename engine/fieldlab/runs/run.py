@@ -1,8 +1,9 @@
 """A run: settings, data reference, history and networks. Every method yields runs as snapshots."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -10,16 +11,15 @@ import numpy as np
 
 from fieldlab.core.arrays import Ints
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.settings import Settings
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.readers.raw import image_shape
 from fieldlab.data.source import DataSource
-from fieldlab.exchange.settings import ImportSettings
 from fieldlab.nn.network import Network
 from fieldlab.runs.growth_record import Growth
+from fieldlab.runs.method import Method, MethodSettings
 from fieldlab.runs.stage import Stage
 
-S = TypeVar("S", bound=Settings, covariant=True)
+S = TypeVar("S", bound=MethodSettings, covariant=True)
 T = TypeVar("T")
 
 
@@ -35,6 +35,8 @@ class ScanPoint:
 
 @dataclass(frozen=True, eq=False)
 class Run(Generic[S]):
+    """`network` is the result so far, and `stages[-1].scores` its figures once it has ended."""
+
     settings: S
     data: DataSource | None
     stages: tuple[Stage, ...] = ()
@@ -43,10 +45,15 @@ class Run(Generic[S]):
     growth: Growth | None = None
     activity: str = ""  # what was under way; empty once the method has ended
     progress: tuple[int, int] = (0, 0)  # of that activity: done, planned
+    scanning: bool = False  # whether that activity is Algorithm 2's scan
+
+    @cached_property
+    def method(self) -> Method:
+        return self.settings.method
 
     def __repr__(self) -> str:
         sizes = self.network.sizes if self.stages else []
-        parts = [type(self.settings).__name__.removesuffix("Settings").lower()]
+        parts = [self.method.name]
         parts += [f"on {self.data.name}"] if self.data else []
         parts += [f"layers {'-'.join(map(str, sizes))}"] if sizes else []
         scores = self.stages[-1].scores if self.stages else None
@@ -69,7 +76,7 @@ class Run(Generic[S]):
     def inputs(self) -> list[str]:
         """The files and folders that the run was made from, which nothing may write over."""
         places = [self.data.location, self.data.beside] if self.data else []
-        places.append(getattr(self.settings, "file", ""))
+        places.append(self.method.file)
         return [place for place in places if Path(place).is_absolute()]
 
     @property
@@ -83,15 +90,8 @@ class Run(Generic[S]):
         """Of one input, and so of one filter."""
         if self.data:
             return self.data.shape
-        given = self.settings.filter_shape if isinstance(self.settings, ImportSettings) else None
-        inputs = self.network.layers[0].inputs
-        return given or image_shape(inputs) or (inputs,)
-
-    @property
-    def knows_activations(self) -> bool:
-        return not (
-            isinstance(self.settings, ImportSettings) and self.settings.activation == "auto"
-        )
+        inputs = self.network.inputs
+        return self.method.input_shape() or image_shape(inputs) or (inputs,)
 
     def settings_at(self, index: int) -> S:
         """The settings as they were during a stage."""
@@ -139,3 +139,10 @@ AnyRun = Run[Any]
 def finish(snapshots: Iterable[T]) -> T:
     """Run a method to its end, and give its last snapshot."""
     return deque(snapshots, maxlen=1)[0]
+
+
+def watched(snapshots: Iterable[T]) -> Generator[T, None, T]:
+    """`finish` for use inside another method: `run = yield from watched(…)`."""
+    for snapshot in snapshots:
+        yield snapshot
+    return snapshot

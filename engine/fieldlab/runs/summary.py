@@ -4,11 +4,7 @@ from typing import Any
 
 import msgspec
 
-from fieldlab.autoencoders.settings import TrainSettings
-from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.data.dataset import Dataset
-from fieldlab.growth.search import read_layers
-from fieldlab.growth.settings import GrowSettings
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
 
@@ -38,11 +34,7 @@ def run_summary(run: AnyRun) -> dict[str, Any]:
         figures["parameters"] = last.network.parameters
         if last.merged:
             figures["tau"] = last.merged[0].tau
-    if isinstance(run.settings, ClassifySettings):
-        figures["accuracy_before"], figures["accuracy_after"] = run.accuracies
-        figures["taus"] = [record.tau for stage in run.stages for record in stage.merged]
-    if isinstance(run.settings, TrainSettings) and not run.settings.nonnegative:
-        figures["decay"] = run.settings.alpha
+    figures |= run.method.figures(run)
     if run.scan:
         figures["scan"] = [vars(point) for point in run.scan]
     if run.rival:
@@ -57,21 +49,11 @@ def stage_summary(stage: Stage) -> dict[str, Any]:
 
 def remarks(run: AnyRun) -> list[str]:
     """What a user should know of an unusual result."""
-    notes = []
-    if run.growth and run.data and isinstance(run.settings, GrowSettings):
-        readings = read_layers(run.settings, run.growth, run.data.inputs)
-        notes += [reading.remark(run.settings) for reading in readings]
-    if (
-        run.stages
-        and (scores := run.stages[-1].scores)
-        and scores.dead_units == sum(run.network.sizes)
-    ):
+    notes = run.method.remarks(run)
+    scores = run.stages[-1].scores if run.stages else None
+    if scores and scores.dead_units == sum(run.network.sizes):
         notes.append(
             "Every filter is dead: the network gives the same output for every image. The images "
             "hardly vary, or the penalties are too strong for them; try a smaller decay α."
-        )
-    if not run.knows_activations and run.network.decoder:
-        notes.append(
-            "The file does not say what the hidden units are. Give its data, or the activation."
         )
     return [note for note in notes if note]

@@ -4,26 +4,23 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import numpy as np
-
 from fieldlab.compute.pool import serial_blas, workers
 from fieldlab.compute.skip_zeros import MOST_DENSITY
 from fieldlab.core.arrays import Samples
 from fieldlab.core.control import stopwatch
 from fieldlab.core.errors import require_memory
 from fieldlab.data.dataset import Dataset
-from fieldlab.nn import metrics
 from fieldlab.nn.backprop import Evaluation, Objective, skips_zeros
 from fieldlab.nn.lbfgs import Lbfgs, Preconditioner
 from fieldlab.nn.loss import Loss
-from fieldlab.nn.network import Network, forward_all
+from fieldlab.nn.network import Network
+from fieldlab.runs.scoring import scores_of
 from fieldlab.runs.stage import Point, Scores, Stage
 
 # (samples, share of the iterations, most iterations): a small subset is soon learnt by heart.
 SMALL_SUBSETS = ((2500, 0.45, 25), (10_000, 0.37, 60))
 SMALLEST_SUBSET = 500
 ITERATIONS_PER_MASK = 5
-DEAD_UNIT_SAMPLES = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,27 +125,4 @@ def record(stage: Stage, steps: Iterable[Step], data: Dataset, loss: Loss) -> It
 @serial_blas()
 def score(network: Network, data: Dataset, loss: Loss, known: Evaluation | None = None) -> Scores:
     at = known or Objective(network, data.train, replace(loss, dropout=0.0))(network.vector())
-    return _scores(network, data, at.error, at.objective, at.sparsity)
-
-
-def measured(stage: Stage, data: Dataset) -> Stage:
-    """With scores, for a network that has no objective here."""
-    return replace(
-        stage, scores=_scores(stage.network, data, metrics.error(stage.network, data.train))
-    )
-
-
-def _scores(
-    network: Network,
-    data: Dataset,
-    error: float,
-    objective: float | None = None,
-    sparsity: float = 0.0,
-) -> Scores:
-    h, dead = data.train.subset(DEAD_UNIT_SAMPLES).rows, 0
-    for layer in network.encoder:
-        h = forward_all([layer], h)
-        dead += int(np.count_nonzero(metrics.dead_units(layer, h)))
-    test_error = metrics.error(network, data.test) if len(data.test) else None
-    kept = metrics.distance_correlation(network, data.probe) if network.reconstructs else None
-    return Scores(objective, error, test_error, sparsity, dead, kept)
+    return scores_of(network, data, at.error, at.objective, at.sparsity)

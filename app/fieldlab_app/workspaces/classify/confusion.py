@@ -30,13 +30,11 @@ class ConfusionMatrix(Matrix):
     def show_counts(
         self, counts: Array, classes: tuple[str, ...], cell: tuple[int, int] | None
     ) -> None:
-        self.counts, self._classes, self._cell, self.size_in_cells = (
-            counts,
-            classes,
-            cell,
-            len(counts),
-        )
-        self.update()
+        self.counts = counts
+        self._classes = classes
+        self._cell = cell
+        self.size_in_cells = len(counts)
+        self.arrange()
 
     def draw(self, painter: QPainter) -> None:
         super().draw(painter)

@@ -9,7 +9,9 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.figures import mosaic
+from fieldlab.merging.preview import Preview
 from fieldlab.nn import metrics
+from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.classify import PRESETS, ClassifyModel
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.widgets.basics import (
@@ -20,6 +22,7 @@ from fieldlab_app.widgets.basics import (
     described,
     discard,
     label,
+    on_change,
     row,
     set_tip,
 )
@@ -141,9 +144,8 @@ class ClassifyWorkspace(CuttingWorkspace):
         model, run = self.model, self.model.shown
         self.form.show_settings(model.settings)
         self._refresh_layers()
-        self._refresh_figures()
-        if self.pace("curves"):
-            self.curves.refresh(run)
+        self._show_figures(run, model.preview, model.usage.value, model.cell)
+        self.refresh_curves()
         for card, plot, found, when in zip(
             self.map_cards, self.maps, model.maps, ("Before", "After"), strict=True
         ):
@@ -173,15 +175,14 @@ class ClassifyWorkspace(CuttingWorkspace):
             f"{change_in_words(model.preview) if model.preview else ''}"
         )
 
-    def _refresh_figures(self) -> None:
-        model, run, preview, usage = (
-            self.model,
-            self.model.shown,
-            self.model.preview,
-            self.model.usage.value,
-        )
-        if not self.changed("figures", preview, run.accuracies, usage, model.cell):
-            return
+    @on_change
+    def _show_figures(
+        self,
+        run: AnyRun,
+        preview: Preview | None,
+        usage: float | None,
+        chosen: tuple[int, int] | None,
+    ) -> None:
         figures = [
             f"{name} {value:.2%}"
             for name, value in zip(("Λb", "Λa"), run.accuracies, strict=True)
@@ -189,7 +190,7 @@ class ClassifyWorkspace(CuttingWorkspace):
         ]
         network = preview.network if preview else run.network
         figures.append(f"{network.parameters:,} weights")
-        figures += [f"{1000 * usage[1]:.0f} ms"] if usage and usage[0] is network else []
+        figures += [] if usage is None else [f"{1000 * usage:.0f} ms"]
         self.detail.setText(" · ".join(figures))
         set_tip(
             self.detail,
@@ -207,7 +208,8 @@ class ClassifyWorkspace(CuttingWorkspace):
         answers = preview.outputs.argmax(axis=1)
         counts = metrics.confusion(answers, data.probe.labels, len(data.classes))
         worst = divmod(int((counts - np.diag(counts.diagonal())).argmax()), len(counts))
-        truth, answer = cell = model.cell if model.cell and max(model.cell) < len(counts) else worst
+        cell = chosen if chosen and max(chosen) < len(counts) else worst
+        truth, answer = cell
         self.confusion.show_counts(counts, data.classes, cell)
         rows = data.probe.rows[(data.probe.labels == truth) & (answers == answer)]
         self.cell_caption.setText(

@@ -6,7 +6,16 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from fieldlab_app.state.compare import CompareModel, Pin
 from fieldlab_app.state.layer import draw
-from fieldlab_app.widgets.basics import Changes, Line, box, button, column, empty, label, row
+from fieldlab_app.widgets.basics import (
+    Line,
+    box,
+    button,
+    column,
+    empty,
+    label,
+    on_change,
+    row,
+)
 from fieldlab_app.widgets.canvas import CENTRED
 from fieldlab_app.widgets.tiles import TileView
 
@@ -14,12 +23,12 @@ from fieldlab_app.widgets.tiles import TileView
 class PinBoard(QWidget):
     def __init__(self, model: CompareModel) -> None:
         super().__init__()
-        self._model, self._changed, self._grid = model, Changes(), QGridLayout(self)
+        self._model = model
+        self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
 
-    def refresh(self) -> None:
-        if not self._changed("pins", pins := self._model.pins):
-            return
+    @on_change
+    def show_pins(self, pins: tuple[Pin, ...]) -> None:
         empty(self._grid)
         across = len(pins) if len(pins) <= 3 else (len(pins) + 1) // 2
         for number, pin in enumerate(pins):

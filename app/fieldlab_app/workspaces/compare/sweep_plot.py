@@ -1,13 +1,14 @@
 """A sweep's means and spreads, as its trials come in."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from PySide6.QtCore import QSignalBlocker
 
 from fieldlab.experiments.rows import Row, summarise
 from fieldlab_app.state.compare import CompareModel
 from fieldlab_app.theme import CLASS_COLOURS, theme
-from fieldlab_app.widgets.basics import Changes
+from fieldlab_app.widgets.basics import on_change
 from fieldlab_app.widgets.form import combo
 from fieldlab_app.widgets.plot import Plot, Series
 
@@ -25,11 +26,11 @@ MOST_RAW_ROWS = 200
 
 
 class SweepPlot(Plot):
-    def __init__(self) -> None:
+    def __init__(self, model: CompareModel) -> None:
         waiting = "Press Sweep: each point's mean and spread over the seeds will fill in here."
         super().__init__("τ", "error", waiting)
-        self._changed = Changes()
-        self.measure = combo("sweep_measure", "Measure", "What the plot shows.", {}, lambda _: None)
+        choose = partial(setattr, model, "measure")
+        self.measure = combo("sweep_measure", "Measure", "What the plot shows.", {}, choose)
         self.measure.setMinimumContentsLength(16)
 
     def show_sweep(self, model: CompareModel) -> Sequence[Mapping[str, object]]:
@@ -39,14 +40,11 @@ class SweepPlot(Plot):
             self._show_report(model)
             return rows[-MOST_RAW_ROWS:]
         measures = [name for name in MEASURES if any(line.get(name) is not None for line in rows)]
-        if self._changed("measures", measures):
-            with QSignalBlocker(self.measure):
-                self.measure.clear()
-                for name in measures:
-                    self.measure.addItem(MEASURES[name], name)
+        measure = model.measure if model.measure in measures else next(iter(measures), "")
+        self._offer(measures, measure)
         x, curve = model.swept.axes
         by = (curve, x) if curve else (x,)
-        self._draw(rows, by, self.measure.currentData() or "")
+        self._draw(rows, by, measure)
         lines: dict[object, dict[str, object]] = {}
         for name in measures:
             for key, spread in summarise(rows, by, name).items():
@@ -57,6 +55,14 @@ class SweepPlot(Plot):
                 sd = f" ± {spread.sd:.2g}" if spread.sd else ""
                 lines.setdefault(key, first)[name] = f"{spread.mean:.4g}{sd}"
         return list(lines.values())
+
+    @on_change
+    def _offer(self, measures: list[str], chosen: str) -> None:
+        with QSignalBlocker(self.measure):
+            self.measure.clear()
+            for name in measures:
+                self.measure.addItem(MEASURES[name], name)
+            self.measure.setCurrentIndex(self.measure.findData(chosen))
 
     def _show_report(self, model: CompareModel) -> None:
         self.show_series([])

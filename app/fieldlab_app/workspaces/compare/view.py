@@ -8,12 +8,12 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QStackedWidget
 
 from fieldlab.core.errors import FieldlabError
-from fieldlab.experiments.names import NAMES
+from fieldlab.experiments.reproduce import EXPERIMENTS
 from fieldlab_app.dialogs import files
 from fieldlab_app.state import saved_runs
-from fieldlab_app.state.compare import CompareModel
+from fieldlab_app.state.compare import CompareModel, Pin
 from fieldlab_app.theme import CLASS_COLOURS
-from fieldlab_app.widgets.basics import button, label, quietly, row, tabs
+from fieldlab_app.widgets.basics import button, label, on_change, quietly, row, tabs
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.charts import along, final_stages
@@ -39,9 +39,13 @@ class CompareWorkspace(Workspace):
             "all": "Everything",
             "merging": "The merging paper",
             "growth": "The growth paper",
-        } | {n: n.replace("-", " ").capitalize() for n in NAMES}
+        } | {n: n.replace("-", " ").capitalize() for n in EXPERIMENTS}
         self.experiment = combo(
-            "experiment", "Experiment", "A table or figure of the papers.", names, lambda _: None
+            "experiment",
+            "Experiment",
+            "A table or figure of the papers.",
+            names,
+            partial(setattr, model, "experiment"),
         )
         self.reproduce = button(
             "reproduce",
@@ -64,7 +68,7 @@ class CompareWorkspace(Workspace):
             "flat",
             "pin-outline",
         )
-        self._pins, self.sweep_plot = PinBoard(model), SweepPlot()
+        self._pins, self.sweep_plot = PinBoard(model), SweepPlot(model)
         self._pages, self._scale = QStackedWidget(), ColourBar("−max", "+max")
         for page in (self._pins, self.sweep_plot):
             self._pages.addWidget(page)
@@ -81,7 +85,7 @@ class CompareWorkspace(Workspace):
             "Along",
             "Plot against iterations or against seconds.",
             {"iteration": "Iterations", "seconds": "Seconds"},
-            lambda _: None,
+            partial(setattr, model, "axis"),
         )
         self.axis.setMinimumContentsLength(8)
         self.errors = Plot(
@@ -117,7 +121,7 @@ class CompareWorkspace(Workspace):
         files.ask_to_open(
             self,
             "A folder for the report",
-            partial(self.model.reproduce, self.experiment.currentData()),
+            partial(self.model.reproduce, self.model.experiment),
             folder=True,
         )
 
@@ -142,25 +146,25 @@ class CompareWorkspace(Workspace):
             (self.measure, not on_pins),
         ):
             control.setVisible(wanted)
-        if self.changed("report", model.report, model.job):
-            self.open_report.setEnabled(model.report_is_ready)
-        self._pins.refresh()
-        if self.changed("curves", model.pins, self.axis.currentData()):
-            self._show_curves()
-        if self.changed(
-            "page", model.page, model.pins, model.sweep, self.measure.currentData(), model.job
-        ):
-            if on_pins:
-                self.table.show_lines(
-                    [{"#": n, **pin.figures} for n, pin in enumerate(model.pins, 1)]
-                )
-            else:
-                self.table.show_lines(self.sweep_plot.show_sweep(model))
+        for choice, value in ((self.experiment, model.experiment), (self.axis, model.axis)):
+            quietly(choice, choice.setCurrentIndex, choice.findData(value))
+        self._pins.show_pins(model.pins)
+        self._show_curves(model.pins, model.axis)
+        self._show_page(on_pins, model.pins, model.sweep, model.measure, model.job)
 
-    def _show_curves(self) -> None:
+    @on_change
+    def _show_page(self, on_pins: bool, pins: tuple[Pin, ...], *sweep: object) -> None:
+        self.open_report.setEnabled(self.model.report_is_ready)
+        if on_pins:
+            self.table.show_lines([{"#": n, **pin.figures} for n, pin in enumerate(pins, 1)])
+        else:
+            self.table.show_lines(self.sweep_plot.show_sweep(self.model))
+
+    @on_change
+    def _show_curves(self, pins: tuple[Pin, ...], axis: str) -> None:
         series: dict[Plot, list[Series]] = {self.errors: [], self.accuracies: []}
-        for number, pin in enumerate(self.model.pins):
-            x, points, _ = along(final_stages(pin.run), self.axis.currentData() == "seconds")
+        for number, pin in enumerate(pins):
+            x, points, _ = along(final_stages(pin.run), axis == "seconds")
             errors, labelled = (
                 [p.error if p.test_error is None else p.test_error for p in points],
                 pin.run.network.classifies,
@@ -170,5 +174,5 @@ class CompareWorkspace(Workspace):
                 Series(f"{number + 1}  {pin.title}", x, values, CLASS_COLOURS[number])
             )
         for plot, own in series.items():
-            plot.set_title("bottom", self.axis.currentData())
+            plot.set_title("bottom", axis)
             plot.show_series(own)

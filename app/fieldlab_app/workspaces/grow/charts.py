@@ -3,11 +3,11 @@
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from fieldlab.growth.coefficient import ALPHA, chance
+from fieldlab.growth.coefficient import ALPHA, Parts, chance
 from fieldlab.growth.search import Reading
 from fieldlab_app.state.grow import GrowModel
 from fieldlab_app.theme import GREEN, ORANGE, theme
-from fieldlab_app.widgets.basics import Changes, column, described, label
+from fieldlab_app.widgets.basics import column, described, label, on_change
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.plot import Plot, Series
 
@@ -42,7 +42,7 @@ class CoefficientCard(Card):
             marks=[] if old else [(float(reading.size), size)],
             shade=(inputs, limit) if limit > inputs else None,
         )
-        self.plot.set_handle(threshold)
+        self.plot.set_handle(threshold, None)
         note = ": stale, on old inputs" if stale else ": grey is nodes > inputs" * (limit > inputs)
         self.title.setText(f"Layer {depth + 1}{note}")
 
@@ -50,7 +50,7 @@ class CoefficientCard(Card):
 class NodeParts(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._changed, self.formula = Changes(), label(look="muted", wrap=True)
+        self.formula = label(look="muted", wrap=True)
         self._triangle = Plot(
             "I∥: inside the other nodes' space",
             "I⊥: outside",
@@ -58,15 +58,12 @@ class NodeParts(QWidget):
         )
         self.setLayout(column((self._triangle, 1), self.formula))
 
-    def refresh(self, model: GrowModel) -> None:
-        found = model.parts_of_node.value
-        if not self._changed("node", found, model.rbm, model.node):
-            return
-        if not (found and found[:2] == (model.rbm, model.node)):
+    @on_change
+    def refresh(self, parts: Parts | None, node: int | None) -> None:
+        if parts is None or node is None:
             self.formula.setText("")
             self._triangle.show_series([])
             return
-        _, node, parts = found
         inside, outside = float(parts.parallel[0]), float(parts.perpendicular[0])
         self._triangle.show_series(
             [

@@ -4,15 +4,18 @@ from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 
+from fieldlab.core.arrays import Floats, Ints
+from fieldlab.data.dataset import Dataset
 from fieldlab.growth.search import Reading
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab.runs.stage import Scores
-from fieldlab_app.state.grow import GrowModel
+from fieldlab_app.state.grow import GrowModel, RbmPictures
 from fieldlab_app.widgets.basics import (
     Line,
     button,
     described,
     label,
+    on_change,
     row,
     set_tip,
 )
@@ -23,7 +26,7 @@ from fieldlab_app.widgets.form import Form
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.widgets.tiles import TileView
-from fieldlab_app.workspaces.base import Workspace, heading, reconstruction_strips
+from fieldlab_app.workspaces.base import DocumentWorkspace, heading, reconstruction_strips
 from fieldlab_app.workspaces.grow.charts import CoefficientCard, NodeParts
 from fieldlab_app.workspaces.grow.diagram import Diagram, bars_of
 
@@ -36,7 +39,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-class GrowWorkspace(Workspace):
+class GrowWorkspace(DocumentWorkspace):
     def __init__(self, model: GrowModel) -> None:
         super().__init__(model, "Grow")
         self.model = model
@@ -126,7 +129,7 @@ class GrowWorkspace(Workspace):
 
     def _use_preset(self, name: str) -> None:
         self.model.settings = self._preset(name)
-        self.changed("presets", None)
+        self.presets[name].setChecked(True)
 
     def _preset(self, name: str) -> GrowSettings:
         return replace(
@@ -148,16 +151,9 @@ class GrowWorkspace(Workspace):
         if self.threshold.slider.isSliderDown() or any(card.plot.held for card in self.cards):
             model.hold()
         self.form.show_settings(model.settings)
-        if self.changed("presets", (model.settings, model.estimate)):
-            self.threshold.show_value(model.settings.threshold)
-            self.estimate.setText(
-                f"Takes about {duration(model.estimate)} here." if model.estimate else " "
-            )
-            for name, preset in self.presets.items():
-                preset.setChecked(model.settings == self._preset(name))
+        self._show_settings(model.settings, model.estimate)
         growth = model.growth
-        if self.changed(
-            "readings",
+        self._show_readings(
             growth.measurements,
             growth.chosen,
             growth.live and growth.live.path,
@@ -166,30 +162,41 @@ class GrowWorkspace(Workspace):
             model.index,
             run.stages[-1:] and run.stages[-1].scores,
             run.rival and run.rival.scores,
-        ):
-            readings = model.readings
-            self._bars = bars_of(model, readings)
-            self._refresh_plots(readings)
-            self._refresh_headline()
+        )
         self.diagram.show_bars(self._bars, len(model.rbm.path) - 1 if model.rbm else 0)
-        self._refresh_filters()
-        if self.pace("curves"):
-            self.curves.refresh(run)
-        found = model.outputs.value if run.stages else None
-        if self.changed("outputs", found and found[1]):
-            self.reconstructions.show_strips(
-                reconstruction_strips(found[0], {"rebuilt": found[1]}) if found else []
-            )
-        drawn = model.map.value
-        self.map.refresh(drawn if drawn and run.stages and drawn.network is run.network else None)
-        self.node.refresh(model)
+        if pictures := model.pictures.value:
+            self._show_filters(pictures, model.redundant, model.node)
+        self.refresh_curves()
+        self._show_outputs(model.data, model.outputs.value)
+        self.map.refresh(model.map.value)
+        self.node.refresh(model.parts_of_node.value, model.node)
         for control in (self.trim, self.rival):
             control.setEnabled(bool(run.stages) and model.data is not None)
+
+    @on_change
+    def _show_settings(self, settings: GrowSettings, estimate: float | None) -> None:
+        self.threshold.show_value(settings.threshold)
+        self.estimate.setText(f"Takes about {duration(estimate)} here." if estimate else " ")
+        for name, preset in self.presets.items():
+            preset.setChecked(settings == self._preset(name))
+
+    @on_change
+    def _show_readings(self, *all_that_they_follow_from: object) -> None:
+        readings = self.model.readings
+        self._bars = bars_of(self.model, readings)
+        self._refresh_plots(readings)
+        self._refresh_headline()
+
+    @on_change
+    def _show_outputs(self, data: Dataset | None, outputs: Floats | None) -> None:
+        known = data and outputs is not None
+        strips = reconstruction_strips(data, {"rebuilt": outputs}) if data and known else []
+        self.reconstructions.show_strips(strips)
 
     def _refresh_headline(self) -> None:
         run = self.model.shown
         sizes = "-".join(
-            "?" if bar.state == "stale" and bar.title != "code" else str(bar.nodes)
+            "?" if bar.state == "stale" and bar is not self._bars[-1] else str(bar.nodes)
             for bar in self._bars[1:]
         )
         scores, text = run.stages[-1].scores if run.stages else None, ""
@@ -215,17 +222,17 @@ class GrowWorkspace(Workspace):
             if reading:
                 card.show_reading(model, reading)
 
-    def _refresh_filters(self) -> None:
-        model, pictures, redundant = self.model, self.model.pictures.value, self.model.redundant
-        if pictures is None or not self.changed("filters", pictures, redundant, model.node):
-            return
+    @on_change
+    def _show_filters(
+        self, pictures: RbmPictures, redundant: Ints | None, node: int | None
+    ) -> None:
         rbm = pictures.rbm
         self.grid.set_tiles(pictures.tiles)
         marked = [] if redundant is None else redundant.tolist()
         self.grid.ringed = marked
-        self.grid.mark([model.node] if model.node is not None and model.node < rbm.up.units else [])
+        self.grid.mark([node] if node is not None and node < rbm.up.units else [])
         self.grid.table = pictures.filters
-        self.grid.names = model.shown.input_names
+        self.grid.names = self.model.shown.input_names
         seen = "" if len(rbm.path) == 1 else ", seen through the layers below"
         self.caption.setText(
             f"Layer {len(rbm.path)}'s {rbm.up.units} filters{seen}."

@@ -4,19 +4,20 @@ import numpy as np
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
+from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.similarity import MEASURES
+from fieldlab.merging.preview import Picked
 from fieldlab_app.state.inspection import SHOWN, Inspection
-from fieldlab_app.state.layer import Analysis, Pictures
+from fieldlab_app.state.layer import Pictures
 from fieldlab_app.state.merge import MergeModel
-from fieldlab_app.state.preview import Picked
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
-    Changes,
     Line,
     box,
     button,
     column,
     label,
+    on_change,
     row,
     stack_if_tall,
 )
@@ -33,7 +34,7 @@ class Inspector(QWidget):
     def __init__(self, model: MergeModel) -> None:
         super().__init__()
         self.setObjectName("inspector")
-        self._model, self._changed = model, Changes()
+        self._model = model
         self.heading, self.enlarged = Line("muted"), TileView()
         self.enlarged.setMinimumSize(40, 40)
         self.bars = NamedBars()
@@ -89,47 +90,37 @@ class Inspector(QWidget):
         stack_if_tall(self, *self._rows)
 
     def _pick(self) -> None:
-        model, selection = self._model, self._model.layer.selection
-        model.picked = (
-            None
-            if model.picked
-            else Picked(drop=selection)
-            if len(selection) == 1
-            else Picked(join=selection)
-        )
+        model = self._model
+        selection = model.layer.selection
+        if model.picked:
+            model.picked = None
+        else:
+            model.picked = Picked(drop=selection) if len(selection) == 1 else Picked(join=selection)
 
     def refresh(self) -> None:
-        model, layer = self._model, self._model.layer
-        analysis, pictures, found = layer.analysis, layer.pictures, model.inspection.value
+        model = self._model
+        layer = model.layer
         self._pages.setCurrentIndex(len(layer.selection))
         for toggle in (self.silence, self.join):
             toggle.setChecked(model.picked is not None)
-            toggle.setEnabled(bool(analysis and analysis.data and analysis.tree.units > 1))
-        if not (
-            analysis
-            and pictures
-            and self._changed("all", analysis, pictures, found, layer.selection, layer.count)
-        ):
+            toggle.setEnabled(bool(model.analyses) and layer.units > 1)
+        if not (layer.group and layer.pictures):
             return
         if len(layer.selection) == 2:
-            self._show_pair(analysis, pictures, *layer.selection)
-        elif (
-            found
-            and (found.unit,) == layer.selection
-            and found.analysis.tree.units == analysis.tree.units
-        ):
-            self._show_one(analysis, pictures, found)
+            self._show_pair(layer.group, layer.pictures, *layer.selection)
+        elif found := model.inspection.value:
+            self._show_one(layer.group, layer.pictures, found, layer.count)
 
-    def _show_one(self, analysis: Analysis, pictures: Pictures, found: Inspection) -> None:
-        unit, clusters = found.unit, analysis.tree.clusters(self._model.layer.cut)
+    @on_change
+    def _show_one(
+        self, group: FilterGroup, pictures: Pictures, found: Inspection, count: int
+    ) -> None:
+        unit = found.unit
+        clusters = self._model.layer.clusters
         members = np.flatnonzero(clusters == clusters[unit])
-        state = (
-            "dead"
-            if analysis.merger.dead[unit]
-            else f"in a cluster of {len(members)}"
-            if len(members) > 1
-            else "on its own"
-        )
+        state = f"in a cluster of {len(members)}" if len(members) > 1 else "on its own"
+        if group.dead[unit]:
+            state = "dead"
         self.heading.setText(
             f"Filter {unit + 1}, {state} · max {np.abs(pictures.filters[unit]).max():.2g}"
         )
@@ -138,11 +129,11 @@ class Inspector(QWidget):
         self.enlarged.setVisible(not names)
         self.bars.setVisible(bool(names))
         self.bars.show_filter(names, pictures.filters[unit] if names else pictures.filters[0, :0])
-        scores = analysis.merger.similarity[unit, found.neighbours]
+        scores = group.similarity[unit, found.neighbours]
         centroid = pictures.of(pictures.filters[members].mean(axis=0, keepdims=True))
         strips = [
             Strip(
-                f"Nearest\n{MEASURES[analysis.merger.settings.measure].label[:6]}",
+                f"Nearest\n{MEASURES[group.measure].label[:6]}",
                 pictures.tiles[found.neighbours],
                 [f"{s:.2f}" for s in scores],
                 found.neighbours.tolist(),
@@ -170,8 +161,9 @@ class Inspector(QWidget):
         self.histogram.show_series(series)
         self.strips.show_strips(strips)
 
-    def _show_pair(self, analysis: Analysis, pictures: Pictures, a: int, b: int) -> None:
-        p, q = analysis.merger.layer.weight[[a, b]].astype(np.float64)
+    @on_change
+    def _show_pair(self, group: FilterGroup, pictures: Pictures, a: int, b: int) -> None:
+        p, q = group.filters[[a, b]].astype(np.float64)
         dp, dq, every = p - p.mean(), q - q.mean(), max(1, len(p) // MOST_SCATTERED)
         self.pair_heading.setText(f"{a + 1} and {b + 1}, weight by weight")
         self.both.set_tiles(pictures.tiles[[a, b]])

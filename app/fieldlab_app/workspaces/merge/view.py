@@ -3,15 +3,19 @@
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.group import FilterGroup
+from fieldlab.data.dataset import Dataset
 from fieldlab.figures.mosaic import is_colour
+from fieldlab.merging.preview import Preview
+from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
     button,
     discard,
+    on_change,
     quietly,
     row,
     set_tip,
@@ -19,7 +23,7 @@ from fieldlab_app.widgets.basics import (
 )
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.charts import Dendrogram, ErrorAgainstTau
+from fieldlab_app.widgets.charts import Dendrogram
 from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.matrix import SimilarityMatrix
@@ -28,6 +32,7 @@ from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.workspaces.base import heading, reconstruction_strips
 from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words
 from fieldlab_app.workspaces.merge.inspector import Inspector
+from fieldlab_app.workspaces.merge.tau_curve import ErrorAgainstTau
 
 VIEWS = {
     "clusters": "Each cluster's centroid, with its members beside it.",
@@ -135,14 +140,14 @@ class MergeWorkspace(CuttingWorkspace):
     def step_pair(self, direction: int) -> None:
         layer = self.model.layer
         count = layer.count + direction
-        if layer.analysis and 1 <= count <= layer.analysis.tree.units:
+        if layer.group and 1 <= count <= layer.units:
             self.move_cut(layer, Cut(keep=count))
             self.grid.animate_join(max(count, count - direction), forwards=direction < 0)
 
     def _pick_leaf(self, x: float, y: float) -> None:
         layer = self.model.layer
-        if layer.analysis and y > 0.97 and 1 <= round(x) <= layer.analysis.tree.units:
-            layer.select(int(layer.analysis.tree.order[round(x) - 1]))
+        if layer.group and y > 0.97 and 1 <= round(x) <= layer.units:
+            layer.select(int(layer.group.tree.order[round(x) - 1]))
 
     def refresh(self) -> None:
         super().refresh()
@@ -154,36 +159,50 @@ class MergeWorkspace(CuttingWorkspace):
         self.cut.refresh(layer)
         self._refresh_choices()
         self._refresh_picture()
-        self._refresh_figures()
-        if self.changed("selection", layer.selection) and layer.selection:
-            self.closer_tabs.setCurrentIndex(0)
+        self._show_figures(run, model.preview, layer.group, model.settings.decay, model.data)
+        self._turn_to_selection(layer.selection)
         in_use = (bool(layer.selection) or self.drawing) and self.closer_tabs.isVisible()
-        if theme.presenting and self.tau_curve.isVisible() and self.changed("room", in_use):
-            # Large type leaves room for two of the three panels.
-            self.closer_pages.setVisible(in_use)
-            self._tree_card.setVisible(not in_use)
-            self.side_column.setStretch(2, 44 * in_use)
+        if theme.presenting and self.tau_curve.isVisible():
+            self._share_room(in_use)
         self.dendrogram.refresh(layer)
         self.tau_curve.refresh(model)
-        if self.pace("curves"):
-            self.curves.refresh(run)
+        self.refresh_curves()
         (self.sketch if self.drawing else self.inspector).refresh()
         self.merge.setEnabled(model.merges_something)
         self.auto.setEnabled(model.data is not None)
-        self.rival.setEnabled(model.trained_here and model.data is not None)
-        self.transport.menu.actions()[-1].setEnabled(model.trained_here)
+        self.rival.setEnabled(model.run.method.can_carry_on and model.data is not None)
+        self.transport.menu.actions()[-1].setEnabled(model.run.method.can_carry_on)
+
+    @on_change
+    def _turn_to_selection(self, selection: tuple[int, ...]) -> None:
+        if selection:
+            self.closer_tabs.setCurrentIndex(0)
+
+    @on_change
+    def _share_room(self, closer_is_in_use: bool) -> None:
+        """Large type leaves room for two of the three panels."""
+        self.closer_pages.setVisible(closer_is_in_use)
+        self._tree_card.setVisible(not closer_is_in_use)
+        self.side_column.setStretch(2, 44 * closer_is_in_use)
+
+    @on_change
+    def _offer_layers(self, depth: int, reconstructs: bool) -> None:
+        with QSignalBlocker(self.which):
+            self.which.clear()
+            for index in range(depth):
+                number = f" {index + 1}" if depth > 1 else ""
+                for side in ("encoder", "decoder") if reconstructs else ("filters",):
+                    self.which.addItem(side.capitalize() + number, f"{index} {side}")
+
+    @on_change
+    def _show_scale(self, on_matrix: bool, shape: tuple[int, ...], roomy: bool) -> None:
+        self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
+        self.scale.setVisible(roomy and (on_matrix or not is_colour(shape)))
 
     def _refresh_choices(self) -> None:
-        model, network = self.model, self.model.shown.network
-        if self.changed("choices", network.depth, network.reconstructs):
-            with QSignalBlocker(self.which):
-                self.which.clear()
-                for index in range(network.depth):
-                    for side in ("encoder", "decoder") if network.reconstructs else ("filters",):
-                        self.which.addItem(
-                            f"{side.capitalize()}{f' {index + 1}' * (network.depth > 1)}",
-                            f"{index} {side}",
-                        )
+        model = self.model
+        network = model.shown.network
+        self._offer_layers(network.depth, network.reconstructs)
         sides = 2 if network.reconstructs else 1
         quietly(
             self.which,
@@ -196,9 +215,7 @@ class MergeWorkspace(CuttingWorkspace):
         model, on_matrix = self.model, self.model.view == "similarity"
         self._pictures.setCurrentIndex(on_matrix)
         roomy = self.hero.width() > theme.px(480)
-        if self.changed("scale", on_matrix, model.shown.shape, roomy):
-            self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
-            self.scale.setVisible(roomy and (on_matrix or not is_colour(model.shown.shape)))
+        self._show_scale(on_matrix, model.shown.shape, roomy)
         if on_matrix:
             self.matrix.refresh()
         else:
@@ -214,29 +231,22 @@ class MergeWorkspace(CuttingWorkspace):
                 if picked.drop
                 else f"{picked.join[0] + 1} and {picked.join[1] + 1} merged:"
             )
-        figures = change_in_words(preview) if preview else ""
-        self.headline.setText(f"{count}     {figures if roomy else figures.split(' (')[0]}")
+        figures = change_in_words(preview, roomy) if preview else ""
+        self.headline.setText(f"{count}     {figures}")
 
-    def _refresh_figures(self) -> None:
-        model, run, preview, analysis = (
-            self.model,
-            self.model.shown,
-            self.model.preview,
-            self.model.layer.analysis,
-        )
-        if not self.changed(
-            "figures",
-            preview,
-            analysis,
-            run.stages[-1].scores,
-            run.rival and run.rival.scores,
-            model.data,
-        ):
-            return
+    @on_change
+    def _show_figures(
+        self,
+        run: AnyRun,
+        preview: Preview | None,
+        group: FilterGroup | None,
+        asked_decay: float | None,
+        loaded: Dataset | None,
+    ) -> None:
         scores, rival = run.stages[-1].scores, run.rival.scores if run.rival else None
-        dead = int(analysis.merger.dead.sum()) if analysis else 0
+        dead = int(group.dead.sum()) if group else 0
         details = [f"{dead} dead"] if dead else []
-        if isinstance(run.settings, TrainSettings) and run.settings.decay != model.settings.decay:
+        if run.method.can_carry_on and run.settings.decay != asked_decay:
             details.append(f"α = {run.settings.alpha:g}")
         if scores and scores.test_error is not None and not run.network.classifies:
             details.append(
@@ -259,7 +269,7 @@ class MergeWorkspace(CuttingWorkspace):
                     data, {"rebuilt": preview.analysis.outputs, "after the merge": preview.outputs}
                 )
             )
-        elif not (model.data and run.network.reconstructs):
+        elif not (loaded and run.network.reconstructs):
             self.reconstructions.show_strips([])
         self.reconstructions.say(
             "Open these weights with their data to see the error of a merge."

@@ -9,6 +9,12 @@ from fieldlab.core.arrays import Array
 from fieldlab.data.readers.raw import Raw
 
 DIGITS_SPLIT = (250, 50)
+NORB_SUBSET = "This is a two-class subset of NORB: its results do not compare with published ones."
+DAMAGED_USPS = (
+    "This is the damaged copy of USPS, whose 6s and 7s repeat its 5s. Results on it do not "
+    "compare with published ones."
+)
+CAVEATS = (NORB_SUBSET, DAMAGED_USPS)
 
 
 def from_variables(arrays: Mapping[str, Array]) -> Raw | None:
@@ -31,9 +37,7 @@ def from_variables(arrays: Mapping[str, Array]) -> Raw | None:
             arrays["test_left_s"].T,
             arrays["test_cat_s"],
         )
-        raw.notes.append(
-            "This is a two-class subset of NORB: its results do not compare with published ones."
-        )
+        raw.notes.append(NORB_SUBSET)
         return raw
     return None
 
@@ -54,8 +58,5 @@ def _usps(data: Array) -> Raw:
     raw.full_scale = 255
     raw.paper_split = DIGITS_SPLIT
     if np.array_equal(digits[4], digits[5]) or np.array_equal(digits[4], digits[6]):
-        raw.notes.append(
-            "This is the damaged copy of USPS, whose 6s and 7s repeat its 5s. Results on it do not "
-            "compare with published ones."
-        )
+        raw.notes.append(DAMAGED_USPS)
     return raw

@@ -1,0 +1,38 @@
+from .autoencoders.settings import TrainSettings as TrainSettings
+from .autoencoders.training import carry_on as carry_on, rival as rival, train as train
+from .classifiers.settings import ClassifySettings as ClassifySettings
+from .classifiers.stacking import classify as classify
+from .clustering.dendrogram import Cut as Cut
+from .clustering.settings import MergeSettings as MergeSettings
+from .core.errors import FieldlabError as FieldlabError
+from .data.dataset import Dataset as Dataset
+from .data.load import (
+    from_arrays as from_arrays,
+    load_data as load_data,
+    load_for_growth as load_for_growth,
+)
+from .data.preparation import Preparation as Preparation
+from .data.source import ReadOptions as ReadOptions
+from .estimators import (
+    SparseAutoencoder as SparseAutoencoder,
+    StackedClassifier as StackedClassifier,
+)
+from .exchange.applying import Answers as Answers, apply as apply
+from .exchange.export import export as export
+from .exchange.importing import import_weights as import_weights
+from .exchange.settings import ImportSettings as ImportSettings
+from .experiments.reproduce import reproduce as reproduce
+from .experiments.settings import ReproduceSettings as ReproduceSettings
+from .growth.grow import grow as grow, standard_rival as standard_rival
+from .growth.settings import GrowSettings as GrowSettings
+from .merging.algorithms import (
+    auto_merge as auto_merge,
+    merge as merge,
+    merge_by_hand as merge_by_hand,
+    offline_feature_extraction as offline_feature_extraction,
+)
+from .methods import open_run as open_run
+from .nn.network import Layer as Layer, Network as Network
+from .runs.file import save_run as save_run
+from .runs.reload import with_data as with_data
+from .runs.run import Run as Run, finish as finish

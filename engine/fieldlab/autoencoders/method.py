@@ -1,0 +1,39 @@
+"""How a sparse autoencoder's run retrains and sums itself up."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from fieldlab.runs.method import Method
+
+if TYPE_CHECKING:
+    from fieldlab.autoencoders.settings import SparseSettings
+    from fieldlab.data.dataset import Dataset
+    from fieldlab.runs.run import AnyRun
+    from fieldlab.runs.stage import Stage
+
+
+class Autoencoder(Method):
+    name = command = "train"
+    can_carry_on = True
+
+    def __init__(self, settings: "SparseSettings", title: str) -> None:
+        self._settings = settings
+        self.title = title
+        self.nonnegative = settings.nonnegative
+        self.is_literal = not settings.fast
+        self.retraining = settings.retraining_iterations
+
+    def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
+        from fieldlab.autoencoders.training import fit
+
+        return fit(stage, data, self._settings)
+
+    def figures(self, run: "AnyRun") -> dict[str, Any]:
+        return {} if self.nonnegative else {"decay": self._settings.alpha}
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "model": self._settings.model,
+            "sparsity_target": self._settings.sparsity_target,
+            "decay": self._settings.alpha,
+        }

@@ -1,0 +1,34 @@
+"""How a grown network's run retrains and sums itself up."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from fieldlab.runs.method import Method
+
+if TYPE_CHECKING:
+    from fieldlab.data.dataset import Dataset
+    from fieldlab.growth.settings import GrowSettings
+    from fieldlab.runs.run import AnyRun
+    from fieldlab.runs.stage import Stage
+
+
+class Growing(Method):
+    name = command = "grow"
+    title = "Grown"
+
+    def __init__(self, settings: "GrowSettings") -> None:
+        self._settings = settings
+        self.retraining = settings.finetune_epochs
+
+    def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
+        from fieldlab.growth.finetuning import fit_autoencoder
+
+        return fit_autoencoder(stage, data, self._settings.seed)
+
+    def remarks(self, run: "AnyRun") -> list[str]:
+        from fieldlab.growth.search import read_layers
+
+        if not (run.growth and run.data):
+            return []
+        readings = read_layers(self._settings, run.growth, run.data.inputs)
+        return [reading.remark(self._settings) for reading in readings]

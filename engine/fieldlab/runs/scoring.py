@@ -1,0 +1,46 @@
+"""A finished network's scores. This needs no gradient, and so no kernels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fieldlab.data.dataset import Dataset
+from fieldlab.nn import metrics
+from fieldlab.nn.dead_units import dead_units
+from fieldlab.nn.network import Network, forward_all
+from fieldlab.runs.run import AnyRun, finish
+from fieldlab.runs.stage import Scores, Stage
+
+DEAD_UNIT_SAMPLES = 2000
+
+
+def measured(stage: Stage, data: Dataset) -> Stage:
+    """With scores, for a network that has no objective here."""
+    return replace(
+        stage, scores=scores_of(stage.network, data, metrics.error(stage.network, data.train))
+    )
+
+
+def scores_of(
+    network: Network,
+    data: Dataset,
+    error: float,
+    objective: float | None = None,
+    sparsity: float = 0.0,
+) -> Scores:
+    h, dead = data.train.subset(DEAD_UNIT_SAMPLES).rows, 0
+    for layer in network.encoder:
+        h = forward_all([layer], h)
+        dead += int(np.count_nonzero(dead_units(layer.weight, h)))
+    test_error = metrics.error(network, data.test) if len(data.test) else None
+    kept = metrics.distance_correlation(network, data.probe) if network.reconstructs else None
+    return Scores(objective, error, test_error, sparsity, dead, kept)
+
+
+def scored(run: AnyRun, data: Dataset) -> AnyRun:
+    """A run that was stopped part-way, with scores for the network that it had reached."""
+    if not run.stages or run.stages[-1].scores or not run.method.can_score(run.stages[-1]):
+        return run
+    last = run.stages[-1]
+    scores = finish(run.method.retrain(replace(last, planned=0), data)).scores
+    return replace(run, stages=(*run.stages[:-1], replace(last, scores=scores)))
