@@ -1,0 +1,141 @@
+"""An ONNX model: what it takes, what it costs, and what it answers."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from onnx import ModelProto
+
+from fieldlab.compute.pool import WORKERS, spread
+from fieldlab.core.arrays import Floats
+from fieldlab.core.control import report
+from fieldlab.core.errors import FieldlabError, require_memory
+from fieldlab.graphs.answers import Output, as_rows
+from fieldlab.graphs.inputs import Feed, Shape, batches
+from fieldlab.graphs.sessions import Session
+from fieldlab.graphs.structure import Structure
+from fieldlab.graphs.wiring import Wiring
+
+R = TypeVar("R")
+
+# A batch is small enough to stay in the processor's cache, and to let a pause be felt soon.
+MOST_WORK_IN_BATCH = 4e9
+MOST_VALUES_IN_TENSOR = 2_000_000
+MOST_SAMPLES_IN_BATCH = 64
+
+
+class Graph:
+    """A model that onnxruntime has run. It never changes: shrinking makes another.
+
+    Parameters
+    ----------
+    content : a serialized ONNX model with one input and no external data.
+    sample_shape : the shape of a sample, where `input.shape` leaves sizes open. It is guessed
+        otherwise, and the multiply-adds are those of the guess.
+    """
+
+    def __init__(self, content: bytes, sample_shape: Shape | None = None) -> None:
+        try:
+            model = ModelProto.FromString(content)
+        except DecodeError as error:
+            raise FieldlabError("The model is damaged, or is not in ONNX's format.") from error
+        self.content = content
+        self.wiring = Wiring(model, sample_shape)
+        self.input = self.wiring.input
+        self.sample_shape = self.wiring.sample_shape
+        self.output = Output.of(self.wiring)
+
+    def for_samples(self, shape: Shape) -> "Graph":
+        """The same model, measured on samples of this shape."""
+        return self if shape == self.sample_shape else Graph(self.content, shape)
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure(self.wiring)
+
+    @property
+    def parameters(self) -> int:
+        return self.structure.cost({}).parameters
+
+    @property
+    def multiply_adds(self) -> int:
+        """For one sample."""
+        return self.structure.cost({}).multiply_adds
+
+    @property
+    def fixed_batch(self) -> int | None:
+        """The number of samples that the model must be given at a time, if there is one."""
+        return 1 if self.wiring.batch == 1 else self.input.batch
+
+    @cached_property
+    def batch_size(self) -> int:
+        """How many samples to run at a time."""
+        if self.fixed_batch:
+            return self.fixed_batch
+        shapes = [self.wiring.shapes.get(name, ()) for name in self.wiring.varying]
+        largest = max(map(math.prod, shapes)) / self.wiring.batch
+        by_work = MOST_WORK_IN_BATCH / max(self.multiply_adds, 1)
+        return max(1, int(min(by_work, MOST_VALUES_IN_TENSOR / largest, MOST_SAMPLES_IN_BATCH)))
+
+    def outputs(self, feed: Feed) -> Floats:
+        """The main output for every sample: samples × `output.shape`."""
+        needed = 8 * len(feed) * math.prod(self.output.shape)
+        require_memory(needed, "Keeping the model's outputs", "Use fewer samples.")
+        parts = self.map_outputs(feed, lambda _, outputs: outputs)
+        return np.concatenate(parts) if parts else np.zeros((0, *self.output.shape), np.float32)
+
+    def map_outputs(self, feed: Feed, summary: Callable[[slice, Floats], R]) -> list[R]:
+        """`summary(rows, their outputs)` for each batch, where the outputs are too many to keep."""
+        session = self._session
+        pieces = batches(len(feed), self.batch_size)
+        results: list[R] = []
+
+        def run(rows: slice) -> R:
+            samples = self.input.prepare(feed[rows], self.fixed_batch)
+            (value,) = session.run([self.output.name], {self.input.name: samples})
+            outputs = as_rows(value, len(samples))
+            if outputs is None:
+                raise FieldlabError(f"The output {self.output.name} has no row for each sample.")
+            return summary(rows, outputs[: rows.stop - rows.start])
+
+        def gather(result: R) -> None:
+            results.append(result)
+            report("Running the model", pieces[len(results) - 1].stop, len(feed))
+
+        spread(run, pieces, gather)
+        return results
+
+    def latency(self) -> float:
+        """Seconds for one run in onnxruntime. To compare two models, use `latencies`."""
+        return latencies([self])[0]
+
+    @cached_property
+    def _session(self) -> Session:
+        return Session(self.content)
+
+
+def latencies(graphs: Sequence[Graph], rounds: int = 30, seconds: float = 3) -> list[float]:
+    """Each graph's median seconds for one sample (or its fixed batch), on all the cores.
+
+    They take turns, so a slow spell of the computer hits them alike. Slow models stop short of
+    `rounds` once `seconds` have passed.
+    """
+    sessions = [Session(graph.content, WORKERS) for graph in graphs]
+    times: list[list[float]] = [[] for _ in graphs]
+    deadline = time.perf_counter() + seconds
+    for turn in range(1 + rounds):
+        for graph, session, taken in zip(graphs, sessions, times, strict=True):
+            report("Timing the model", turn, 1 + rounds)
+            sample = graph.input.noise(1, graph.sample_shape)
+            inputs = {graph.input.name: graph.input.prepare(sample, graph.fixed_batch)}
+            start = time.perf_counter()
+            session.run(graph.wiring.outputs, inputs)
+            taken.append(time.perf_counter() - start)
+        if turn >= 3 and time.perf_counter() > deadline:
+            break
+    return [statistics.median(taken[1:]) for taken in times]  # the first run sets things up

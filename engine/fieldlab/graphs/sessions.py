@@ -1,0 +1,64 @@
+"""onnxruntime, set up to share the computer with our own threads, and its errors in plain words."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from fieldlab.core.arrays import Array
+from fieldlab.core.errors import FieldlabError
+
+FATAL_ONLY = 4  # onnxruntime would print each error as well as raise it
+
+
+class Session:
+    """A model that is ready to run. Several threads may run it at once.
+
+    Parameters
+    ----------
+    content : a serialized ONNX model.
+    threads : for each run. One suits work that our pool spreads over the cores.
+    optimised : False opens sooner and runs slower.
+    """
+
+    def __init__(self, content: bytes, threads: int = 1, optimised: bool = True) -> None:
+        import onnxruntime  # type: ignore[import-untyped, unused-ignore]
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = FATAL_ONLY
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if not optimised:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        with _explained():
+            self._session = onnxruntime.InferenceSession(
+                content, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
+
+    def run(self, wanted: Sequence[str], inputs: Mapping[str, Array]) -> list[Any]:
+        with _explained():
+            return list(self._session.run(list(wanted), dict(inputs)))
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # onnxruntime's errors share no narrower class
+        raise FieldlabError(_sentence(str(error))) from error
+
+
+def _sentence(message: str) -> str:
+    unknown = re.search(
+        r"No Op registered for (\w+)|(\w+)\(-?\d+\) is not a registered function"
+        r"|Could not find an implementation for (\w+)",
+        message,
+    )
+    if unknown:
+        name = unknown.group(unknown.lastindex or 0)
+        return f"The model uses the operator {name}, which onnxruntime cannot run here."
+    cause = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", message)
+    cause = re.sub(r"\S+\.(cc|h):\d+ .*?\)( const)? ", "", cause)  # places in its C++ source
+    return f"onnxruntime cannot run the model ({' '.join(cause.split())[:300].rstrip('.')})."
