@@ -11,7 +11,7 @@ from fieldlab.graphs.inputs import Feed
 
 MOST_PICTURES = 2048  # however long the feed is
 MOST_ROWS = 8192  # for a table, whose rows are small and give one equation each
-VIEWS_OF_A_PICTURE = 4
+VIEWS_OF_A_PICTURE = 2
 LARGEST_SHIFT = 1 / 8  # of a picture's side
 
 

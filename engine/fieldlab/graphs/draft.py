@@ -1,5 +1,6 @@
 """A graph while it is being edited. The original is never touched."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -140,8 +141,8 @@ class Draft:
         self._tensors[name] = numpy_helper.from_array(value, name)
         return name
 
-    def _fresh(self, name: str) -> str:
-        while name in self._taken:
-            name = f"merged.{name}"
+    def _fresh(self, stem: str) -> str:
+        numbered = (f"{stem}_{number}" for number in itertools.count(1))
+        name = next(name for name in itertools.chain([stem], numbered) if name not in self._taken)
         self._taken.add(name)
         return name

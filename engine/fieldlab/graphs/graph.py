@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped, 
 from onnx import ModelProto
 
 from fieldlab.compute.pool import WORKERS, spread
-from fieldlab.core.arrays import Floats
+from fieldlab.core.arrays import Floats, Ints
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError, require_memory
 from fieldlab.graphs.answers import Output, as_rows
@@ -88,6 +88,11 @@ class Graph:
         require_memory(needed, "Keeping the model's outputs", "Use fewer samples.")
         parts = self.map_outputs(feed, lambda _, outputs: outputs)
         return np.concatenate(parts) if parts else np.zeros((0, *self.output.shape), np.float32)
+
+    def classes(self, feed: Feed) -> Ints:
+        """Each sample's most likely class, as an index among the outputs."""
+        parts = self.map_outputs(feed, lambda _, outputs: self.output.classes(outputs))
+        return np.concatenate([np.zeros(0, np.intp), *parts])
 
     def map_outputs(self, feed: Feed, summary: Callable[[slice, Floats], R]) -> list[R]:
         """`summary(rows, their outputs)` for each batch, where the outputs are too many to keep."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldlab.clustering.dendrogram import Tree
 from fieldlab.clustering.similarity import correlations
-from fieldlab.core.arrays import Doubles, Ints
+from fieldlab.core.arrays import Array, Doubles, Ints
 from fieldlab.graphs.channels import RULES, SCALE_FREE, LeftWhole, Place, Trail
 from fieldlab.graphs.layers import Layer
 from fieldlab.graphs.nodes import inner_graphs, operator, reads
@@ -70,7 +70,7 @@ class Group:
     def _later_constants(self) -> Doubles:
         """Channels × numbers: all else that acts on each channel before it is read."""
         wiring = self.trail.wiring
-        parts = [np.zeros((self.units, 0))]
+        parts: list[Array] = [np.zeros((self.units, 0))]
         for layer, place in self.depthwise.items():
             parts.append(layer.filters[place.positions()])
             if layer.bias is not None:

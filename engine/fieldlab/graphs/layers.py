@@ -205,7 +205,7 @@ def _name(wiring: Wiring, layer: Layer) -> str:
         return ".".join(part for part, after in pairs if not after.startswith(part + "."))
     for index in layer.nodes:
         for name in wiring.nodes[index].input:
-            match = re.fullmatch(r"(.+?)([._/](weights?|bias|kernel)|_[wW](_0)?)", name)
+            match = re.fullmatch(r"(.+?)([._/](weights?|bias|kernel)|_[wW])(_\d+)?", name)
             if match and name not in wiring.varying:
                 return match.group(1)
     return str(node.name)

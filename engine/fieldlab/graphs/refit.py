@@ -143,7 +143,8 @@ class _Fit:
         values = math.prod(wiring.shapes[self.layer.output]) * self.calibration.batch_size
         places = max(1, values // wiring.batch // self.layer.units)
         # As many pictures as can be remembered, and more only if the rows call for them.
-        batches = min(self.calibration.batches, rows, max(room, math.ceil(rows / places)))
+        batches = max(min(room, self.calibration.plain_batches), math.ceil(rows / places))
+        batches = min(batches, self.calibration.batches, rows)
         return batches, min(places, math.ceil(rows / batches))
 
     def _inputs(self, given: Array, goal: Array, places: Ints) -> Floats:

@@ -44,7 +44,7 @@ def centroids(group: Group, size: int) -> Survivors:
     clusters = group.tree.clusters(Cut(keep=size))
     members = (clusters == np.arange(size)[:, None]).astype(np.float64)
     averaging = members / members.sum(axis=1, keepdims=True)
-    reading = members
+    reading: Array = members
     if group.scale_free:
         # Under ReLU, w and 10w are one filter: each is a multiple of their mean.
         lengths = np.linalg.norm(group.layer.filters, axis=1).astype(np.float64)

@@ -5,6 +5,7 @@ onnxruntime can run at all.
 """
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
@@ -41,7 +42,7 @@ class Wiring:
             self._note(index, node)
         self.shapes: dict[str, Shape] = {}  # with `batch` samples in the input
         self.batch = 0
-        self.first_outputs: list[object] = []
+        self.first_outputs: list[Any] = []
         self._computed: dict[str, Array] = {}
         self._probe(sample_shape)
         self.sample_shape = self.shapes[self.input.name][1:]
@@ -148,7 +149,7 @@ class Wiring:
 def has_rows(output: object, count: int) -> bool:
     """Whether an output has one entry for each of `count` samples."""
     if isinstance(output, np.ndarray):
-        return output.shape[:1] == (count,)
+        return bool(output.shape[:1] == (count,))
     return isinstance(output, list) and len(output) == count
 
 

@@ -1,0 +1,132 @@
+"""The smallest model that is still good enough."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fieldlab.core.arrays import Floats, Ints
+from fieldlab.core.errors import FieldlabError
+from fieldlab.graphs.choosing import rank_channels
+from fieldlab.graphs.graph import Graph
+from fieldlab.graphs.inputs import Feed, Subset
+from fieldlab.graphs.shrinking import Rule, Shrunk, shrink
+
+Measure = Literal["accuracy", "agreement", "output error"]
+HELD_OUT_SHARE = 0.3
+MOST_HELD_OUT = 2000
+MOST_VALUES_COMPARED = 50_000_000  # of outputs that are not class scores
+LEAST_SAMPLES = 20
+TRIALS = 6  # each halves the range of multiply-adds that is left
+FINEST_STEP = 0.001
+
+
+@dataclass(frozen=True)
+class Trial:
+    tau: float
+    share: float  # of the original's multiply-adds
+    loss: float  # points of accuracy or of agreement, or percent of output error
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    shrunk: Shrunk  # the original itself, if nothing smaller was good enough
+    best: Trial
+    trials: tuple[Trial, ...]
+    measure: Measure
+    held_out: int  # samples that the losses were measured on
+
+
+class Judge:
+    """Says how much worse than the original a model is, on some samples.
+
+    Parameters
+    ----------
+    labels : each sample's index among the outputs. Without them, a classifier is judged by its
+        agreement with the original, and any other model by its output error: the root of the
+        squared difference from the original's outputs, as a percentage of their own.
+    """
+
+    def __init__(self, original: Graph, feed: Feed, labels: Ints | None = None) -> None:
+        self.measure: Measure = "accuracy"
+        self._feed = feed
+        if labels is None:
+            self.measure = "agreement" if original.output.is_scores else "output error"
+        if self.measure == "output error":
+            count = max(1, MOST_VALUES_COMPARED // math.prod(original.output.shape))
+            self._feed = Subset(feed, np.arange(min(count, len(feed))))
+            self._outputs = original.outputs(self._feed)
+        else:
+            answers = original.classes(feed)
+            self._right = answers if labels is None else labels
+            self._hits = int(np.count_nonzero(answers == self._right))
+        self.samples = len(self._feed)
+
+    def loss(self, graph: Graph) -> float:
+        if self.measure != "output error":
+            hits = int(np.count_nonzero(graph.classes(self._feed) == self._right))
+            return 100 * (self._hits - hits) / self.samples
+
+        def squared_gap(rows: slice, outputs: Floats) -> float:
+            return float(np.square(outputs - self._outputs[rows], dtype=np.float64).sum())
+
+        gap = sum(graph.map_outputs(self._feed, squared_gap))
+        size = float(np.square(self._outputs).sum(dtype=np.float64))
+        return 100 * math.sqrt(gap / (size or 1))
+
+
+def smallest_within(
+    graph: Graph,
+    feed: Feed,
+    labels: Ints | None,
+    points: float,
+    rule: Rule = "chosen",
+    on_trial: Callable[[Trial], object] | None = None,
+) -> Search:
+    """The smallest model, of those that a bisection tries, that loses at most `points`.
+
+    Parameters
+    ----------
+    feed, labels : training samples. Some are held out from the refit, for a `Judge`.
+    on_trial : is told of each model that is tried.
+    """
+    if not points >= 0:
+        raise FieldlabError(f"The loss to allow must be 0 or more, not {points:g}.")
+    if len(feed) < LEAST_SAMPLES:
+        raise FieldlabError(
+            f"Judging the loss needs at least {LEAST_SAMPLES} training samples, and there are "
+            f"{len(feed)}. Give more, or choose the size by τ or by the multiply-adds."
+        )
+    order = np.random.default_rng(0).permutation(len(feed))
+    held_out, rest = np.split(order, [min(round(HELD_OUT_SHARE * len(feed)), MOST_HELD_OUT)])
+    judge = Judge(graph, Subset(feed, held_out), None if labels is None else labels[held_out])
+    fitting = Subset(feed, rest)
+    rankings = rank_channels(graph, fitting) if rule == "chosen" else None
+    structure = graph.structure
+
+    # Every τ's share of the work is known at once, so bisect the shares and not τ itself.
+    def share_at(tau: float) -> float:
+        return structure.cost(structure.sizes_at(tau)).multiply_adds / graph.multiply_adds
+
+    best = Trial(tau=1, share=1, loss=0)
+    shrunk = shrink(graph, fitting, {}, rule, rankings)
+    too_small = share_at(-1) if structure.groups else 1
+    trials: dict[float, Trial] = {}  # by the share that was asked for
+    while len(trials) < TRIALS and best.share - too_small > FINEST_STEP:
+        middle = (too_small + best.share) / 2
+        tau = structure.tau_for(middle)
+        if share_at(tau) not in trials:  # sizes come in steps, so two shares may give one model
+            candidate = shrink(graph, fitting, structure.sizes_at(tau), rule, rankings)
+            share = candidate.graph.multiply_adds / graph.multiply_adds
+            trial = Trial(tau, share, judge.loss(candidate.graph))
+            trials[share_at(tau)] = trial
+            if on_trial:
+                on_trial(trial)
+            if trial.loss <= points and share < best.share:
+                best = trial
+                shrunk = candidate
+                continue
+        too_small = middle
+    return Search(shrunk, best, tuple(trials.values()), judge.measure, judge.samples)
