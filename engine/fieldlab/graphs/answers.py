@@ -36,14 +36,22 @@ class Output:
     def of(cls, wiring: Wiring) -> "Output":
         """The first output that holds class scores, or else the first that holds numbers."""
         found = []
+        labels = _class_names(wiring)
         for name, value in zip(wiring.outputs, wiring.first_outputs, strict=True):
-            rows = as_rows(value, wiring.batch)
+            rows = _as_rows(value, wiring.batch, labels)
             if rows is not None:
-                kind = _kind(wiring, name, rows)
-                found.append(cls(name, rows.shape[1:], kind, _class_names(wiring, rows)))
+                names = labels if labels and len(labels) == rows[0].size else None
+                found.append(cls(name, rows.shape[1:], _kind(wiring, name, rows), names))
         if not found:
             raise FieldlabError("None of the model's outputs holds numbers for each sample.")
         return min(found, key=lambda output: not output.is_scores)
+
+    def rows(self, value: Any, count: int) -> Floats:
+        """What onnxruntime gives for `count` samples, as samples × `shape`."""
+        rows = _as_rows(value, count, self.class_names)
+        if rows is None:
+            raise FieldlabError(f"The output {self.name} has no row for each sample.")
+        return rows
 
     def probabilities(self, outputs: Floats) -> Floats:
         """Samples × classes, from this output's values. One value stands for the second of two."""
@@ -60,10 +68,12 @@ class Output:
         return np.asarray(self.probabilities(outputs).argmax(axis=1))
 
 
-def as_rows(value: Any, count: int) -> Floats | None:
+def _as_rows(value: Any, count: int, names: tuple[str, ...] | None) -> Floats | None:
     """An output for `count` samples as an array, samples first; None if it is nothing like one."""
     if isinstance(value, list) and value and isinstance(value[0], dict):  # from a ZipMap
-        value = np.array([list(row.values()) for row in value])
+        # Its keys come sorted, which need not be the order of the classes.
+        keys = {str(key): key for key in value[0]}
+        value = np.array([[row[keys[name]] for name in names or keys] for row in value])
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "fiu":
         return None
     if has_rows(value, count):
@@ -97,14 +107,14 @@ def _last_operator(wiring: Wiring, name: str) -> str:
     return ""
 
 
-def _class_names(wiring: Wiring, rows: Array) -> tuple[str, ...] | None:
-    for value in wiring.first_outputs:
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            return tuple(map(str, value[0]))
-    for node in wiring.nodes:
-        labels = attribute(node, "classlabels_strings") or attribute(node, "classlabels_ints")
+def _class_names(wiring: Wiring) -> tuple[str, ...] | None:
+    """scikit-learn's converter leaves them on a node, or in the table that gives the label."""
+    for node in reversed(wiring.nodes):
+        labels = None
+        for field in ("classlabels_strings", "classlabels_int64s", "classlabels_ints"):
+            labels = labels or attribute(node, field)
         if node.op_type == "ArrayFeatureExtractor":
             labels = wiring.operand(node, 0)
-        if labels is not None and len(labels) == rows[0].size:
+        if labels is not None:
             return tuple(x.decode() if isinstance(x, bytes) else str(x) for x in labels)
     return None

@@ -15,7 +15,7 @@ from fieldlab.compute.pool import WORKERS, spread
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError, require_memory
-from fieldlab.graphs.answers import Output, as_rows
+from fieldlab.graphs.answers import Output
 from fieldlab.graphs.inputs import Feed, Shape, batches
 from fieldlab.graphs.sessions import Session
 from fieldlab.graphs.structure import Structure
@@ -103,9 +103,7 @@ class Graph:
         def run(rows: slice) -> R:
             samples = self.input.prepare(feed[rows], self.fixed_batch)
             (value,) = session.run([self.output.name], {self.input.name: samples})
-            outputs = as_rows(value, len(samples))
-            if outputs is None:
-                raise FieldlabError(f"The output {self.output.name} has no row for each sample.")
+            outputs = self.output.rows(value, len(samples))
             return summary(rows, outputs[: rows.stop - rows.start])
 
         def gather(result: R) -> None:

@@ -13,11 +13,11 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.inputs import Input, Shape
-from fieldlab.graphs.nodes import in_running_order, inner_graphs, operator, reads
+from fieldlab.graphs.nodes import in_running_order, inner_graphs, reads
 from fieldlab.graphs.sessions import Session
 
-# Their results may be lists or maps, which have no shape.
-NOT_ARRAYS = ("ZipMap", "Sequence", "Optional")
+# Operators with these in their names may take or give lists and maps, which have no shape.
+NOT_ARRAYS = ("ZipMap", "Sequence", "Optional", "Identity")
 
 
 class Wiring:
@@ -117,15 +117,11 @@ class Wiring:
         """The tensors whose shapes we want, and the constants whose values we want."""
         measured = []
         computed = []
-        shapeless: set[str] = set()
         for node in self.nodes:
-            gives_list = any(word in node.op_type for word in NOT_ARRAYS)
-            passes_list = operator(node) == "Identity" and node.input[0] in shapeless
-            if gives_list or passes_list or any(inner_graphs(node)):
-                shapeless.update(node.output)
-                continue
             for name in node.output:
                 users = [self.nodes[index] for index in self.readers[name]]
+                if not name or not any(map(_handles_only_arrays, [node, *users])):
+                    continue
                 if name in self.varying and (users or name in self.outputs):
                     measured.append(name)
                 elif any(self.varies(user) for user in users):
@@ -151,6 +147,12 @@ def has_rows(output: object, count: int) -> bool:
     if isinstance(output, np.ndarray):
         return bool(output.shape[:1] == (count,))
     return isinstance(output, list) and len(output) == count
+
+
+def _handles_only_arrays(node: NodeProto) -> bool:
+    if any(word in node.op_type for word in NOT_ARRAYS):
+        return False
+    return not any(inner_graphs(node))
 
 
 def _shape_name(name: str) -> str:
