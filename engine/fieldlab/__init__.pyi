@@ -1,5 +1,5 @@
 from .autoencoders.settings import TrainSettings as TrainSettings
-from .autoencoders.training import carry_on as carry_on, rival as rival, train as train
+from .autoencoders.training import carry_on as carry_on, train as train
 from .classifiers.settings import ClassifySettings as ClassifySettings
 from .classifiers.stacking import classify as classify
 from .clustering.dendrogram import Cut as Cut
@@ -27,11 +27,11 @@ from .growth.grow import grow as grow, standard_rival as standard_rival
 from .growth.settings import GrowSettings as GrowSettings
 from .merging.algorithms import (
     auto_merge as auto_merge,
-    merge as merge,
     merge_by_hand as merge_by_hand,
     offline_feature_extraction as offline_feature_extraction,
 )
-from .methods import open_run as open_run
+from .merging.rival import rival as rival
+from .methods import merge as merge, merge_to as merge_to, open_run as open_run
 from .nn.network import Layer as Layer, Network as Network
 from .runs.file import save_run as save_run
 from .runs.reload import with_data as with_data

@@ -1,19 +1,79 @@
-"""Every kind of run, by the name that its file gives."""
+"""What works on every kind of run: opening it, and merging it."""
 
 import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.core.errors import FieldlabError
+from fieldlab.data.dataset import Dataset
 from fieldlab.exchange.settings import ImportSettings
+from fieldlab.graphs.settings import GraphSettings
 from fieldlab.growth.settings import GrowSettings
+from fieldlab.merging import algorithms, budgets
 from fieldlab.runs.file import read_run
 from fieldlab.runs.run import AnyRun
 
-KINDS = (TrainSettings, GrowSettings, ClassifySettings, ImportSettings)
+KINDS = (TrainSettings, GrowSettings, ClassifySettings, ImportSettings, GraphSettings)
 SETTINGS_BY_METHOD = {kind().method.name: kind for kind in KINDS}
 
 
 def open_run(path: str | os.PathLike[str]) -> AnyRun:
     """The run in a .fieldlab file of any released format. `with_data` finds its data."""
     return read_run(Path(path), SETTINGS_BY_METHOD)
+
+
+def merge(
+    run: AnyRun,
+    data: Dataset | None,
+    cuts: Cut | Mapping[Any, Cut],
+    settings: MergeSettings | None = None,
+) -> Iterator[AnyRun]:
+    """Merge a run's filters, and retrain it if it was trained here. Yields the run as it goes.
+
+    `data` is the run's own. `cuts` is {layer: cut}, with the layers counted from 0 or, in an ONNX
+    model, named. One `Cut` alone is for the first layer, or for every group of an ONNX model.
+    """
+    data = data and run.method.judged(run, data)
+    if not run.graphs:
+        return algorithms.merge(run, data, cuts, settings)
+    from fieldlab.graphs import merging
+
+    return merging.merge(run, data, cuts, settings or MergeSettings())
+
+
+def merge_to(
+    run: AnyRun,
+    data: Dataset | None,
+    flops: float | None = None,
+    within: float | None = None,
+    settings: MergeSettings | None = None,
+    layers: Sequence[int] = (),
+) -> Iterator[AnyRun]:
+    """Merge to a budget, at one τ for all of the `layers` (counted from 0), or for every layer.
+
+    Give either `flops`, the share of the multiply-adds to keep at most, such as 0.7; or `within`,
+    for the smallest network whose error rises by at most that many percent. For a classifier that
+    is points of accuracy. The choice is made on training samples.
+    """
+    if (flops is None) == (within is None):
+        raise FieldlabError("Give either flops or within.")
+    if flops is not None and not 0 < flops <= 1:
+        raise FieldlabError(f"flops is a share above 0 and at most 1, such as 0.7, not {flops:g}.")
+    if within is not None and not 0 <= within <= 1000:
+        raise FieldlabError(f"within must be from 0 to 1000, not {within:g}.")
+    if within is not None and data is None:
+        raise FieldlabError("Judging the loss needs data. Import the network again with --data.")
+    data = data and run.method.judged(run, data)
+    settings = settings or MergeSettings()
+    if not run.graphs:
+        return budgets.merge_to(run, data, flops, within, settings, layers)
+    if layers:
+        raise FieldlabError("A budget is shared among all of an ONNX model's groups.")
+    from fieldlab.graphs import merging
+
+    return merging.merge_to(run, data, flops, within, settings)

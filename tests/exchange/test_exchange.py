@@ -6,10 +6,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import helper, numpy_helper
 from PIL import Image
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import fieldlab as fl
@@ -25,16 +24,21 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 def test_networks_survive_the_round_trip(tmp_path, request, digits, kind, ending):
     run, x = request.getfixturevalue(kind), digits.test.rows
     fl.export(run, path := tmp_path / f"n{ending}")
-    back = fl.import_weights(path).network
-    assert back.sizes == run.network.sizes
-    np.testing.assert_array_equal(back.outputs(x), run.network.outputs(x))
-    if ending == ".onnx":
-        onnx.checker.check_model(path, full_check=True)
-        np.testing.assert_allclose(
-            onnxruntime.InferenceSession(path).run(None, {"input": x})[0],
-            run.network.outputs(x),
-            atol=1e-5,
-        )
+    back = fl.import_weights(path)
+    if ending != ".onnx":
+        assert back.network.sizes == run.network.sizes
+        np.testing.assert_array_equal(back.network.outputs(x), run.network.outputs(x))
+        return
+    onnx.checker.check_model(path, full_check=True)
+    assert list(back.graphs[0].sizes.values()) == run.network.sizes + decoder_sizes(run.network)
+    fl.export(back, again := tmp_path / "again.onnx")
+    for file in (path, again):
+        theirs = onnxruntime.InferenceSession(file).run(None, {"input": x})[0]
+        np.testing.assert_allclose(theirs, run.network.outputs(x), atol=1e-5)
+
+
+def decoder_sizes(network):
+    return [layer.units for layer in network.layers[len(network.sizes) : -1]]
 
 
 def test_exports_use_pytorchs_names_and_carry_the_unit_map(tmp_path, trained, digits):
@@ -113,7 +117,7 @@ def test_an_unstated_activation_is_never_guessed_into_an_export(tmp_path, digits
             path, digits, fl.ImportSettings(activation="relu", last_activation="linear")
         )
     )
-    np.testing.assert_allclose(data.test.targets, model.predict(digits.test.rows), atol=1e-5)
+    np.testing.assert_allclose(data.test.targets, model.predict(data.test.rows), atol=1e-5)
     assert fl.finish(fl.merge(run, data, fl.Cut(1))).stages[-1].scores.test_error < 1e-9
 
 
@@ -124,44 +128,15 @@ def test_a_convolution_is_chosen_and_shown_in_colour(tmp_path, random):
         path := tmp_path / "m.safetensors",
     )
     with pytest.raises(Ambiguous, match="--layer: conv1, conv2"):
-        fl.import_weights(path)
-    run = fl.import_weights(path, settings=fl.ImportSettings(layer="conv1"))
+        fl.import_weights(path, settings=fl.ImportSettings(layer="conv9"))
+    run = fl.import_weights(path)
     assert np.array_equal(
         run.network.layers[0].weight[2].reshape(run.shape), first[2].transpose(1, 2, 0)
     )
     assert fl.import_weights(path, settings=fl.ImportSettings(layer="conv2")).shape == (6, 12)
+    fl.export(run, tmp_path / "back.safetensors")
+    assert np.array_equal(load_file(tmp_path / "back.safetensors")["conv1.weight"], first)
     assert fl.finish(fl.merge(run, None, fl.Cut(keep=3))).network.sizes == [3]
-
-
-@pytest.mark.parametrize("between", ["Relu", "Erf"])
-def test_onnx_with_matmul_and_an_operation_that_we_lack(tmp_path, random, between):
-    a, b, c = (random.normal(size=shape).astype(np.float32) for shape in ((4, 6), (6,), (6, 4)))
-    steps = [
-        ("MatMul", ["x", "a"], "1"),
-        ("Add", ["1", "b"], "2"),
-        (between, ["2"], "3"),
-        ("MatMul", ["3", "c"], "y"),
-    ]
-    ends = [[helper.make_tensor_value_info(name, 1, [None, 4])] for name in "xy"]
-    stored = [
-        numpy_helper.from_array(array, name) for array, name in zip((a, b, c), "abc", strict=True)
-    ]
-    onnx.save(
-        helper.make_model(
-            helper.make_graph(
-                [helper.make_node(op, i, [o]) for op, i, o in steps], "g", *ends, stored
-            )
-        ),
-        path := tmp_path / "m.onnx",
-    )
-    if between == "Erf":
-        with pytest.raises(Ambiguous, match="no plain chain"):
-            fl.import_weights(path)
-    else:
-        x = random.random((3, 4), np.float32)
-        np.testing.assert_allclose(
-            fl.import_weights(path).network.outputs(x), np.maximum(x @ a + b, 0) @ c, atol=1e-5
-        )
 
 
 def test_a_pickle_is_refused_with_the_line_that_converts_it(tmp_path):

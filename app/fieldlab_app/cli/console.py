@@ -19,7 +19,7 @@ from fieldlab_app.system import STOP_SIGNALS
 T = TypeVar("T")
 INTERRUPTED = 130
 SECONDS_BETWEEN_LOG_LINES = 5
-ONE_A_LINE = ("notes", "skipped", "scan", "preparation")
+ONE_A_LINE = ("notes", "skipped", "scan", "preparation", "left_whole")
 
 
 def _interrupt(number: int, _: object) -> None:
@@ -118,7 +118,7 @@ def show(figures: Mapping[str, Any], as_json: bool) -> None:
         click.echo(json.dumps(figures, allow_nan=False))
         return
     for name, value in figures.items():
-        if value in (None, []):
+        if value in (None, [], {}):
             continue
         for line in value if name in ONE_A_LINE else [value]:
             click.echo(f"{name.replace('_', ' '):<22}{_plain(line)}")

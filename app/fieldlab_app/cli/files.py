@@ -14,7 +14,7 @@ from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of
-from fieldlab_app.cli.learning import open_with_data, read_data
+from fieldlab_app.cli.learning import open_with_data
 
 
 @click.command()
@@ -99,14 +99,17 @@ def apply(
 @flags_of(ReadOptions)
 @flags.as_json
 def import_(weights: Path, output: Path, location: str | None, as_json: bool, **given: Any) -> None:
-    """Make a run from safetensors, .npz or ONNX weights."""
-    from fieldlab.exchange.importing import import_weights
+    """Make a run from an ONNX model, or from safetensors or .npz weights."""
+    from fieldlab.exchange.importing import import_with_data
     from fieldlab.runs.file import save_run
     from fieldlab.runs.summary import run_summary
 
     settings = chosen(ImportSettings(), given)
-    dataset = read_data(location, given | {"output": output}) if location else None
-    run = wait_for(lambda: import_weights(weights, dataset, settings))
+    options = chosen(ReadOptions(), given)
+    require_not_input(output, [location or ""])
+    run, dataset = wait_for(lambda: import_with_data(weights, location, settings, options))
+    for note in dataset.notes if dataset else ():
+        click.echo(note, err=True)
     save_run(run, output)
     show(run_summary(run), as_json)
 

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -128,13 +129,23 @@ def _numbers(kind: type, text: str | None, flag: str) -> list[Any]:
 )
 @click.option("--keep", metavar="N", help="Merge down to N filters.")
 @click.option("--auto", is_flag=True, help="Let Algorithm 2 choose τ.")
+@click.option(
+    "--flops", type=float, metavar="SHARE", help="Keep at most this share of the multiply-adds."
+)
+@click.option(
+    "--within",
+    type=float,
+    metavar="P",
+    help="The smallest network whose error rises by at most P percent, or whose accuracy falls by "
+    "at most P points.",
+)
 @click.option("--join", metavar="A,B", help="Merge these filters, counted from 1, into one.")
 @click.option("--drop", metavar="A[,B]", help="Remove these filters.")
 @click.option(
     "--layer",
     metavar="L",
-    default="1",
-    help="The layer, counted from 1; or several, each with its own T or N.",
+    help="The layer, counted from 1 or, in an ONNX model, by its name; or several, each with its "
+    "own T or N. `rest` stands for an ONNX model's other groups.",
 )
 @click.option("--rival", is_flag=True, help="Then train a network of the new size from scratch.")
 @flags_of(MergeSettings)
@@ -142,39 +153,54 @@ def _numbers(kind: type, text: str | None, flag: str) -> list[Any]:
 @flags.moved_data
 @flags.as_json
 def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: Any) -> None:
-    """Merge a run's duplicate filters, and retrain."""
+    """Merge a run's duplicate filters, and retrain it if it was trained here."""
     settings = chosen(MergeSettings(), given)
-    layers, join, drop = (
-        [n - 1 for n in _numbers(int, given[x], f"--{x}")] for x in ("layer", "join", "drop")
-    )
+    if rival and given["objective"] is None:  # a rival has only the plain objective
+        settings = replace(settings, objective="paper")
+    join = [n - 1 for n in _numbers(int, given["join"], "--join")]
+    drop = [n - 1 for n in _numbers(int, given["drop"], "--drop")]
     cuts = [Cut(tau) for tau in _numbers(float, given["tau"], "--tau")]
     cuts += [Cut(keep=keep) for keep in _numbers(int, given["keep"], "--keep")]
-    if sum(map(bool, (given["tau"], given["keep"], auto, join or drop))) != 1:
+    budgets = [given[name] is not None for name in ("flops", "within")]
+    if sum(map(bool, (cuts, auto, join or drop, *budgets))) != 1:
         raise FieldlabError(
-            "Say how to merge, with one of --tau, --keep, --auto, or --join and --drop."
+            "Say how to merge, with one of --tau, --keep, --flops, --within, --auto, or --join "
+            "and --drop."
         )
-    if max(len(cuts), 1) != len(set(layers)):
-        raise FieldlabError("Give one --layer for each value of --tau or --keep.")
     run, data = open_with_data(run_file, moved)
+    layers = _layers(given["layer"], named=bool(run.graphs))
+    if not any(budgets) and max(len(cuts), 1) != max(len(set(layers)), 1):
+        raise FieldlabError("Give one --layer for each value of --tau or --keep.")
     if rival and not run.method.can_carry_on:
         raise FieldlabError("--rival is for runs made by `fieldlab train`.")
     if auto and data is None:
         raise FieldlabError("--auto needs data. Import the network again with --data.")
-    from fieldlab.merging import algorithms
+    first = layers[0] if layers else 0
 
     def method() -> Iterator["AnyRun"]:
-        if auto and data:
-            snapshots = algorithms.auto_merge(run, data, settings, layers[0])
+        if any(budgets):
+            flops = given["flops"]
+            snapshots = fieldlab.merge_to(run, data, flops, given["within"], settings, layers)
+        elif auto and data:
+            snapshots = fieldlab.auto_merge(run, data, settings, first)
         elif cuts:
-            snapshots = algorithms.merge(run, data, dict(zip(layers, cuts, strict=True)), settings)
+            by_layer = dict(zip(layers, cuts, strict=False))
+            snapshots = fieldlab.merge(run, data, by_layer or cuts[0], settings)
         else:
-            snapshots = algorithms.merge_by_hand(run, data, join, drop, settings, layers[0])
+            snapshots = fieldlab.merge_by_hand(run, data, join, drop, settings, first)
         for merged in snapshots:
             yield merged
         if rival and data:
             yield from fieldlab.rival(merged, data)
 
     carry_out(method, data, given)
+
+
+def _layers(text: str | None, named: bool) -> list[Any]:
+    if not (named and text):
+        return [number - 1 for number in _numbers(int, text, "--layer")]
+    layers: list[Any] = [int(w) - 1 if w.isdecimal() else w for w in text.split(",")]
+    return [None if layer == "rest" else layer for layer in layers]
 
 
 @click.command()

@@ -10,6 +10,7 @@ from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import flag_name
 from fieldlab.core.settings import Settings, as_text
 from fieldlab.data.source import ReadOptions
+from fieldlab.runs.graph_record import GraphCut
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
 
@@ -48,10 +49,27 @@ def commands_for(run: AnyRun) -> str:
                     *_stop(stage),
                 ]
             )
+    for graph in run.graphs:
+        if graph.cut:
+            lines.append(["merge", RUN, *_graph_flags(graph.cut), "-o", RUN])
     if run.rival and (run.growth or lines[-1][0] == "merge"):
         lines[0 if run.growth else -1].append("--rival")
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     return " && ".join(join(["fieldlab", *line]) for line in lines)
+
+
+def _graph_flags(cut: GraphCut) -> list[str]:
+    rule = ["--rule", cut.rule]
+    if cut.within is not None:
+        return ["--within", str(cut.within), *rule]
+    taus = {name: own.tau for name, own in cut.cuts.items() if own.tau is not None}
+    if cut.tau is not None:
+        taus["rest"] = cut.tau
+    keeps = {name: own.keep for name, own in cut.cuts.items() if own.tau is None}
+    words = ["--layer", ",".join([*taus, *keeps])] if cut.cuts else []
+    for flag, values in (("--tau", taus), ("--keep", keeps)):
+        words += [flag, as_text(tuple(values.values()))] if values else []
+    return words + rule
 
 
 def _flags(settings: Settings, defaults: Settings) -> list[str]:
@@ -68,7 +86,11 @@ def _flags(settings: Settings, defaults: Settings) -> list[str]:
 
 
 def _stop(stage: Stage) -> list[str]:
-    return ["--stop-after", str(stage.iterations)] if stage.iterations < stage.planned else []
+    return (
+        ["--stop-after", str(stage.iterations)]
+        if stage.iterations < stage.planned and not stage.scores
+        else []
+    )
 
 
 def _merge_flags(stage: Stage) -> list[str]:

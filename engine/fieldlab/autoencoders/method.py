@@ -21,6 +21,8 @@ class Autoencoder(Method):
         self.title = title
         self.nonnegative = settings.nonnegative
         self.is_literal = not settings.fast
+        weaker = "a smaller sparsity β" if settings.nonnegative else "a smaller decay α"
+        self.dead_remedy = f"Train again with {weaker}, or with fewer filters."
         self.retraining = settings.retraining_iterations
 
     def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:

@@ -73,7 +73,8 @@ def from_scratch(data: Dataset, settings: TrainSettings) -> Iterator[Stage]:
 
 def fit(stage: Stage, data: Dataset, settings: SparseSettings) -> Iterator[Stage]:
     """Train the stage's network for the iterations that it plans."""
-    loss, samples = settings.loss, data.train
+    loss = replace(settings.loss, members=stage.members)
+    samples = data.train
     centring = Conditioning(lambda net: Centring(net, samples, loss, settings.nonnegative), 5)
     trainer = Trainer(
         stage.network, loss, settings.history, centring if settings.fast else None, settings.seed
@@ -110,16 +111,6 @@ def _logit(p: Array) -> Array:
     return np.asarray(np.log(p / (1 - p)))
 
 
-def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
-    """Train a network of the run's present size from scratch, for as many iterations in all.
-
-    It becomes the `rival` of the runs that are yielded.
-    """
-    iterations = sum(stage.iterations + stage.inherited for stage in run.stages)
-    for stage in from_scratch_as(run, data, run.network.sizes[0], iterations):
-        yield run.rivalled_by(stage, "Training the rival")
-
-
 def from_scratch_as(
     run: Run[TrainSettings], data: Dataset, hidden: int, iterations: int
 ) -> Iterator[Stage]:
@@ -142,6 +133,8 @@ def carry_on(
     if iterations is None:
         last = run.stages[-1]
         iterations = max(last.planned - last.iterations, run.settings.retraining_iterations)
-    start = Stage("change", run.network, iterations, changed_from=before)
+    start = Stage(
+        "change", run.network, iterations, changed_from=before, members=run.stages[-1].members
+    )
     for stage in fit(start, data, run.settings):
         yield run.working_on(stage, "Training")

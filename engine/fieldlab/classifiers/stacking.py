@@ -8,6 +8,7 @@ import numpy as np
 from fieldlab.autoencoders import training
 from fieldlab.classifiers import finetuning
 from fieldlab.classifiers.settings import ClassifySettings
+from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.merging import algorithms
@@ -15,6 +16,8 @@ from fieldlab.nn.network import Layer, Network
 from fieldlab.runs.run import AnyRun, Run, watched
 from fieldlab.runs.stage import Stage
 from fieldlab.runs.trainer import require_training_memory
+
+AS_PRINTED = MergeSettings(objective="paper")
 
 
 def classify(
@@ -68,9 +71,9 @@ def _one_layer(data: Dataset, settings: ClassifySettings, index: int) -> Iterato
         )
     run = yield from watched(training.train(data, single))
     if settings.auto:
-        yield from algorithms.auto_merge(run, data)
+        yield from algorithms.auto_merge(run, data, AS_PRINTED)
     elif cut:
-        yield from algorithms.merge(run, data, cut)
+        yield from algorithms.merge(run, data, cut, AS_PRINTED)
 
 
 def _stacked(

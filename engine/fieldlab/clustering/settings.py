@@ -63,3 +63,17 @@ class MergeSettings(Settings):
         high=1,
         advanced=True,
     )
+    objective: str = setting(
+        "members",
+        "Retrain as",
+        "Members: a merged unit pays the penalties that its members paid, so that retraining "
+        "keeps what the preview showed. Paper: it pays as one unit, as Algorithm 1 is printed.",
+        choices={"members": "Members", "paper": "Paper"},
+    )
+    rule: str = setting(
+        "auto",
+        "Survivors",
+        "For an ONNX model. Centroids are the paper's. Chosen keeps the filters that the others "
+        "explain worst, loses less, and is the default where there is data.",
+        choices={"auto": "Best", "chosen": "Chosen", "centroids": "Centroids"},
+    )

@@ -113,6 +113,7 @@ def read_bundled(name: str, options: ReadOptions) -> Raw:
         labels[1],
         full_scale=255,
         paper_split=known.DIGITS_SPLIT,
+        class_order=FASHION_CLASSES if name == "fashion" else (),
     )
 
 

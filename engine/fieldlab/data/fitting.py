@@ -21,7 +21,7 @@ def fit_preparation(x: Array, raw: Raw, options: ReadOptions, in_code: bool) -> 
     """From `x`, the training part of `raw`. Arrays passed `in_code` keep their order."""
     columns = _columns(x, raw)
     inputs = sum(len(column.categories) or 1 for column in columns) or x[0].size
-    if inputs > MOST_INPUTS:
+    if inputs > max(MOST_INPUTS, x[0].size):  # the categories have made it so
         raise FieldlabError(f"A sample has {inputs:,} values; the limit is {MOST_INPUTS:,}.")
     found = Preparation((inputs,), columns=columns, named=raw.named)
     values = found.encoded(x, raw) if columns else x

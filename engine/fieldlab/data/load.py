@@ -35,7 +35,10 @@ def load_prepared(
 ) -> Dataset:
     """As `load_data`; but with `known`, that preparation is applied and none is fitted."""
     raw, where, name = read_samples(location, options, known)
-    return prepare(with_split(raw), options, where, name, known)
+    raw = with_split(raw)
+    if known and not known.classes:  # then the labels were not used
+        raw.y = raw.y_test = None
+    return prepare(raw, options, where, name, known)
 
 
 def load_for_growth(

@@ -176,7 +176,7 @@ def _notes(raw: Raw, preparation: Preparation, rows: Rows) -> list[str]:
     ]
     if len(preparation.low) > 1:
         notes.append("Each column is scaled on its own to run from 0 to 1 (see --scale).")
-    if len(preparation.shape) == 2 and not preparation.invert:
+    if len(preparation.shape) == 2 and not (preparation.invert or preparation.as_they_are):
         some = as_floats(rows[:: max(1, len(rows) // 100)]).reshape(-1, *preparation.shape)
         if np.percentile(some[:, [0, -1]], 5) > 0.9 and some.min() < 0.5:
             notes.append(

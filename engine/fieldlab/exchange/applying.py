@@ -91,24 +91,48 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
     of the run's own data. A table's columns are matched by name. Of `options`, only those that
     find the samples in a file count, such as `sheet`.
     """
-    network = run.network
+    options = options or ReadOptions()
+    if not run.method.knows_activations:
+        raise FieldlabError("These weights do not say what they compute, so they give no answers.")
+    if run.data is None and isinstance(data, str | os.PathLike):
+        raise FieldlabError(
+            "This network was imported without data, so it is not known how a file should go in. "
+            "Import it again with --data."
+        )
     preparation = preparation_of(run)
-    new = new_samples(data, preparation, options or ReadOptions(), run.data)
+    new = new_samples(data, preparation, options, run.data)
     inputs = (*run.inputs, new.location)
-    if network.reconstructs:
-        codes = forward_all(network.encoder, new.rows)
+    if run.graphs:
+        outputs, are_probabilities = _graph_outputs(run, new.rows)
+    elif run.network.reconstructs:
+        codes = forward_all(run.network.encoder, new.rows)
         errors = _errors(run, codes, new.rows)
         return Answers(new.names, codes=codes, errors=errors, notes=new.notes, inputs=inputs)
-    outputs = forward_all(network.layers, new.rows)
-    if not network.classifies:
+    else:
+        outputs = forward_all(run.network.layers, new.rows)
+        are_probabilities = run.network.classifies
+    if not are_probabilities:
         return Answers(new.names, outputs=outputs, notes=new.notes, inputs=inputs)
-    names = preparation.classes
+    names = preparation.classes or run.class_names
     accuracy = None
     if len(names) != outputs.shape[1]:
         names = tuple(map(str, range(outputs.shape[1])))
     elif new.labels is not None and (known := new.labels >= 0).any():
         accuracy = float(np.mean(outputs.argmax(axis=1)[known] == new.labels[known]))
     return Answers(new.names, names, outputs, accuracy=accuracy, notes=new.notes, inputs=inputs)
+
+
+def _graph_outputs(run: AnyRun, rows: Rows) -> tuple[Floats, bool]:
+    from fieldlab.graphs.importing import feed_of, graph_of
+
+    graph = graph_of(run.graphs[-1])
+    outputs = graph.outputs(feed_of(run, graph, rows))
+    # Unbounded numbers are class scores if they have names, or if they describe a picture.
+    names = run.class_names or (run.preparation and run.preparation.classes)
+    is_named = bool(names) or graph.input.layout != "flat"
+    if graph.output.kind == "probabilities" or (graph.output.is_scores and is_named):
+        return graph.output.probabilities(outputs), True
+    return outputs.reshape(len(outputs), -1), False
 
 
 def _errors(run: AnyRun, codes: Floats, rows: Rows) -> Floats:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.files import require_not_input
+from fieldlab.core.files import require_not_input, write_bytes
 from fieldlab.exchange import numbers, weight_files
+from fieldlab.exchange.single_layers import as_rows, picture_order
 from fieldlab.figures import filters
-from fieldlab.figures.mosaic import is_colour
+from fieldlab.figures.mosaic import filter_tiles, is_colour
 from fieldlab.merging.merger import merger_for
 from fieldlab.nn.network import Network
 from fieldlab.runs.reload import with_data
@@ -43,7 +44,9 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
     if run.data and not run.preparation:  # format 1: its data tells, if that is to be had
         with suppress(FieldlabError):
             run = with_data(run)[0]
-    if ending == ".csv":
+    if run.graphs:
+        _export_graph(run, path, layer)
+    elif ending == ".csv":
         numbers.write_csv(path, numbers.history_rows(run))
     elif ending == ".npz":
         weight_files.write_npz(run, path)
@@ -66,6 +69,28 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
             tiles = filters.layer_tiles(run.network, layer, run.shape)
             figure = filters.filters_figure(tiles, title, scale=not is_colour(run.shape))
             filters.write_figure(figure, path, about)
+
+
+def _export_graph(run: AnyRun, path: Path, layer: int) -> None:
+    from fieldlab.graphs.importing import graph_of
+
+    graph = graph_of(run.graphs[-1])
+    ending = path.suffix.lower()
+    if ending == ".onnx":
+        write_bytes(path, graph.content)
+    elif ending == ".csv":
+        numbers.write_csv(path, numbers.layer_rows(run, graph.structure.units_left({})))
+    elif ending in filters.ENDINGS and 0 <= layer < len(graph.structure.layers):
+        chosen = graph.structure.layers[layer]
+        shape = picture_order(chosen.filter_shape)[1] or chosen.filter_shape
+        tiles = filter_tiles(as_rows(chosen.weights), shape, "light")
+        title = f"{chosen.units} filters of {chosen.name}"
+        filters.write_figure(filters.filters_figure(tiles, title, scale=not is_colour(shape)), path)
+    else:
+        raise FieldlabError(
+            f"An ONNX model exports as .onnx, as .csv, or with --layer from 1 to "
+            f"{len(graph.structure.layers)} as {', '.join(filters.ENDINGS)}."
+        )
 
 
 def export_training(

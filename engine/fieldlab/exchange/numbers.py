@@ -48,6 +48,20 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
+def layer_rows(run: AnyRun, units: Mapping[str, int]) -> list[dict[str, object]]:
+    """Of an ONNX model, whose layers now have these numbers of filters."""
+    first = run.graphs[0]
+    return [
+        {
+            "layer": name,
+            "filters_before": first.sizes.get(name),
+            "filters": count,
+            "left_whole": first.left_whole.get(name),
+        }
+        for name, count in units.items()
+    ]
+
+
 def history_rows(run: AnyRun) -> list[dict[str, object]]:
     stages = [(stage.kind, stage) for stage in run.stages] + (
         [("rival", run.rival)] if run.rival else []

@@ -1,7 +1,6 @@
-"""Networks to and from ONNX."""
+"""Our own networks, written as ONNX."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +9,13 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
-from fieldlab.core.arrays import Array
-from fieldlab.core.errors import FieldlabError, reading
+from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import write_bytes
 from fieldlab.data.preparation import Preparation
-from fieldlab.exchange.weight_files import Found, FoundLayer, description, named_arrays
+from fieldlab.exchange.weight_files import description, named_arrays
 from fieldlab.nn.activations import ACTIVATIONS
 from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
-
-ACTIVATION_OF = {a.onnx_operator: name for name, a in ACTIVATIONS.items() if name != "linear"}
-HARMLESS = {
-    "Identity",
-    "Flatten",
-    "Reshape",
-    "Cast",
-    "Dropout",
-    "Constant",
-    "Shape",
-    "Gather",
-    "Unsqueeze",
-}
 
 
 class _Builder:
@@ -75,8 +60,8 @@ def write_onnx(run: AnyRun, path: Path) -> None:
     """A table goes in, and is rebuilt, in its own units. Images do so in [0, 1]."""
     if not run.method.knows_activations:
         raise FieldlabError(
-            "ONNX needs the activations, and this network's file did not give them. Import it "
-            "again with --activation, or with its data."
+            "ONNX needs the activations, and a file of weights alone does not give them. Import it "
+            "again with --activation."
         )
     layers = run.network.layers
     graph = _Builder()
@@ -86,7 +71,7 @@ def write_onnx(run: AnyRun, path: Path) -> None:
     flowing = _prepared(graph, preparation) if is_table and preparation else "input"
     if inverted:
         flowing = graph.add("Sub", [graph.constant("one", 1), flowing], "inverted")
-    names = [graph.constant(name, array) for name, array in named_arrays(run).items()]
+    names = [graph.constant(name, array) for name, array in named_arrays(run.network).items()]
     for i, layer in enumerate(layers):
         name = names[2 * i].removesuffix(".weight")
         flowing = graph.add("Gemm", [flowing, *names[2 * i : 2 * i + 2]], name, transB=1)
@@ -106,45 +91,15 @@ def write_onnx(run: AnyRun, path: Path) -> None:
         for name, width in (("input", inputs or layers[0].inputs), ("output", layers[-1].units))
     ]
     whole = helper.make_graph(graph.nodes, "fieldlab", ends[0], ends[1], graph.constants)
-    # Old enough for any onnxruntime still in use.
+    # Old enough for any onnxruntime still in use, unless it needs GELU.
+    opset = 20 if "gelu" in run.network.activation_names else 13
     model = helper.make_model(
-        whole, opset_imports=[helper.make_opsetid("", 13)], ir_version=7, producer_name="Fieldlab"
+        whole,
+        opset_imports=[helper.make_opsetid("", opset)],
+        ir_version=7 if opset == 13 else 9,
+        producer_name="Fieldlab",
     )
     helper.set_model_props(
         model, {name: json.dumps(value) for name, value in description(run).items()}
     )
     write_bytes(path, model.SerializeToString())
-
-
-def read_onnx_layers(path: Path) -> Found:
-    with reading(path, "a safetensors, .npz or ONNX file"):
-        graph = onnx.load(path, format="protobuf").graph
-        stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        layers: list[FoundLayer] = []
-        strange_after = []  # how many layers had been met at each operation that we cannot repeat
-        for node in graph.node:
-            given = [stored[name] for name in node.input if name in stored]
-            bare = bool(layers) and layers[-1].activation == "linear"
-            if node.op_type in ("Gemm", "MatMul", "Conv") and given and node.input[1] in stored:
-                layers.append(_layer(node, given))
-            elif node.op_type == "Add" and bare and given and layers[-1].bias is None:
-                layers[-1] = replace(layers[-1], bias=given[0].ravel())
-            elif node.op_type in ACTIVATION_OF and bare:
-                layers[-1] = replace(layers[-1], activation=ACTIVATION_OF[node.op_type])
-            elif node.op_type not in HARMLESS:
-                strange_after.append(len(layers))
-    if not layers:
-        raise FieldlabError(f"{path.name} holds no dense or convolutional layer.")
-    # What follows a softmax only picks and names the class.
-    return Found(
-        layers, all(n == len(layers) and layers[-1].activation == "softmax" for n in strange_after)
-    )
-
-
-def _layer(node: onnx.NodeProto, given: list[Array]) -> FoundLayer:
-    attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}
-    weight = given[0] if node.op_type == "Conv" or attributes.get("transB") else given[0].T
-    bias = np.ravel(given[1]) * attributes.get("beta", 1) if len(given) > 1 else None
-    return FoundLayer(
-        node.input[1].removesuffix(".weight"), weight * attributes.get("alpha", 1), bias, "linear"
-    )

@@ -4,39 +4,36 @@ from dataclasses import dataclass
 
 from fieldlab.core.settings import setting
 from fieldlab.exchange.method import Imported
-from fieldlab.runs.method import Method, MethodSettings
+from fieldlab.graphs.settings import FeedSettings
+from fieldlab.nn.activations import ACTIVATIONS
+from fieldlab.runs.method import Method
 
 
 @dataclass(frozen=True)
-class ImportSettings(MethodSettings):
+class ImportSettings(FeedSettings):
     """Of a network that was trained elsewhere."""
 
     layer: str | None = setting(
         None,
         "Layer",
-        "Explore this one dense or convolutional layer. Unless set, a chain of dense layers is "
-        "taken whole.",
+        "In a file of weights alone, explore this one dense or convolutional layer.",
         kind=str,
-        unset="whole network",
+        unset="auto",
     )
     activation: str = setting(
         "auto",
         "Hidden units",
-        "The hidden layers' activation, where the file does not say.",
+        "Says that a file of weights is a plain chain of dense layers, with these hidden units.",
         choices={
-            "auto": "Auto",
+            "auto": "Unknown",
             "stated": "As in the file",
-            "sigmoid": "Sigmoid",
-            "relu": "ReLU",
-            "tanh": "Tanh",
-            "linear": "Linear",
+            **{name: row.label for name, row in ACTIVATIONS.items() if name != "softmax"},
         },
     )
     last_activation: str = setting(
         "auto",
         "Output units",
-        "The last layer's activation, where the file does not say. Auto: sigmoid if there are as "
-        "many outputs as inputs, else softmax.",
+        "The last layer's activation, where the file does not say.",
         choices={"auto": "Auto", "sigmoid": "Sigmoid", "softmax": "Softmax", "linear": "Linear"},
     )
     filter_shape: tuple[int, ...] | None = setting(
@@ -48,7 +45,6 @@ class ImportSettings(MethodSettings):
         high=2**20,
         unset="auto",
     )
-    file: str = ""
 
     @property
     def method(self) -> Method:

@@ -1,11 +1,9 @@
-"""Weights in .npz and safetensors files, named as PyTorch names them."""
+"""Weights in .npz and safetensors files."""
 
 import json
 import re
 import zipfile
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +14,11 @@ from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError, reading, require_room
 from fieldlab.core.files import write_bytes, written_whole
 from fieldlab.core.npy import read_npz
-from fieldlab.core.text import natural
+from fieldlab.exchange.single_layers import from_rows
+from fieldlab.nn.network import Network
 from fieldlab.runs.run import AnyRun
 
-SAFETENSOR_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2"}
-BIAS_NAMES = (
-    ("weights?|kernel", "bias"),
-    ("coefs?", "intercepts?"),
-    (r"(?<![a-z])w(?![a-z])", "b"),
-)
+SAFETENSOR_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4"}
 WEIGHT_ENDINGS = {
     ".safetensors",
     ".onnx",
@@ -48,27 +42,38 @@ def holds_weights(path: Path) -> bool:
     return path.suffix.lower() in WEIGHT_ENDINGS
 
 
-@dataclass(frozen=True, eq=False)
-class FoundLayer:
-    name: str
-    weight: Array  # outputs first
-    bias: Array | None
-    activation: str | None = None  # where the file says
-
-
-@dataclass(frozen=True, eq=False)
-class Found:
-    layers: list[FoundLayer]
-    complete: bool  # whether these layers, in order, may be all that the network does
-
-
-def named_arrays(run: AnyRun) -> dict[str, Array]:
-    network, arrays = run.network, {}
+def named_arrays(network: Network) -> dict[str, Array]:
+    """As PyTorch would name them."""
+    arrays = {}
     head = "classifier" if network.classifies else "decoder"
     for part, layers in (("encoder", network.encoder), (head, network.decoder)):
         for i, layer in enumerate(layers):
-            arrays[f"{part}.{i}.weight"], arrays[f"{part}.{i}.bias"] = layer.weight, layer.bias
+            arrays[f"{part}.{i}.weight"] = layer.weight
+            arrays[f"{part}.{i}.bias"] = layer.bias
     return arrays
+
+
+def arrays_to_write(run: AnyRun) -> dict[str, Array]:
+    """Imported weights go out under their own names, in their own layout and precision."""
+    stored = run.stored
+    if stored is None:
+        return named_arrays(run.network)
+    if not any(stage.merged for stage in run.stages):
+        return stored.arrays
+    # With one layer merged alone, the rest of the file would no longer fit it.
+    places = [layer for layer in stored.layers if run.settings.layer in (None, layer.name)]
+    arrays = {}
+    for place, layer in zip(places, run.network.layers, strict=True):
+        weight = from_rows(layer.weight, stored.weight(place).shape[1:])
+        arrays[place.weight] = weight.transpose(np.argsort(stored.axes(place)))
+        if place.bias:
+            arrays[place.bias] = layer.bias
+        elif layer.bias.any():
+            raise FieldlabError(
+                f"The refit gave {place.name} a bias, which this file has no place for. Export "
+                "to ONNX, or merge with --outgoing sum."
+            )
+    return {name: np.ascontiguousarray(a, stored.arrays[name].dtype) for name, a in arrays.items()}
 
 
 def description(run: AnyRun) -> dict[str, Any]:
@@ -81,7 +86,9 @@ def description(run: AnyRun) -> dict[str, Any]:
         facts["preparation"] = msgspec.to_builtins(run.preparation)
     if run.preparation and run.preparation.classes:
         facts["classes"] = list(run.preparation.classes)
-    for layer in range(run.network.depth):
+    if run.class_names:
+        facts["classes"] = list(run.class_names)
+    for layer in range(run.network.depth if run.stages else 0):
         if (units := run.unit_map(layer)) is not None:
             facts[f"unit_map.{layer}"] = units.tolist()
     return facts
@@ -93,30 +100,35 @@ def write_npz(run: AnyRun, path: Path) -> None:
         for name, value in description(run).items()
     }
     with written_whole(path) as file:
-        np.savez(file, allow_pickle=False, **named_arrays(run), **extras)
+        np.savez(file, allow_pickle=False, **arrays_to_write(run), **extras)
 
 
 def write_safetensors(run: AnyRun, path: Path) -> None:
     from safetensors.numpy import save
 
     metadata = {name: json.dumps(value) for name, value in description(run).items()}
-    write_bytes(path, save(named_arrays(run), metadata))
+    write_bytes(path, save(arrays_to_write(run), metadata))
 
 
-def read_npz_layers(path: Path) -> Found:
+def read_npz_weights(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The arrays, and the description that Fieldlab's own exports have."""
     arrays = read_npz(path)
-    stated = arrays.pop("activations").ravel().tolist() if "activations" in arrays else None
-    return _find_layers(arrays, stated)
+    facts = {n: arrays.pop(n).tolist() for n in list(arrays) if n.startswith(DESCRIBING_NAMES)}
+    if "preparation" in facts:
+        with reading(path, "an .npz file"):
+            facts["preparation"] = json.loads(facts["preparation"])
+    return {name: a for name, a in arrays.items() if a.dtype.kind in "iuf"}, facts
 
 
-def read_safetensors_layers(path: Path) -> Found:
+def read_safetensors(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
     import safetensors
 
     require_room(path.name, [path.stat().st_size // 2], 6)
     arrays = {}
     with reading(path, "a safetensors, .npz or ONNX file"):
         with safetensors.safe_open(path, "np") as file:
-            stated = json.loads((file.metadata() or {}).get("activations", "null"))
+            given = file.metadata() or {}
+        facts = {name: json.loads(given[name]) for name in DESCRIBING_NAMES if name in given}
         for name, tensor in safetensors.deserialize(path.read_bytes()):  # type: ignore[no-untyped-call]
             if tensor["dtype"] == "BF16":  # NumPy has no such type; it is float32's upper half
                 values = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(
@@ -127,69 +139,4 @@ def read_safetensors_layers(path: Path) -> Found:
             else:
                 continue
             arrays[name] = values.reshape(tensor["shape"])
-    return _find_layers(arrays, stated)
-
-
-def _find_layers(arrays: Mapping[str, Array], activations: list[str] | None) -> Found:
-    floats = {
-        name: array for name, array in arrays.items() if array.dtype.kind == "f" and array.size
-    }
-    names = sorted(
-        (n for n, a in floats.items() if a.ndim in (2, 4)),
-        key=lambda n: (not n.startswith("enc"), natural(n)),
-    )
-    if not names:
-        raise FieldlabError("This file holds no dense or convolutional layer.")
-    biases = {name: _bias_name(name, floats) for name in names}
-    layers = [
-        FoundLayer(re.sub(r"[./](weight|kernel)$", "", n), floats[n], floats.get(biases[n] or ""))
-        for n in names
-    ]
-    if _inputs_first(layers):
-        layers = [
-            replace(x, weight=x.weight.T if x.weight.ndim == 2 else x.weight.transpose(3, 2, 0, 1))
-            for x in layers
-        ]
-    if (
-        activations is None
-        and names[0] == "encoder.0.weight"
-        and names[-1].startswith("decoder.0")
-        and len(names) == 2
-    ):
-        activations = ["sigmoid"] * 2
-    layers = _in_running_order(layers)
-    if activations and len(activations) == len(layers):
-        layers = [replace(x, activation=str(a)) for x, a in zip(layers, activations, strict=True)]
-    # Arrays left over, such as a batch norm's, do something that we would leave out.
-    return Found(layers, floats.keys() <= {*names, *biases.values()})
-
-
-def _bias_name(weight: str, arrays: Mapping[str, Array]) -> str | None:
-    for word, partner in BIAS_NAMES:
-        pattern = re.sub(word, partner, re.escape(weight), flags=re.I)
-        for name, array in arrays.items():
-            if name != weight and array.ndim == 1 and re.fullmatch(pattern, name, re.I):
-                return name
-    return None
-
-
-def _inputs_first(layers: list[FoundLayer]) -> bool:
-    """scikit-learn and Keras store a layer the other way round; a bias's length tells."""
-    for layer in layers:
-        if layer.bias is not None and layer.weight.shape[0] != layer.weight.shape[-1]:
-            return len(layer.bias) == int(layer.weight.shape[-1])
-    return any(re.search("coef|kernel", layer.name) for layer in layers)
-
-
-def _in_running_order(layers: list[FoundLayer]) -> list[FoundLayer]:
-    """Names such as `head` and `input` do not sort; then the shapes may give the order."""
-    for start in layers[:20]:
-        chain, rest = [start], [layer for layer in layers if layer is not start]
-        while following := next(
-            (x for x in rest if x.weight.shape[1] == len(chain[-1].weight)), None
-        ):
-            chain.append(following)
-            rest.remove(following)
-        if not rest:
-            return chain
-    return layers
+    return dict(sorted(arrays.items())), facts

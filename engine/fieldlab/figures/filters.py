@@ -16,6 +16,7 @@ from fieldlab.nn.network import Network
 
 GIF_WIDTH, FRAME_MILLISECONDS, LAST_FRAME_MILLISECONDS = 720, 120, 1500
 MOST_NAMES = 120
+ENDINGS = (".png", ".svg", ".pdf")
 Frame = tuple[str, mosaic.Pixels]  # a caption and tiles
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import ModelProto
 
-from fieldlab.compute.pool import WORKERS, spread
+from fieldlab.compute.pool import spread, workers
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError, require_memory
@@ -128,7 +128,7 @@ def latencies(graphs: Sequence[Graph], rounds: int = 30, seconds: float = 3) -> 
     They take turns, so a slow spell of the computer hits them alike. Slow models stop short of
     `rounds` once `seconds` have passed.
     """
-    sessions = [Session(graph.content, WORKERS) for graph in graphs]
+    sessions = [Session(graph.content, workers()) for graph in graphs]
     times: list[list[float]] = [[] for _ in graphs]
     deadline = time.perf_counter() + seconds
     for turn in range(1 + rounds):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Growing(Method):
     name = command = "grow"
     title = "Grown"
+    dead_remedy = "Grow again with a lower RBM rate, or remove them by merging."
 
     def __init__(self, settings: "GrowSettings") -> None:
         self._settings = settings

@@ -9,14 +9,18 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
-from fieldlab.merging.merger import agglomerate, merger_for
+from fieldlab.merging.merger import agglomerate, merger_for, paying_as_members
 from fieldlab.merging.scan import Scan
-from fieldlab.runs.run import AnyRun, watched
+from fieldlab.nn import metrics
+from fieldlab.nn.network import Network
+from fieldlab.runs.run import AnyRun, finish, watched
 from fieldlab.runs.stage import Merged, Stage
 
 # Algorithm 2 may stop only once its error is this close to the uncut network's. Further off, a
 # small gain only means that this step of τ happened to free few filters.
 NEAR_UNCUT = 1.05
+# Half of the 1% that is promised, because the test samples move a little differently.
+ALLOWED_RISE = 0.005
 
 
 def offline_feature_extraction(
@@ -26,7 +30,7 @@ def offline_feature_extraction(
     from fieldlab.autoencoders.training import train
 
     cut = Cut(tau)
-    merging = merging or MergeSettings()
+    merging = replace(merging or MergeSettings(), objective="paper")
     run = yield from watched(train(data, settings))  # TRAIN_AE
     merger = merger_for(run, data, 0, merging)  # the filters, and their similarities
     merged = agglomerate([(merger, cut)])  # AGGLOMCLUSTERING
@@ -96,13 +100,23 @@ def auto_merge(
     scan = Scan(run, data, merger_for(run, data, layer, settings))
     yield scan.run
     tau = yield from choose_tau(scan, settings.scan_tolerance)
-    yield from retrained(scan.run, data, scan.stage_at(tau), scan.final_iterations)
+    yield from retrained(
+        scan.run, data, scan.stage_at(tau), scan.final_iterations, scan.merged(tau).network
+    )
 
 
 def retrained(
-    run: AnyRun, data: Dataset | None, stage: Stage, iterations: int | None
+    run: AnyRun,
+    data: Dataset | None,
+    stage: Stage,
+    iterations: int | None,
+    previewed: Network | None = None,
 ) -> Iterator[AnyRun]:
-    """The run with this stage added, as that trains on in the run's own way."""
+    """The run with this merge added, as it trains on in the run's own way.
+
+    `previewed` is the network that the merge gave at once, if the stage's has trained since.
+    """
+    stage = paying_as_members(run, stage)
     stage = replace(stage, planned=run.method.retraining if iterations is None else iterations)
     if stage.planned and data is None:
         raise FieldlabError("A network can be retrained only with its data.")
@@ -113,4 +127,20 @@ def retrained(
         rival=run.rival if run.growth else None,
     )
     for now in run.method.retrain(stage, data) if data else [stage]:
+        if now.scores and data:
+            now = _no_worse(now, previewed or stage.network, run, data)
         yield run.working_on(now, "Retraining" if stage.planned else "")
+
+
+def _no_worse(stage: Stage, previewed: Network, run: AnyRun, data: Dataset) -> Stage:
+    """Retraining lowers the objective, which can cost some error. If that breaks the preview's
+    promise on the training samples, the previewed network is kept."""
+    assert stage.merging and stage.scores
+    if not stage.iterations or stage.merging.objective == "paper":
+        return stage
+    promised = metrics.error(previewed, data.train)
+    allowed = promised + ALLOWED_RISE * (1 if previewed.classifies else promised)
+    if stage.scores.train_error <= allowed:
+        return stage
+    kept = replace(stage, network=previewed, planned=0, history=(), inherited=0, scores=None)
+    return replace(finish(run.method.retrain(kept, data)), planned=stage.planned, reverted=True)

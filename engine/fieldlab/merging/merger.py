@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldlab.clustering.clusters import centroids, cluster_sums
+from fieldlab.clustering.clusters import REMOVED, centroids, cluster_sums
 from fieldlab.clustering.dendrogram import Cut, Tree
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.refit import Refit
@@ -95,6 +95,19 @@ class Merger:
 def merger_for(run: AnyRun, data: Dataset | None, index: int, settings: MergeSettings) -> Merger:
     samples = data.train if data else None
     return Merger(run.network, index, samples, settings, run.method.nonnegative)
+
+
+def paying_as_members(run: AnyRun, stage: Stage) -> Stage:
+    """Duplicates share their outgoing weights, so they pay less decay than their centroid would,
+    and retraining would shrink it. Unless the paper's way is asked for, it pays as they did."""
+    assert stage.merging
+    if not run.method.can_carry_on or stage.merging.objective == "paper":
+        return stage
+    units = stage.merged[0].units
+    before = run.stages[-1].members
+    counts = np.ones(len(units)) if before is None else before
+    members = np.bincount(units[units != REMOVED], counts[units != REMOVED]).astype(np.intp)
+    return replace(stage, members=members) if members.max() > 1 else stage
 
 
 def agglomerate(cuts: Sequence[tuple[Merger, Cut]]) -> Stage:

@@ -9,7 +9,7 @@ import numpy as np
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.data.dataset import Dataset
-from fieldlab.merging.merger import Merger, agglomerate
+from fieldlab.merging.merger import Merger, agglomerate, paying_as_members
 from fieldlab.nn import metrics
 from fieldlab.runs.run import AnyRun, ScanPoint, finish
 from fieldlab.runs.stage import Stage
@@ -60,14 +60,14 @@ class Scan:
 
     def stage_at(self, tau: float) -> Stage:
         """To go on from. With no retraining wanted, the scan's own is dropped too."""
-        stage = self._merged(tau) if self.final_iterations == 0 else self._tried[tau]
+        stage = self.merged(tau) if self.final_iterations == 0 else self._tried[tau]
         return replace(stage, inherited=stage.iterations, history=(), scores=None, scanned=True)
 
-    def _merged(self, tau: float) -> Stage:
-        return agglomerate([(self._merger, Cut(tau))])
+    def merged(self, tau: float) -> Stage:
+        return paying_as_members(self.run, agglomerate([(self._merger, Cut(tau))]))
 
     def _try(self, tau: float) -> Stage:
-        stage = replace(self._merged(tau), planned=self._iterations)
+        stage = replace(self.merged(tau), planned=self._iterations)
         return finish(self.run.method.retrain(stage, self._trial_data))
 
 

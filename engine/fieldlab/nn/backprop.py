@@ -91,7 +91,9 @@ class Objective:
         pull, sparsity = np.zeros(network.decoder[0].inputs, np.float32), 0.0
         if loss.sparsity_target:
             sums = collect(lambda block: self._encode(network, block), self._blocks)
-            sparsity, slope = kl_sparsity(loss.sparsity_target, np.sum(sums, 0) / count)
+            sparsity, slope = kl_sparsity(
+                loss.sparsity_target, np.sum(sums, 0) / count, loss.members
+            )
             pull[:] = loss.sparsity_weight * slope
 
         total = Evaluation(vector, np.zeros_like(vector), 0.0, 0.0, sparsity)
@@ -105,8 +107,8 @@ class Objective:
         total.objective += loss.sparsity_weight * sparsity
         if loss.penalty:
             parts = network.split(total.gradient)
-            for layer, (weight, _) in zip(network.layers, parts, strict=True):
-                value, gradient = loss.penalty(layer.weight)
+            for i, (weight, _) in enumerate(parts):
+                value, gradient = loss.penalty_of(i, network.layers[i].weight)
                 total.objective += value
                 weight += gradient
         return total

@@ -50,6 +50,17 @@ def squared_distances(points: Floats) -> Floats:
     return np.asarray(np.maximum(gram.diagonal() + gram.diagonal()[:, None] - 2 * gram, 0))
 
 
+def near_chance(accuracy: float, classes: int) -> list[str]:
+    """A warning, if a trained classifier is hardly better than guessing."""
+    chance = 1 / classes
+    if accuracy > chance + 0.25 * (1 - chance):
+        return []
+    return [
+        f"The accuracy is {accuracy:.1%}, where guessing gives {chance:.1%}. The data may not be "
+        "going in as the network expects: check --mean, --std, --bgr, --scale and --classes."
+    ]
+
+
 def confusion(predicted: Array, labels: Array, classes: int) -> Array:
     """Counts, with a row for each true class and a column for each answer."""
     return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)

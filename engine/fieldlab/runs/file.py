@@ -47,6 +47,8 @@ def _migrate(document: dict[str, Any]) -> None:
     if document["version"] > 1:
         return
     for stage in document["run"]["stages"]:
+        if stage["merging"]:
+            stage["merging"]["objective"] = "paper"
         if stage["scanned"] and stage["planned"] and document["method"] == "train":
             usual = 50 if document["run"]["settings"]["optimizer"] == "paper" else 10
             given = stage["merging"]["scan_iterations"]
@@ -72,7 +74,8 @@ def read_run(path: Path, settings_by_method: Mapping[str, type]) -> AnyRun:
         )
         inputs = {stage.network.inputs for stage in run.stages}
         if (
-            not (run.stages or run.growth)
+            not (run.stages or run.growth or run.graphs)
+            or any(stage.content is None for stage in (*run.graphs[:1], *run.graphs[-1:]))
             or len(inputs | ({run.data.inputs} if run.data else set())) > 1
         ):
             raise ValueError("its networks are missing, or do not fit its data")

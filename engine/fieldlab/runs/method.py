@@ -24,6 +24,7 @@ class Method:
     knows_activations = True
     retraining = 0  # iterations after a merge, unless the user says; 0 if it cannot retrain
     can_carry_on = False  # whether it can train further, and be rivalled from scratch
+    dead_remedy = "Merging removes them at no cost."
     file = ""  # that it was imported from
 
     def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 
 from fieldlab.data.dataset import Dataset
+from fieldlab.data.for_model import with_outputs
 from fieldlab.data.load import reload
 from fieldlab.data.preparation import Preparation
 from fieldlab.runs.run import AnyRun
@@ -22,6 +23,15 @@ def with_data(
     if data.source != run.data:
         run = replace(run, data=data.source)
     return run, run.method.judged(run, data)
+
+
+def as_the_run_read_it(run: AnyRun, data: Dataset) -> Dataset:
+    """A program may load the file for itself, and so prepare it otherwise than the model needs."""
+    if run.data is None or data.source == run.data:
+        return data
+    if run.data.location and data.source.location == run.data.location:
+        return reload(run.data)
+    return with_outputs(data, run.preparation.classes) if run.preparation else data
 
 
 def preparation_of(run: AnyRun) -> Preparation:

@@ -15,9 +15,11 @@ from fieldlab.data.preparation import Preparation
 from fieldlab.data.readers.raw import image_shape
 from fieldlab.data.source import DataSource
 from fieldlab.nn.network import Network
+from fieldlab.runs.graph_record import GraphStage
 from fieldlab.runs.growth_record import Growth
 from fieldlab.runs.method import Method, MethodSettings
 from fieldlab.runs.stage import Stage
+from fieldlab.runs.stored_weights import StoredWeights
 
 S = TypeVar("S", bound=MethodSettings, covariant=True)
 T = TypeVar("T")
@@ -43,6 +45,9 @@ class Run(Generic[S]):
     scan: tuple[ScanPoint, ...] = ()  # Algorithm 2's steps, if it chose the last merge
     rival: Stage | None = None
     growth: Growth | None = None
+    graphs: tuple[GraphStage, ...] = ()  # in place of `stages`, for an ONNX model
+    stored: StoredWeights | None = None  # the file that a chain or a layer was imported from
+    class_names: tuple[str, ...] = ()  # of the outputs, where a file named them
     activity: str = ""  # what was under way; empty once the method has ended
     progress: tuple[int, int] = (0, 0)  # of that activity: done, planned
     scanning: bool = False  # whether that activity is Algorithm 2's scan
@@ -76,11 +81,16 @@ class Run(Generic[S]):
     def inputs(self) -> list[str]:
         """The files and folders that the run was made from, which nothing may write over."""
         places = [self.data.location, self.data.beside] if self.data else []
-        places.append(self.method.file)
+        places += [self.method.file, getattr(self.settings, "classes", None) or ""]
         return [place for place in places if Path(place).is_absolute()]
 
     @property
     def network(self) -> Network:
+        if self.graphs:
+            raise FieldlabError(
+                "This run holds an ONNX model, which is no chain of layers. It can be merged by "
+                "τ, by its multiply-adds or within a loss, applied, and exported."
+            )
         if not self.stages:
             raise FieldlabError("This run was stopped before it had a network. Grow it to the end.")
         return self.stages[-1].network
@@ -90,6 +100,8 @@ class Run(Generic[S]):
         """Of one input, and so of one filter."""
         if self.data:
             return self.data.shape
+        if self.graphs:
+            return self.graphs[0].sample_shape
         inputs = self.network.inputs
         return self.method.input_shape() or image_shape(inputs) or (inputs,)
 
@@ -109,9 +121,8 @@ class Run(Generic[S]):
 
     @property
     def seconds(self) -> float:
-        return sum(stage.seconds for stage in self.stages) + (
-            self.growth.seconds if self.growth else 0
-        )
+        parts = (*self.stages, *self.graphs, self.growth)
+        return sum(part.seconds for part in parts if part)
 
     @property
     def accuracies(self) -> tuple[float | None, float | None]:

@@ -52,6 +52,9 @@ class Stage:
     merged: tuple[Merged, ...] = ()
     merging: MergeSettings | None = None
     scanned: bool = False  # whether Algorithm 2 chose τ
+    members: Ints | None = None  # for how many of the original units each one pays
+    reverted: bool = False  # whether its retraining raised the error, and was taken back
+    within: float | None = None  # the rise of the error that was allowed in choosing τ
     inherited: int = 0  # iterations that its starting network had in that scan
     layer: int | None = None  # the one layer of a stack that this stage trains
     changed_from: dict[str, float | None] | None = None  # settings as they were before this stage

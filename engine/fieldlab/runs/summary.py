@@ -8,6 +8,8 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
 
+MANY_DEAD = 0.1  # of the units
+
 
 def data_summary(data: Dataset) -> dict[str, Any]:
     return {
@@ -32,8 +34,10 @@ def run_summary(run: AnyRun) -> dict[str, Any]:
         figures |= stage_summary(last)
         figures["filters"] = last.network.sizes[last.merged[0].layer if last.merged else 0]
         figures["parameters"] = last.network.parameters
+        figures["multiply_adds"] = last.network.multiply_adds
         if last.merged:
             figures["tau"] = last.merged[0].tau
+            figures["flops"] = last.network.multiply_adds / run.stages[-2].network.multiply_adds
     figures |= run.method.figures(run)
     if run.scan:
         figures["scan"] = [vars(point) for point in run.scan]
@@ -51,9 +55,41 @@ def remarks(run: AnyRun) -> list[str]:
     """What a user should know of an unusual result."""
     notes = run.method.remarks(run)
     scores = run.stages[-1].scores if run.stages else None
-    if scores and scores.dead_units == sum(run.network.sizes):
-        notes.append(
-            "Every filter is dead: the network gives the same output for every image. The images "
-            "hardly vary, or the penalties are too strong for them; try a smaller decay α."
-        )
+    if scores:
+        notes += _of_dead_units(run, scores.dead_units)
+    if run.stages and run.stages[-1].reverted:
+        notes.append("Retraining raised the error, so the merge is kept as it was previewed.")
+    if run.scan and not run.scanning and run.stages[-1].scanned:
+        notes.append(_why_the_scan_stopped(run))
     return [note for note in notes if note]
+
+
+def _of_dead_units(run: AnyRun, dead: int) -> list[str]:
+    units = sum(run.network.sizes)
+    if dead == units:
+        return [
+            "Every filter is dead: the network gives the same output for every sample. Either the "
+            f"samples hardly vary, or the settings do not suit them. {run.method.dead_remedy}"
+        ]
+    if dead < MANY_DEAD * units:
+        return []
+    return [
+        f"{dead:,} of the {units:,} units are dead: they answer every sample alike. "
+        f"{run.method.dead_remedy}"
+    ]
+
+
+def _why_the_scan_stopped(run: AnyRun) -> str:
+    tau = run.stages[-1].merged[0].tau
+    *earlier, last = run.scan
+    if last.tau == tau or not earlier:
+        return (
+            f"Auto merged little or nothing: every step up to τ = {last.tau:g} still lowered the "
+            "error. To trade some error for size, merge within a few percent (--within)."
+        )
+    chosen = earlier[-1]
+    gain = 1 - last.error / chosen.error if chosen.error else 0.0
+    return (
+        f"Auto stopped at τ = {tau:g}, with {chosen.filters} filters, because the {last.filters} "
+        f"at τ = {last.tau:g} changed the training error by only {-gain:+.1%}."
+    )

@@ -23,6 +23,7 @@ class Raw:
     column_major: bool = False  # flat rows only
     full_scale: float | None = None  # the value that means 1, where the format says
     paper_split: tuple[int, int] | None = None
+    class_order: tuple[str, ...] = ()  # where the set has an order of its own
     names: list[str] = field(default_factory=list)  # of the samples: their files, or their IDs
     # Of a table: each column of x by name, with the words that its numbers stand for, if any.
     columns: dict[str, tuple[str, ...] | None] = field(default_factory=dict)

@@ -1,0 +1,155 @@
+"""A data set's rows, as an ONNX model takes them: in its size, layout and scale."""
+
+import json
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from PIL import Image
+
+from fieldlab.core.arrays import Floats, Ints, Rows, as_floats
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.text import spelt
+from fieldlab.data.for_model import Expected
+from fieldlab.data.preparation import Preparation
+from fieldlab.graphs.graph import Graph
+from fieldlab.graphs.settings import FeedSettings
+
+
+def picture_shape(graph: Graph) -> tuple[int, ...] | None:
+    """Height × width (× channels), if the model takes pictures."""
+    if graph.input.layout == "flat":
+        return None
+    shape = graph.sample_shape
+    shape = (*shape[1:], shape[0]) if graph.input.layout == "channels first" else shape
+    return shape[:2] if shape[2] == 1 else shape
+
+
+def class_count(graph: Graph) -> int:
+    return max(math.prod(graph.output.shape), 2) if graph.output.is_scores else 0
+
+
+def own_preparation(graph: Graph) -> Preparation | None:
+    """Where Fieldlab exported the model. The graph itself scales a table, and inverts."""
+    for entry in graph.wiring.model.metadata_props:
+        if entry.key == "preparation":
+            with suppress(ValueError):
+                known = msgspec.convert(json.loads(entry.value), Preparation)
+                if len(known.shape) == 1:
+                    known = replace(known, low=(0.0,), high=(1.0,), as_they_are=True)
+                return replace(known, invert=False)
+    return None
+
+
+def expected_by(graph: Graph, class_names: tuple[str, ...]) -> Expected:
+    own = own_preparation(graph)
+    picture = picture_shape(graph)
+    names = class_names or graph.output.class_names or (own.classes if own else ())
+    return Expected(
+        own.shape if own else picture or graph.sample_shape,
+        picture is not None,
+        class_count(graph),
+        names if len(names) == class_count(graph) else (),
+        own,
+    )
+
+
+def fitted_to(graph: Graph, shape: tuple[int, ...]) -> Graph:
+    """Where the model leaves a picture's size open, the data settles it."""
+    if graph.input.layout == "flat" or len(shape) == 1:
+        return graph
+    height, width, channels = (*shape, 1)[:3]
+    first = graph.input.layout == "channels first"
+    given = (channels, height, width) if first else (height, width, channels)
+    sizes = zip(graph.input.shape, given, strict=True)
+    return graph.for_samples(tuple(stated or size for stated, size in sizes))
+
+
+class RowFeed:
+    """Converts a batch when it is asked for, so that the rows stay as small as they are.
+
+    With `own_values` the model gets the file's own numbers, such as 0…255, and not 0…1.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        rows: Rows,
+        preparation: Preparation,
+        settings: FeedSettings,
+        own_values: bool,
+    ) -> None:
+        self._graph = graph
+        self._rows = rows
+        self._preparation = preparation
+        self._settings = settings
+        self._own_values = own_values
+        self._picture = picture_shape(graph)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, which: Ints | slice, /) -> Floats:
+        x = as_floats(self._rows[which])
+        if self._own_values:
+            x = self._preparation.restored(x)
+        if self._picture and len(self._preparation.shape) > 1:
+            x = self._normalised(self._resized(x))
+            if self._graph.input.layout == "channels first":
+                x = np.moveaxis(x, -1, 1)
+            return np.ascontiguousarray(x, np.float32)
+        x = self._normalised(self._with_category_indices(x))
+        if x.shape[1] != math.prod(self._graph.sample_shape):
+            raise FieldlabError(
+                f"The model takes samples of {spelt(self._graph.sample_shape)}, and these have "
+                f"{x.shape[1]:,} values."
+            )
+        return x.reshape(len(x), *self._graph.sample_shape)
+
+    def _resized(self, x: Floats) -> Floats:
+        """Samples × height × width × channels, of the model's size."""
+        assert self._picture
+        height, width, channels = (*self._picture, 1)[:3]
+        x = x.reshape(len(x), *self._preparation.shape[:2], -1)
+        if x.shape[3] == 3 and channels == 1:
+            x = (x @ np.array([0.299, 0.587, 0.114], np.float32))[..., None]
+        if x.shape[3] not in (1, channels):
+            raise FieldlabError(
+                f"The model takes {channels} channels, and these have {x.shape[3]}."
+            )
+        if x.shape[1:3] != (height, width):
+            planes = np.moveaxis(x, -1, 1).reshape(-1, *x.shape[1:3])
+            sized = [
+                Image.fromarray(p).resize((width, height), Image.Resampling.BILINEAR)
+                for p in planes
+            ]
+            x = np.moveaxis(np.array(sized).reshape(len(x), -1, height, width), 1, -1)
+        x = np.broadcast_to(x, (len(x), height, width, channels))
+        return x[..., ::-1] if self._settings.bgr else x
+
+    def _normalised(self, x: Floats) -> Floats:
+        """Along the last axis: a picture's channels, or a table's columns."""
+        for name in ("mean", "std"):
+            values = getattr(self._settings, name)
+            if values and len(values) not in (1, x.shape[-1]):
+                raise FieldlabError(f"{name} has {len(values)} values, and needs {x.shape[-1]}.")
+        if self._settings.mean:
+            x = x - np.array(self._settings.mean, np.float32)
+        if self._settings.std:
+            x = np.divide(x, self._settings.std, dtype=np.float32)
+        return x
+
+    def _with_category_indices(self, x: Floats) -> Floats:
+        """Our own exports take a category by its index, and spread it out themselves."""
+        columns = self._preparation.columns
+        if not len(columns) == math.prod(self._graph.sample_shape) < x.shape[1]:
+            return x
+        ends = np.cumsum([len(column.categories) or 1 for column in columns])
+        parts = zip(columns, np.split(x, ends[:-1], axis=1), strict=True)
+        values = [
+            np.where(part.any(axis=1), part.argmax(axis=1), -1) if column.categories else part[:, 0]
+            for column, part in parts
+        ]
+        return np.stack(values, axis=1, dtype=np.float32)

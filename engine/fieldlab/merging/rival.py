@@ -1,0 +1,41 @@
+"""A fair rival for a merged autoencoder: the same size, from scratch."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fieldlab.autoencoders.settings import TrainSettings
+from fieldlab.autoencoders.training import fit, from_scratch_as
+from fieldlab.data.dataset import Dataset
+from fieldlab.merging.merger import merger_for
+from fieldlab.runs.run import AnyRun, Run, watched
+
+
+def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
+    """Train a network of the run's present size from scratch, for as many iterations in all.
+
+    It becomes the `rival` of the runs that are yielded. Both must minimise one objective, so
+    merges whose units paid as their members are first done again as Algorithm 1 is printed.
+    """
+    if any(stage.members is not None for stage in run.stages):
+        run = yield from watched(_as_printed(run, data))
+    iterations = sum(stage.iterations + stage.inherited for stage in run.stages)
+    for stage in from_scratch_as(run, data, run.network.sizes[0], iterations):
+        yield run.rivalled_by(stage, "Training the rival")
+
+
+def _as_printed(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
+    """The same stages, with the same clusters, each retrained on the plain objective."""
+    first = next(i for i, stage in enumerate(run.stages) if stage.members is not None)
+    done = replace(run, stages=run.stages[:first], rival=None)
+    for index, old in enumerate(run.stages[first:], first):
+        network = done.network
+        merging = old.merging and replace(old.merging, objective="paper")
+        if merging:
+            network = merger_for(done, data, 0, merging).merged(old.merged[0].units)
+        planned = old.inherited + old.planned
+        start = replace(old, network=network, merging=merging, planned=planned, inherited=0)
+        start = replace(start, members=None, history=(), scores=None)
+        for stage in fit(start, data, run.settings_at(index)):
+            now = done.working_on(stage, "Retraining as in the paper")
+            yield now
+        done = now
