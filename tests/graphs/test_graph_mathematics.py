@@ -61,7 +61,7 @@ def test_the_correction_minimises_its_objective(random, monkeypatch, rows, recti
         excess[bounds] = excess[bounds].clip(0)
         return (excess**2).sum() + ridge * (values[:-1] ** 2).sum()
 
-    weights, bias = correction(Equations(x.copy(), gaps, bounds if rectified else None), True)
+    weights, bias = correction(Equations(x.copy(), gaps, bounds), True)
     np.testing.assert_allclose(
         [*weights[:, 0], *bias], minimize(objective, np.zeros(11)).x, atol=1e-3
     )

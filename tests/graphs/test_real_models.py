@@ -37,7 +37,11 @@ def test_an_old_file_with_a_batch_of_one(shared):
 def test_a_residual_network(shared, random):
     graph = read_graph(shared / "models" / "cifar-resnet20.onnx")
     with np.load(shared / "cifar10" / "cifar10-sample.npz") as data:
-        x = (data["x_train"][random.permutation(1000)[:400]] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+        x = (data["x_train"][random.permutation(1000)[:400]] / 255 - [0.485, 0.456, 0.406]) / [
+            0.229,
+            0.224,
+            0.225,
+        ]
     x = x.transpose(0, 3, 1, 2).astype(np.float32)
     small = shrink(graph, x[:100], graph.structure.sizes_for(0.7)).graph
     assert np.mean(small.classes(x[100:]) == graph.classes(x[100:])) > 0.75

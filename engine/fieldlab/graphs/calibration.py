@@ -9,17 +9,18 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.graph import Graph
 from fieldlab.graphs.inputs import Feed
 
-MOST_PICTURES = 2048  # however long the feed is
+MOST_PICTURES = 1024  # however long the feed is
 MOST_ROWS = 8192  # for a table, whose rows are small and give one equation each
-VIEWS_OF_A_PICTURE = 2
+LEAST_PICTURES = 200  # fewer are filled up with views
+MOST_VIEWS_OF_A_PICTURE = 16
 LARGEST_SHIFT = 1 / 8  # of a picture's side
 
 
 class Calibration:
     """Equal batches of samples in a fixed random order, so that the first few are a fair draw.
 
-    A deep layer has few places in a picture and many weights, so a few hundred pictures would be
-    learnt by heart. Mirrored and shifted views follow the pictures themselves. They need not keep
+    A deep layer has few places in a picture and many weights, so a handful of pictures would be
+    learnt by heart. Mirrored and shifted views then follow the pictures. They need not keep
     a picture's class, because the target is always what the original model makes of them.
     """
 
@@ -30,7 +31,8 @@ class Calibration:
         self._feed = feed
         views = min(len(feed), MOST_ROWS)
         if graph.input.layout != "flat":
-            views = min(VIEWS_OF_A_PICTURE * len(feed), MOST_PICTURES)
+            filled = min(MOST_VIEWS_OF_A_PICTURE * len(feed), LEAST_PICTURES)
+            views = min(max(len(feed), filled), MOST_PICTURES)
         self._order = np.random.default_rng(0).permutation(len(feed))[:views]
         self.batch_size = graph.fixed_batch or min(graph.batch_size, views)
         self.batches = math.ceil(views / self.batch_size)

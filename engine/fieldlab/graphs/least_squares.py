@@ -12,7 +12,7 @@ from fieldlab.core.control import checkpoint
 # The ridge, as a share of the inputs' mean variance: more where rows are few for the unknowns.
 LEAST_RIDGE = 0.003
 RIDGE_FOR_FEW_ROWS = 3.0
-RELU_ROUNDS = 5
+RELU_ROUNDS = 3
 MOMENTUM = 0.7
 WORK_IN_BLOCK = 4e9  # multiply-adds between two chances to pause
 
@@ -24,41 +24,46 @@ class Equations:
     inputs: Floats  # rows × columns
     gaps: Floats  # rows × units: what is wanted, less what the layer gives now
     # Where the original's ReLU is off, any value below zero will do: the gap is only a bound.
-    bounds: Mask | None
+    bounds: Mask
 
 
 def correction(equations: Equations, with_bias: bool) -> tuple[Floats, Floats]:
     """What to add to the weights (columns × units) and to the bias (units)."""
     inputs = equations.inputs
     gaps = equations.gaps
+    bounds = equations.bounds
     rows, columns = inputs.shape
     units = gaps.shape[1]
     mean = np.zeros(columns, np.float32)
     if with_bias:
-        mean = inputs.mean(axis=0, dtype=np.float64).astype(np.float32)
+        mean = _mean(inputs)
         inputs -= mean
     solve = _ridge_solver(inputs)
     blocks = _blocks(rows, columns * units)
     weights = np.zeros((columns, units), np.float32)
     bias = np.zeros(units, np.float32)
-    targets = gaps if equations.bounds is None else np.empty_like(gaps)
-    fitted = np.zeros_like(gaps)
+    ahead = weights  # where the weights are heading: aiming from there takes fewer rounds
+    bias_ahead = bias
+    targets = gaps - bounds * np.maximum(gaps, 0)
 
     def retarget(block: slice) -> None:
         """Ask no change of the values that are below their bound already."""
-        assert equations.bounds is not None
-        now = inputs[block] @ weights + bias
-        ahead = now + MOMENTUM * (now - fitted[block])
-        fitted[block] = now
-        slack = np.minimum(ahead - gaps[block], 0)
-        targets[block] = gaps[block] + slack * equations.bounds[block]
+        aim = inputs[block] @ ahead
+        aim += bias_ahead
+        aim -= gaps[block]
+        np.minimum(aim, 0, out=aim)
+        aim *= bounds[block]
+        np.add(aim, gaps[block], out=targets[block])
 
-    for _ in range(1 if equations.bounds is None else RELU_ROUNDS):
-        if equations.bounds is not None:
+    for turn in range(RELU_ROUNDS if bounds.any() else 1):
+        if turn:
             collect(retarget, blocks)
-        weights = solve(targets)
-        if with_bias:
-            bias = targets.mean(axis=0, dtype=np.float64).astype(np.float32)
+        new_weights = solve(targets)
+        new_bias = _mean(targets) if with_bias else bias
+        ahead = new_weights + MOMENTUM * (new_weights - weights)
+        bias_ahead = new_bias + MOMENTUM * (new_bias - bias)
+        weights = new_weights
+        bias = new_bias
     return weights, bias - mean @ weights
 
 
@@ -94,6 +99,10 @@ def _product(left: Floats, right: Floats) -> Floats:
     blocks = _blocks(len(left), total.size // (2 if left is right else 1))
     spread(lambda block: left[block].T @ right[block], blocks, total.__iadd__)
     return total
+
+
+def _mean(rows: Floats) -> Floats:
+    return np.asarray(rows.mean(axis=0, dtype=np.float64), np.float32)
 
 
 def _blocks(rows: int, work_per_row: int) -> list[slice]:

@@ -23,10 +23,9 @@ from fieldlab.graphs.survivors import Plan, Survivors, Weights
 from fieldlab.graphs.walker import Walker
 from fieldlab.graphs.wiring import Wiring
 
-ROWS_FOR_A_COLUMN = 20
+ROWS_FOR_A_COLUMN = 12
 LEAST_ROWS = 16_000
 MOST_VALUES = 100_000_000  # in one layer's equations
-ALL_LAYERS = True
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ class _Fit:
                 gaps -= self.bias
             if shortcut:
                 gaps -= rows_at(shortcut[0], layer.axis, places)
-            return inputs, gaps, wanted <= 0
+            return inputs, gaps, (wanted <= 0) & self.goal.rectified
 
         inputs = np.empty((batches * each, len(matrix)), np.float32)
         gaps = np.empty((len(inputs), len(self.weights)), np.float32)
@@ -130,9 +129,7 @@ class _Fit:
 
         spread(draw, range(batches), store)
         collect(subtract, row_blocks(filled, matrix.size))
-        return Equations(
-            inputs[:filled], gaps[:filled], bounds[:filled] if self.goal.rectified else None
-        )
+        return Equations(inputs[:filled], gaps[:filled], bounds[:filled])
 
     def _amounts(self, room: int) -> tuple[int, int]:
         """How many batches to use, and how many places in each."""
@@ -162,17 +159,8 @@ def _worth_refitting(layers: list[Layer], plan: Plan, wiring: Wiring) -> list[La
     for node in wiring.nodes:
         if not disturbed.isdisjoint(reads(node)):
             disturbed.update(node.output)
-    return [
-        layer
-        for layer in layers
-        if layer in readers
-        or (
-            ALL_LAYERS
-            and layer.input in disturbed
-            and layer.kind != "depthwise"
-            and not layer.obstacle
-        )
-    ]
+    editable = [layer for layer in layers if layer.kind != "depthwise" and not layer.obstacle]
+    return [layer for layer in editable if layer in readers or layer.input in disturbed]
 
 
 def _is_rectified(wiring: Wiring, tensor: str) -> bool:
