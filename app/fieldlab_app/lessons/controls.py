@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QSlider,
     QSpinBox,
+    QStackedWidget,
     QTabBar,
     QWidget,
 )
@@ -31,15 +32,23 @@ ALSO_LOCKED = {
     ],
     "threshold": [f"coefficients_{n}" for n in (1, 2, 3)],
     "train": ["one_step", "restart"],
+    "merge": ["auto", "restack"],
 }
 # These have keys too, so hiding them must also lock them.
-WITH_KEYS = {"train", "merge", "auto", "tau", "threshold"}
+WITH_KEYS = {"train", "merge", "auto", "tau", "threshold", "undo", "redo"}
 
 
 class Controls:
     def __init__(self, control: Callable[[str], QWidget | None]) -> None:
-        self._control = control
+        self._find = control
         self._ring: QFrame | None = None
+        self._barred: set[str] = set()
+
+    def _control(self, name: str) -> QWidget | None:
+        if name != "cut":
+            return self._find(name)
+        keep = self._find("keep")
+        return keep.parentWidget() if keep else None
 
     def restrict(self, lesson: Lesson, step: Step) -> None:
         """This follows the workspace's own refresh, which may enable a control."""
@@ -50,9 +59,22 @@ class Controls:
         named = {*lesson.hide, *step.show, "side"} - {"workspaces"}
         self._hide(named, hidden, self._control("settings"))
         barred = {*lesson.lock, *(hidden & WITH_KEYS)} - {"workspaces"}
-        barred.update(*(others for name, others in ALSO_LOCKED.items() if name in barred))
-        for widget in filter(None, map(self._control, barred)):
-            whole_control(widget).setEnabled(False)
+        if "cut" in hidden | barred:
+            barred.add("tau")
+        # Hiding Merge leaves Auto alone: a lesson may be about Auto.
+        causes = barred - ({"merge"} - set(lesson.lock))
+        barred.update(*(others for name, others in ALSO_LOCKED.items() if name in causes))
+        for name in barred | self._barred:
+            if widget := self._control(name):
+                whole_control(widget).setEnabled(name not in barred)
+        self._barred = barred
+
+    @on_change
+    def keep_hands_off(self, window: QWidget, is_acting: bool) -> None:
+        """While the lesson works the controls, a click would spoil the scene that it is setting."""
+        for pages in window.findChildren(QStackedWidget):
+            if pages.window() is window:
+                pages.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, is_acting)
 
     @on_change
     def _hide(self, named: set[str], hidden: set[str], view: object) -> None:
@@ -75,6 +97,7 @@ class Controls:
         """The workspaces are built anew; only the tabs and the pointer outlast them."""
         self._restrict_switcher(False, False)
         self.point_at("")
+        self._barred = set()
         self._hide(set(), set(), None)
 
     def point_at(self, name: str) -> None:
@@ -124,6 +147,8 @@ def act(widget: QWidget, value: Value) -> None:
             widget.setCurrentIndex(
                 found if (found := widget.findData(value)) >= 0 else texts.index(str(value).lower())
             )
+        elif isinstance(widget, QTabBar) and isinstance(value, int):
+            widget.setCurrentIndex(value)
         elif isinstance(widget, QTabBar):
             widget.setCurrentIndex(
                 [widget.tabText(i).lower() for i in range(widget.count())].index(str(value).lower())

@@ -1,20 +1,27 @@
-"""A lesson is a TOML file. docs/lessons.md describes it."""
+"""A lesson is a TOML file, alone or packed with its runs. docs/lessons.md describes it."""
 
+import hashlib
 import operator
 import re
 import tomllib
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from fieldlab.core.errors import FieldlabError, reading
 from fieldlab.core.text import decoded
+from fieldlab.runs.run import AnyRun
+from fieldlab_app.lessons import packing
 from fieldlab_app.lessons.vocabulary import CONTROLS, EXAMPLES, FACTS
+from fieldlab_app.state import saved_runs
+from fieldlab_app.state.session import WORKSPACES, example
 from fieldlab_assets import LESSONS
 
+FORMAT_VERSION = 2
 MOST_BYTES = 1_000_000
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
@@ -32,7 +39,7 @@ Value = bool | int | float | str
 class Step(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     text: str
     run: str = ""  # an example's name or a file beside the lesson; it opens in its own workspace
-    workspace: Literal["", "merge", "grow", "classify", "compare"] = ""
+    workspace: str = ""
     scene: dict[str, Value] = {}
     show: list[str] = []
     point: str = ""
@@ -56,6 +63,16 @@ class LessonFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True)
 
 class Lesson(LessonFile):
     path: Path = Path()
+    folder: Path = Path()  # where its runs lie
+
+    @property
+    def key(self) -> str:
+        """The same for every copy of the lesson, and another once its questions are changed."""
+        asked = [(step.text, step.question, step.choices, step.answer) for step in self.step]
+        return hashlib.sha256(msgspec.json.encode([self.title, asked])).hexdigest()[:16]
+
+    def run_named(self, name: str) -> AnyRun:
+        return example(name) if name in EXAMPLES else saved_runs.read(self.folder / name)
 
 
 def holds(condition: str, facts: Mapping[str, Value | None]) -> bool:
@@ -72,15 +89,12 @@ def holds(condition: str, facts: Mapping[str, Value | None]) -> bool:
 def filled(text: str, facts: Mapping[str, Value | None]) -> str:
     def value(match: re.Match[str]) -> str:
         found = facts.get(match[1], match[0])
-        return (
-            "…"
-            if found is None
-            else f"{found:.3g}"
-            if isinstance(found, float) and abs(found) < 1000
-            else f"{found:,}"
-            if isinstance(found, int)
-            else str(found)
-        )
+        if found is None:
+            return "…"
+        if isinstance(found, str):
+            return found
+        is_short = isinstance(found, float) and abs(found) < 999
+        return (f"{found:.3g}" if is_short else f"{found:,.0f}").replace("-", "−")
 
     return PLACEHOLDER.sub(value, text)
 
@@ -105,18 +119,20 @@ def _comparisons(condition: str) -> list[tuple[str, ...]]:
 
 def read_lesson(path: Path) -> Lesson:
     with reading(path, "a lesson"):
-        if path.stat().st_size > MOST_BYTES:
+        is_packed = packing.is_packed(path)
+        source = packing.unpack(path) if is_packed else path
+        if source.stat().st_size > MOST_BYTES:
             raise FieldlabError(
                 f"{path.name} is over {MOST_BYTES:,} bytes, the limit for a lesson."
             )
-        text = decoded(path.read_bytes())
+        text = decoded(source.read_bytes())
 
     def fault(problem: str, step: int | None, key: str) -> FieldlabError:
         return FieldlabError(f"{path.name}, line {_line_of(text, step, key)}: {problem}")
 
     try:
         document = tomllib.loads(text)
-        if isinstance(version := document.get("version", 1), int) and version > 1:
+        if isinstance(version := document.get("version", 1), int) and version > FORMAT_VERSION:
             raise fault("this lesson needs a newer Fieldlab.", None, "version")
         parsed = msgspec.convert(document, LessonFile)
     except tomllib.TOMLDecodeError as error:
@@ -138,12 +154,18 @@ def read_lesson(path: Path) -> Lesson:
         if unknown := set(getattr(parsed, key)) - CONTROLS:
             raise fault(f"there is no control named {min(unknown)!r}.", None, key)
     for number, each in enumerate(parsed.step):
-        if found_fault := _fault_of(each, path):
+        if found_fault := fault_of(each):
             raise fault(found_fault[1], number, found_fault[0])
-    return Lesson(**msgspec.structs.asdict(parsed), path=path)
+        is_inside = not is_packed or packing.is_safe(each.run)
+        if each.run not in ("", *EXAMPLES) and not (
+            is_inside and (source.parent / each.run).is_file()
+        ):
+            where = "in" if is_packed else "beside"
+            raise fault(f"{each.run} does not lie {where} the lesson.", number, "run")
+    return Lesson(**msgspec.structs.asdict(parsed), path=path, folder=source.parent)
 
 
-def _fault_of(step: Step, path: Path) -> tuple[str, str] | None:
+def fault_of(step: Step) -> tuple[str, str] | None:
     """The key at fault, and what is wrong with it."""
     named = {
         "point": [step.point] * bool(step.point),
@@ -166,8 +188,8 @@ def _fault_of(step: Step, path: Path) -> tuple[str, str] | None:
             "answer",
             f"the answer must be the number of a choice, from 1 to {len(step.choices)}.",
         )
-    if step.run and step.run not in EXAMPLES and not (path.parent / step.run).is_file():
-        return "run", f"{step.run} does not lie beside the lesson."
+    if step.workspace not in ("", *WORKSPACES):
+        return "workspace", f"there is no workspace named {step.workspace!r}."
     return None
 
 
@@ -188,3 +210,9 @@ def _line_of(text: str, step: int | None, key: str) -> int:
 @cache
 def bundled_lessons() -> list[Lesson]:
     return [read_lesson(path) for path in sorted(LESSONS.glob("*.lesson"))]
+
+
+def lesson_after(lesson: Lesson) -> Lesson | None:
+    """Each bundled lesson leads to the next."""
+    following = {before.key: after for before, after in pairwise(bundled_lessons())}
+    return following.get(lesson.key)

@@ -1,43 +1,41 @@
-"""Shows the lesson that is playing."""
+"""The panel beside the workspace: it opens a lesson, turns its steps and keeps its answers."""
 
-from collections.abc import Callable
+import re
+import time
+from collections.abc import Callable, Mapping
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, Qt
-from PySide6.QtWidgets import (
-    QApplication,
-    QPlainTextEdit,
-    QRadioButton,
-    QScrollArea,
-    QWidget,
-)
+from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
+from fieldlab.core.errors import FieldlabError, explain
 from fieldlab.core.files import write_bytes
+from fieldlab.runs.run import AnyRun
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.questions import ask_to_keep
 from fieldlab_app.file_actions import FileActions
+from fieldlab_app.lessons import progress
+from fieldlab_app.lessons.answers import Answers
 from fieldlab_app.lessons.controls import Controls
-from fieldlab_app.lessons.handout import page_of
-from fieldlab_app.lessons.lesson import Value, read_lesson
+from fieldlab_app.lessons.editor import LessonEditor
+from fieldlab_app.lessons.hand_in import page_of, small_figure
+from fieldlab_app.lessons.lesson import Lesson, Value, bundled_lessons, lesson_after, read_lesson
+from fieldlab_app.lessons.name_dialog import ask_for_name
 from fieldlab_app.lessons.player import Player
-from fieldlab_app.lessons.vocabulary import EXAMPLES
-from fieldlab_app.state.session import Session
+from fieldlab_app.lessons.step_view import StepView
+from fieldlab_app.state.session import Session, workspace_for
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import (
-    box,
-    button,
-    column,
-    described,
-    empty,
-    label,
-    quietly,
-    row,
-    tab_in_reading_order,
-)
+from fieldlab_app.widgets.basics import button, column, label, row, tab_in_reading_order
 from fieldlab_app.widgets.card import Panel
+from fieldlab_app.widgets.sketch import pixels_of
 
 PANEL_WIDTH = 290
+SECONDS_BETWEEN_AUTOSAVES = 1.0
+STRAYED = "The network or its settings are no longer this step's. Reset brings them back."
 
 
 class LessonPanel(Panel):
@@ -50,92 +48,63 @@ class LessonPanel(Panel):
     ) -> None:
         self._session = session
         self._file_actions = file_actions
+        self._control = control
         self._fresh_views = fresh_views
         self._controls = Controls(control)
         self.player: Player | None = None
+        self._following: Lesson | None = None
+        self._is_preview = False
+        self._saved_at = 0.0
+        self._autosave_failure = ""
 
-        self.title, self.counter = label(look="title", wrap=True), label(look="muted")
-        self.text, self.question, self.task, self.outcome = (
-            label(look=look, wrap=True) for look in ("", "title", "title", "")
+        self.title = label(look="title", wrap=True)
+        self.counter = label(look="muted")
+        self.warning = label(look="muted", wrap=True)
+        self.view = StepView(lambda: self.playing, self._show_me, self.hand_in)
+        self.back = button("lesson_back", "Back", "The step before (Page Up).", self.step_back)
+        self.skip = button(
+            "lesson_skip", "Skip", "Leave this step undone (Page Down).", self.step_on, "flat"
         )
-        self.text.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # each step's tabbing starts here
-        self._choices, self.choices = column(spacing=6), list[QRadioButton]()
-        self.words = described(
-            QPlainTextEdit(tabChangesFocus=True, placeholderText="Your answer"),
-            "words",
-            "Your answer",
+        self.forward = button("lesson_next", "Next", "Go on (Page Down).", self.step_on, "primary")
+        self.reset = button(
+            "lesson_reset",
+            "Reset this step",
+            "Put everything back as this step began. Your answers stay.",
+            lambda: self.go_to(self.playing.index),
+            "flat",
+            "restore",
         )
-        self.words.setMaximumHeight(90)
-        self.words.textChanged.connect(lambda: self.playing.write(self.words.toPlainText()))
-        self.show_me = button(
-            "show_me",
-            "Show me",
-            "Let the lesson do this step.",
-            lambda: self.playing.show_me(),
-        )
-        self._task_box = Panel(column(self.task, row(None, self.show_me), margin=8), look="notice")
-        self._scroller = QScrollArea(widgetResizable=True)
-        self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._scroller.setWidget(
-            box(
-                column(
-                    self.text,
-                    self.question,
-                    box(self._choices),
-                    self.words,
-                    self._task_box,
-                    self.outcome,
-                    None,
-                    spacing=9,
-                )
-            )
-        )
-        self._scroller.verticalScrollBar().rangeChanged.connect(
-            lambda _, end: self._scroller.verticalScrollBar().setValue(
-                end * self.outcome.isVisible()
-            )
-        )
-        self.back = button(
-            "lesson_back",
-            "Back",
-            "The step before (Page Up).",
-            lambda: self.go_to(self.playing.index - 1),
-        )
-        self.forward = button(
-            "lesson_next",
-            "Next",
-            "The next step (Page Down).",
-            lambda: self.go_to(self.playing.index + 1),
-            "primary",
-        )
-        self.export = button(
-            "lesson_export",
-            "Export my answers",
-            "Save your answers and figures as one page.",
-            self.ask_to_export,
-            symbol="export-variant",
+        self._more = button(
+            "lesson_menu",
+            "Lessons",
+            "Hand in, start again, or choose another lesson.",
+            self._offer_menu,
+            "flat",
+            "menu",
             bare=True,
         )
-        leave = button(
+        close = button(
             "lesson_close",
             "Close the lesson",
-            "Close the lesson.",
-            lambda: self.confirm_leaving(self.leave),
+            "Close the lesson. Your answers are kept.",
+            lambda: self._confirm_answers(self.leave),
             "flat",
             "close",
             bare=True,
         )
         super().__init__(
             column(
-                row((self.title, 1), leave),
-                (self._scroller, 1),
-                row(self.counter, None, self.export, self.back, self.forward, spacing=4),
+                row((self.title, 1), self._more, close, spacing=0),
+                (self.view, 1),
+                self.warning,
+                row(self.reset, None, self.counter),
+                row(self.back, None, self.skip, self.forward, spacing=4),
                 margin=10,
             ),
             "lesson",
         )
-        self.leave()
+        self.menu = QMenu(self)
+        self.hide()
 
     @property
     def playing(self) -> Player:
@@ -143,105 +112,207 @@ class LessonPanel(Panel):
         return self.player
 
     @property
-    def has_unsaved_answers(self) -> bool:
-        """Typed ones: a click on a choice is soon made again."""
-        player = self.player
-        return bool(player and not player.exported and any(a.words for a in player.answers))
+    def is_acting(self) -> bool:
+        return bool(self.player and self.player.is_acting)
 
     def open(self, path: Path) -> None:
         lesson = read_lesson(path)
 
         def begin() -> None:
-            self.player = Player(lesson, self._session, self._perform, self._photograph)
-            self._fresh_views()
-            self.show()
-            self.go_to(0, keep_work=False)
+            keeps_work = self.player is not None
+            self._autosave(now=True)
+            record = progress.blank(lesson)
+            with self._file_actions.explained():
+                record = progress.load(lesson)
+            self._play(lesson, record, keeps_work=keeps_work)
 
         # Each scene replaces a run, and the student is asked once, here, rather than at every step.
-        used = [
-            step.workspace or (step.run if step.run in ("grow", "classify") else "merge")
+        # From one lesson to the next, what is replaced stays in Undo.
+        touched = {
+            step.workspace or workspace_for(lesson.run_named(step.run))
             for step in lesson.step
-            if step.run
-        ]
-        touched = (
-            used
-            if all(step.run in ("", *EXAMPLES) or step.workspace for step in lesson.step)
-            else list(self._session.documents)
-        )
-        self.confirm_leaving(
-            lambda: self._file_actions.confirm(list(dict.fromkeys(touched)), begin)
-        )
+            if step.run and not self.player
+        }
+        self._confirm_answers(lambda: self._file_actions.confirm(sorted(touched), begin))
+
+    def preview(self, lesson: Lesson, runs: Mapping[str, AnyRun], step: int) -> None:
+        """Play a lesson that is being written. Its answers are not kept."""
+        record = progress.blank(lesson)
+        record.step = step
+        self._confirm_answers(lambda: self._play(lesson, record, runs=runs))
+
+    def _play(
+        self,
+        lesson: Lesson,
+        record: Answers,
+        keeps_work: bool = True,
+        runs: Mapping[str, AnyRun] | None = None,
+    ) -> None:
+        self.leave()
+        self._fresh_views()
+        self.player = Player(lesson, record, self._session, self._perform, self._photograph, runs)
+        self.player.keeps_work = keeps_work
+        self._is_preview = runs is not None
+        self._following = lesson_after(lesson)
+        self.title.setText(lesson.title)
+        self.show()
+        self.go_to(record.step)
 
     def leave(self) -> None:
         if self.player:
+            self._autosave(now=True)
             self._fresh_views()
+            self._controls.keep_hands_off(self.window(), False)
             self._controls.release()
         self.player = None
-        for control in (self.back, self.forward):
-            control.setEnabled(False)
         self.hide()
 
-    def confirm_leaving(self, then: Callable[[], object]) -> None:
-        if self.has_unsaved_answers:
-            text = "Your answers are not exported. Export them?"
-            ask_to_keep(self, text, partial(self.ask_to_export, then), then)
+    def edit(self, path: Path | None = None) -> None:
+        """Open the editor on this lesson, or on a new one that starts from the present state."""
+        with self._file_actions.explained():
+            lesson = read_lesson(path) if path else None
+            LessonEditor(self.window(), self._session, self._control, self.preview, lesson).show()
+
+    @property
+    def has_work_at_stake(self) -> bool:
+        return self._answers_are_at_stake() or self._unsaved_editor() is not None
+
+    def confirm_closing(self, then: Callable[[], object]) -> None:
+        if editor := self._unsaved_editor():
+            editor.confirm_closing(partial(self.confirm_closing, then))
+        else:
+            self._confirm_answers(then)
+
+    def _unsaved_editor(self) -> LessonEditor | None:
+        editors = self.window().findChildren(LessonEditor)
+        return next((editor for editor in editors if editor.isWindowModified()), None)
+
+    def _answers_are_at_stake(self) -> bool:
+        self._autosave(now=True)
+        return bool(self.player and self._autosave_failure)
+
+    def _confirm_answers(self, then: Callable[[], object]) -> None:
+        if self._answers_are_at_stake():
+            text = "Your answers could not be autosaved. Save them as a hand-in?"
+            ask_to_keep(self, text, partial(self.hand_in, then), then)
         else:
             then()
 
-    def ask_to_export(self, then: Callable[[], object] = lambda: None) -> None:
+    def _autosave(self, now: bool = False) -> None:
+        player = self.player
+        is_due = now or time.monotonic() - self._saved_at > SECONDS_BETWEEN_AUTOSAVES
+        if not (player and player.changed and is_due) or self._is_preview:
+            return
+        self._saved_at = time.monotonic()
+        try:
+            progress.save(player.record)
+        except (FieldlabError, OSError) as error:
+            self._autosave_failure = f"Your answers are not being autosaved. {explain(error)}"
+        else:
+            self._autosave_failure = ""
+            player.changed = False
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._autosave(now=True)  # the window may be closing
+
+    def hand_in(self, then: Callable[[], object] = lambda: None) -> None:
+        player = self.playing
+        record = player.record
+
         def write(path: Path) -> None:
+            record.date = datetime.now().astimezone().isoformat(" ", "minutes")
             with self._file_actions.explained():
-                write_bytes(path, page_of(self.playing.lesson, self.playing.answers))
-                self.playing.exported = True
+                write_bytes(path, page_of(record))
+                self.view.hand_in.setText("Saved. Hand in again…")
                 then()
 
-        files.ask_to_save(self, "answers.html", {".html": "Web page"}, write)
+        def named(name: str) -> None:
+            record.name = name
+            player.changed = True
+            stem = "-".join(re.findall(r"\w+", f"{name} {record.lesson}"))[:80]
+            files.ask_to_save(self, f"{stem}.html", {".html": "Web page"}, write)
 
-    def go_to(self, index: int, keep_work: bool = True) -> None:
+        ask_for_name(self, record.name, named)
+
+    def start_again(self) -> None:
         player = self.playing
-        if index >= len(player.answers):
-            self.ask_to_export()
+
+        def clear() -> None:
+            player.record = progress.blank(player.lesson)
+            self.go_to(0)
+
+        text = "Starting again clears your answers to this lesson. Save them as a hand-in first?"
+        ask_to_keep(self, text, partial(self.hand_in, clear), clear)
+
+    def _offer_menu(self) -> None:
+        """Presenter mode has no menu bar."""
+        self.menu.clear()
+        self.menu.addAction("Hand in…", lambda: self.hand_in())
+        self.menu.addAction("Start this lesson again…", self.start_again)
+        self.menu.addSeparator()
+        for number, lesson in enumerate(bundled_lessons(), 1):
+            title = f"{number}  {lesson.title}"
+            self.menu.addAction(title, partial(self._file_actions.open, lesson.path))
+        self.menu.addAction(
+            "Open a lesson…",
+            lambda: files.ask_to_open(self, "Open a lesson", self._file_actions.open),
+        )
+        self.menu.popup(self._more.mapToGlobal(self._more.rect().bottomLeft()))
+
+    def step_back(self) -> None:
+        if self.player and self.player.index > 0:
+            self.go_to(self.player.index - 1)
+
+    def step_on(self) -> None:
+        """Next, or Skip if the step is not done."""
+        if (player := self.player) is None:
             return
+        had_ended = player.answer.is_left_behind
+        if player.answer.outcome is None:
+            player.skip()
+        if not player.is_last:
+            self.go_to(player.index + 1)
+        elif had_ended and self._following:
+            self._file_actions.open(self._following.path)
+
+    def go_to(self, index: int) -> None:
         with self._file_actions.explained():
-            player.go_to(index, keep_work)
-        step = player.step
-        self._offer_choices()
-        quietly(self.words, self.words.setPlainText, player.answer.words)
-        self.words.setVisible(bool(step.question and not step.choices))
-        self.title.setText(player.lesson.title)
-        self.counter.setText(f"{index + 1} of {len(player.answers)}")
-        self.back.setEnabled(index > 0)
-        self.forward.setEnabled(True)
-        self.question.setVisible(bool(step.question))
-        self._controls.restrict(player.lesson, step)
-        self._show_progress(player)
-
-    def _offer_choices(self) -> None:
-        """In no group, for Tab would then reach only one of them."""
-        empty(self._choices)
-        self.choices = []
-        for number, text in enumerate(self.playing.step.choices, 1):
-            choice, words = described(QRadioButton(), "choice", text), label(text, wrap=True)
-            choice.setAutoExclusive(False)
-            choice.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            choice.clicked.connect(partial(self._choose, number))
-            words.mouseReleaseEvent = partial(lambda button, _: button.click(), choice)  # type: ignore[method-assign]
-            self.choices.append(choice)
-            self._choices.addWidget(box(row(choice, (words, 1), spacing=6)))
+            self.playing.go_to(index)
+        self.view.hand_in.setText("Hand in…")
+        self.view.begin_step()
         tab_in_reading_order(self)
-        self.text.setFocus()
+        self._show_progress(self.playing)
 
-    def _choose(self, number: int, *_: object) -> None:
-        self.playing.choose(number)
+    def _show_me(self) -> None:
+        with self._file_actions.explained():
+            self.playing.show_me()
 
     def refresh(self) -> None:
         if (player := self.player) is None:
             return
         self.setFixedWidth(PANEL_WIDTH + 30 * theme.presenting)
-        self._controls.restrict(player.lesson, player.step)
         with self._file_actions.explained():
             player.tick(is_dragging=QApplication.mouseButtons() != Qt.MouseButton.NoButton)
+        self._autosave()
+        self.view.refresh()
         self._show_progress(player)
+
+    def _show_progress(self, player: Player) -> None:
+        step = player.step
+        answer = player.answer
+        self.counter.setText(f"{player.index + 1} of {len(player.answers)}")
+        self.warning.setText(self._autosave_failure or STRAYED * player.has_strayed)
+        self.warning.setVisible(bool(self.warning.text()))
+        self.back.setEnabled(player.index > 0)
+        may_go_on = answer.is_left_behind if player.is_last else answer.outcome is not None
+        self.skip.setVisible(not may_go_on)
+        self.forward.setEnabled(may_go_on)
+        self.forward.setText("Next lesson" if player.is_last else "Next")
+        self.forward.setVisible(not player.is_last or self._following is not None)
+        self._controls.restrict(player.lesson, step)
+        self._controls.keep_hands_off(self.window(), player.is_acting)
+        is_pointing = player.may_act if step.task else player.is_set
+        self._controls.point_at(step.point if is_pointing else "")
 
     def _perform(self, name: str, value: Value) -> None:
         state = self._session.state(self._session.current)
@@ -251,25 +322,6 @@ class LessonPanel(Panel):
             self._controls.operate(name, value)
 
     def _photograph(self) -> bytes:
-        buffer = QBuffer()
         self._controls.point_at("")
-        self.window().grab().save(buffer, "PNG", 90)
-        return bytes(buffer.data().data())
-
-    def _show_progress(self, player: Player) -> None:
-        step = player.step
-        answer = player.answer
-        self.text.setText(answer.text or "Setting the scene…")
-        self.question.setText(answer.question)
-        self.task.setText(answer.task)
-        self._task_box.setVisible(bool(step.task and player.may_act))
-        self.show_me.setVisible(bool(step.solution))
-        self.show_me.setEnabled(not player.is_busy)
-        self.outcome.setText(answer.outcome or "")
-        self.outcome.setVisible(bool(answer.outcome))
-        onward = "Next" if player.done else "Skip"
-        self.forward.setText("Export…" if player.index + 1 == len(player.answers) else onward)
-        for number, choice in enumerate(self.choices, 1):
-            choice.setChecked(answer.choice == number)
-            choice.setEnabled(answer.outcome is None or choice.isChecked())
-        self._controls.point_at(step.point if player.may_act or not step.task else "")
+        picture = Image.fromarray(pixels_of(self.window().grab().toImage()))
+        return small_figure(picture, sum(bool(step.until) for step in self.playing.lesson.step))

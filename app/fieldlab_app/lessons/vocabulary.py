@@ -1,12 +1,21 @@
 """The names that a lesson file may use."""
 
+import math
+
+import numpy as np
+
 from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.similarity import correlations
 from fieldlab.growth.settings import GrowSettings
+from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.state.passage import passage_in
 from fieldlab_app.state.session import Session
 from fieldlab_app.state.workspace import Facts
 
+CLOSE = 0.7  # the similarity above which the merging paper joins filters
 EXAMPLES = ("merge", "small", "grow", "classify")
 # What a teacher is offered to hide or lock.
 MAIN_CONTROLS = {
@@ -16,6 +25,7 @@ MAIN_CONTROLS = {
     "train": "Train",
     "restart": "Restart",
     "tau": "The τ slider",
+    "cut": "τ with “keep” and its buttons",
     "threshold": "The threshold slider",
     "auto": "Auto",
     "merge": "Merge",
@@ -65,6 +75,9 @@ CONTROLS = frozenset(
             "pad",
             "sketch_sample",
             "sketch_clear",
+            "mechanism",
+            "next_image",
+            "formula",
         ],
         *[
             "diagram",
@@ -106,6 +119,13 @@ FACTS = {
     "scan_steps": "steps that Algorithm 2 took",
     "selected": "how many filters or nodes are selected",
     "ngc": "of the two selected filters",
+    "agreement": "the correlation of their activations, over the images",
+    "pairs": "how many pairs of filters there are",
+    "close_pairs": "how many of them have a similarity above 0.7",
+    "unit": "the number of the unit that Inside follows",
+    "weighted_sum": "its pixels × weights, added up",
+    "bias": "its bias",
+    "activation": "its activation",
     "picked": "silence, join or none",
     "view": "clusters, before, after or similarity",
     "side": "encoder or decoder",
@@ -122,5 +142,33 @@ def facts_of(session: Session) -> Facts:
     """The real state of the app. A fact that has no value in this workspace is None."""
     facts: Facts = dict.fromkeys(FACTS)
     facts["workspace"] = session.current
-    facts.update(session.state(session.current).facts())
+    state = session.state(session.current)
+    facts.update(state.facts())
+    if isinstance(state, MergeModel):
+        facts.update(_facts_of_pairs(state.layer))
+        facts.update(_facts_of_one_unit(state))
     return facts
+
+
+def _facts_of_pairs(layer: LayerModel) -> Facts:
+    if (group := layer.group) is None:
+        return {}
+    facts: Facts = {
+        "pairs": math.comb(group.units, 2),
+        "close_pairs": int(np.count_nonzero(np.triu(group.similarity > CLOSE, 1))),
+    }
+    if len(layer.selection) == 2 and group.activations is not None:
+        answers = group.activations[:, list(layer.selection)].T
+        facts["agreement"] = float(correlations(answers)[0, 1])
+    return facts
+
+
+def _facts_of_one_unit(model: MergeModel) -> Facts:
+    if (found := passage_in(model)) is None:
+        return {}
+    return {
+        "unit": found.unit + 1,
+        "weighted_sum": found.weighted_sum,
+        "bias": found.bias,
+        "activation": found.activation,
+    }

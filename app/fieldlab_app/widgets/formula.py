@@ -1,0 +1,111 @@
+"""A formula set as real fractions: in symbols, then in numbers, and its result large."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
+
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import described
+from fieldlab_app.widgets.canvas import CENTRED, Canvas
+
+TEXT_PIXELS = 13
+RESULT_PIXELS = 26
+LINE_HEIGHT = 42
+GAP = 6
+ROOT_WIDTH = 10
+
+
+@dataclass(frozen=True)
+class Fraction:
+    top: str
+    bottom: str
+    root: bool = False  # whether the bottom is under a square root
+
+    def __str__(self) -> str:
+        return f"({self.top}) / {'√' * self.root}({self.bottom})"
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Term = str | Fraction | Result
+
+
+class Formula(Canvas):
+    """Its lines run on as one where the width allows, and shrink where it must."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        described(self, "formula", "Formula")
+        self._lines: Sequence[Sequence[Term]] = ()
+        self.setFixedHeight(theme.px(2 * LINE_HEIGHT))
+
+    def text(self) -> str:
+        return " ".join(str(term) for line in self._lines for term in line)
+
+    def show_lines(self, *lines: Sequence[Term]) -> None:
+        self._lines = lines
+        self.setAccessibleDescription(self.text())
+        self.update()
+
+    def draw(self, painter: QPainter) -> None:
+        as_one = [term for line in self._lines for term in line]
+        fits = theme.px(self._line_width(as_one)) <= self.width()
+        lines = [as_one] if fits else self._lines
+        widest = max(map(self._line_width, lines)) or 1
+        scale = min(self.width() / widest, self.height() / (len(lines) * LINE_HEIGHT))
+        scale = min(scale, theme.px(130) / 100)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.translate(self.width() / 2, self.height() / 2)
+        painter.scale(scale, scale)
+        for number, line in enumerate(lines):
+            left = -self._line_width(line) / 2
+            top = (number - len(lines) / 2) * LINE_HEIGHT
+            for term in line:
+                self._draw_term(painter, QRectF(left, top, self._width(term), LINE_HEIGHT), term)
+                left += self._width(term) + GAP
+
+    def _font_of(self, term: Term) -> QFont:
+        font = self.font()
+        font.setPixelSize(RESULT_PIXELS if isinstance(term, Result) else TEXT_PIXELS)
+        font.setBold(isinstance(term, Result))
+        return font
+
+    def _width(self, term: Term) -> float:
+        measure = QFontMetricsF(self._font_of(term)).horizontalAdvance
+        if isinstance(term, Fraction):
+            return max(measure(term.top), measure(term.bottom) + ROOT_WIDTH * term.root) + 6
+        return measure(str(term)) + 2
+
+    def _line_width(self, line: Sequence[Term]) -> float:
+        return sum(self._width(term) + GAP for term in line)
+
+    def _draw_term(self, painter: QPainter, room: QRectF, term: Term) -> None:
+        painter.setFont(self._font_of(term))
+        painter.setPen(QPen(QColor(theme.accent if isinstance(term, Result) else theme.text), 1))
+        if not isinstance(term, Fraction):
+            painter.drawText(room, CENTRED, str(term))
+            return
+        middle = room.center().y()
+        painter.drawLine(QPointF(room.left(), middle), QPointF(room.right(), middle))
+        painter.drawText(room.adjusted(0, 0, 0, -LINE_HEIGHT / 2), CENTRED, term.top)
+        below = room.adjusted(ROOT_WIDTH * term.root, LINE_HEIGHT / 2 + 3, 0, 0)
+        painter.drawText(below, CENTRED, term.bottom)
+        if term.root:
+            half = painter.fontMetrics().horizontalAdvance(term.bottom) / 2 + 1
+            left = below.center().x() - half
+            corners = [
+                QPointF(left - 9, below.center().y() + 1),
+                QPointF(left - 7, below.center().y()),
+                QPointF(left - 4, below.bottom() - 2),
+                QPointF(left - 1, below.top()),
+                QPointF(left + 2 * half, below.top()),
+            ]
+            painter.drawPolyline(corners)
