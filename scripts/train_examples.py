@@ -33,7 +33,14 @@ def classify():
     return fl.finish(fl.classify(fl.load_data("mnist", fl.ReadOptions(samples=samples)), settings))
 
 
+def network():
+    """The CNN that train_cnn.py made."""
+    options = fl.ReadOptions(samples=1000)
+    run = fl.import_weights(EXAMPLES / "cnn.onnx", "fashion", options=options)
+    return replace(run, settings=replace(run.settings, file="cnn.onnx"))
+
+
 if __name__ == "__main__":
-    for example in (merge, small, grow, classify):
+    for example in (merge, small, grow, classify, network):
         if example.__name__ in (sys.argv[1:] or [example.__name__]):
             fl.save_run(example(), EXAMPLES / f"{example.__name__}.fieldlab")

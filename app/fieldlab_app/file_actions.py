@@ -15,6 +15,7 @@ import fieldlab
 from fieldlab.core.errors import FieldlabError, explain
 from fieldlab.core.text import counted
 from fieldlab.data.source import ReadOptions
+from fieldlab.figures.charts import Panel
 from fieldlab.methods import open_run
 from fieldlab.runs.file import SUFFIX
 from fieldlab.runs.run import AnyRun
@@ -76,8 +77,8 @@ class FileActions:
             self._autosave_failed = failure is not None
 
     def open(self, path: Path) -> None:
+        from fieldlab.data.readers.pictures import is_picture
         from fieldlab.exchange.weight_files import holds_weights
-        from fieldlab_app.dialogs.open_preview import WeightsDialog
 
         path, session = path.absolute(), self._session
         self._notice.say("")
@@ -87,14 +88,11 @@ class FileActions:
             elif path.suffix.lower() == ".lesson":
                 self.open_lesson(path)
             elif holds_weights(path):
-                own = session.state("merge").choice
-                WeightsDialog(
-                    self._window,
-                    session.data_cache,
-                    path,
-                    own,
-                    self.show_run,
-                ).open()
+                self._preview_weights(path, session.state("merge").choice)
+            elif session.current == "network" and is_picture(path):
+                session.state("network").show_picture(path)
+            elif session.current == "network":
+                self.choose_models_data(DataChoice(str(path)))
             else:
                 self.preview_data(
                     replace(
@@ -104,6 +102,19 @@ class FileActions:
                     )
                 )
             self._remember(path)
+
+    def choose_models_data(self, choice: DataChoice | None = None) -> None:
+        model = self._session.state("network")
+        self._preview_weights(
+            model.run, choice or model.choice, chosen=bool(choice or model.run.data)
+        )
+
+    def _preview_weights(
+        self, source: Path | AnyRun, own: DataChoice, chosen: bool = False
+    ) -> None:
+        from fieldlab_app.dialogs.weights import WeightsDialog
+
+        WeightsDialog(self._window, source, own, chosen, self.show_run).open()
 
     def preview_data(self, choice: DataChoice) -> None:
         from fieldlab_app.dialogs.open_preview import DataDialog
@@ -149,12 +160,18 @@ class FileActions:
         if document := self.document:
             run = document.shown
             layer = document.index
+            endings = (".onnx", ".csv", ".pdf", ".svg", ".png") if run.graphs else FORMATS
             files.ask_to_save(
                 self._window,
                 "network",
-                FORMATS,
+                {ending: FORMATS[ending] for ending in endings},
                 lambda path: self._write(lambda: fieldlab.export(run, path, layer), path),
             )
+
+    def save_figure(self, name: str, panels: list[Panel]) -> None:
+        from fieldlab_app.dialogs.figure import FigureDialog
+
+        FigureDialog(self._window, name, panels, self._write).open()
 
     def export_training(self) -> None:
         from fieldlab.exchange.export import export_training

@@ -7,10 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
-# After Okabe and Ito: told apart with any kind of colour blindness.
-CLUSTER_COLOURS = ("#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#C9BE1F", "#8A6FE0")
-ORANGE, GREEN = CLUSTER_COLOURS[:2]
-CLASS_COLOURS = (*CLUSTER_COLOURS, "#0072B2", "#8C6D31", "#8A929E")
 _LIGHT = ("#eef0f4", "#ffffff", "#ffffff", "#d5dae2", "#1c2430", "#5b6675", "#2563d9", "#fff1d6")
 _DARK = ("#15171c", "#23262e", "#181a20", "#3a3f4b", "#e8ebf0", "#9da6b5", "#5b9bff", "#4a3a14")
 FONT_PIXELS = 13
@@ -27,6 +23,10 @@ class Theme:
         if role not in roles:
             raise AttributeError(role)
         return (_DARK if self.dark else _LIGHT)[roles.index(role)]
+
+    def colour(self, colour: str) -> str:
+        """From a colour, or from the name of a role."""
+        return colour if colour.startswith("#") else str(getattr(self, colour))
 
     @property
     def colour_map(self) -> str:
@@ -124,6 +124,8 @@ def apply_theme(app: QApplication) -> None:
             margin: -{overhang}px 0; border-radius: {handle // 2 - 1}px; }}
         QSlider::handle:focus {{ background: {mixed(t.accent, t.text, 0.6).name()}; }}
         QSlider::handle:disabled, QSlider::sub-page:disabled {{ background: {t.line}; }}
+        QSplitter::handle {{ background: transparent; }}
+        QSplitter::handle:hover {{ background: {t.line}; }}
         QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
         QProgressBar {{ background: {t.line}; border: none; border-radius: 3px; max-height: 6px; }}
         QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}

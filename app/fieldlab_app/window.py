@@ -1,4 +1,4 @@
-"""The main window: four workspaces and a lesson panel, redrawn from their models on a timer."""
+"""The main window: the workspaces and a lesson panel, redrawn from their models on a timer."""
 
 from pathlib import Path
 from typing import Any, cast
@@ -44,18 +44,28 @@ from fieldlab_app.workspaces.grow.view import GrowWorkspace
 from fieldlab_app.workspaces.merge.view import MergeWorkspace
 from fieldlab_assets import ICON
 
-LEAST_SIZE = (1080, 560)
+LEAST_SIZE = (1000, 500)
+
+
+def network_workspace(model: Any) -> Workspace:
+    from fieldlab_app.workspaces.network.view import NetworkWorkspace  # it loads onnxruntime
+
+    return NetworkWorkspace(model)
+
+
 VIEWS: dict[str, Any] = {
     "merge": MergeWorkspace,
     "grow": GrowWorkspace,
     "classify": ClassifyWorkspace,
     "compare": CompareWorkspace,
+    "network": network_workspace,
 }
 TIPS = (
     "Train filters, and merge the duplicates.",
     "Grow layers to the size that the data needs.",
     "Stack autoencoders into a classifier.",
     "Runs side by side, sweeps, and the papers' experiments.",
+    "Open a real network, see its filters, and make it smaller.",
 )
 
 
@@ -135,9 +145,12 @@ class MainWindow(QMainWindow):
             view = self.views[name] = VIEWS[name](self.session.state(name))
             view.wants_pin.connect(self.pin)
             view.wants_trim.connect(self.trim)
+            view.wants_figure.connect(self.file_actions.save_figure)
+            view.wants_model.connect(self.file_actions.choose_models_data)
+            view.wants_export.connect(self.file_actions.export)
             view.data_panel.wants_file.connect(
                 lambda: files.ask_to_open(
-                    self, "Open data (File opens a folder)", self.file_actions.open
+                    self, "Open data or a model (File opens a folder)", self.file_actions.open
                 )
             )
             view.data_panel.wants_options.connect(
@@ -222,7 +235,9 @@ class MainWindow(QMainWindow):
         (focused if isinstance(focused, QAbstractButton) else self.workspace.transport.play).click()
 
     def press_escape(self) -> None:
-        if self.workspace.state.job:
+        if self.workspace.columns.enlarged:
+            self.workspace.columns.restore()
+        elif self.workspace.state.job:
             self.workspace.state.stop()
         elif theme.presenting:
             self.leave.click()

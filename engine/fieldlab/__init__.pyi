@@ -20,9 +20,11 @@ from .estimators import (
 from .exchange.applying import Answers as Answers, apply as apply
 from .exchange.export import export as export
 from .exchange.importing import import_weights as import_weights
+from .exchange.run_figures import export_figure as export_figure
 from .exchange.settings import ImportSettings as ImportSettings
 from .experiments.reproduce import reproduce as reproduce
 from .experiments.settings import ReproduceSettings as ReproduceSettings
+from .figures.settings import FigureSettings as FigureSettings
 from .growth.grow import grow as grow, standard_rival as standard_rival
 from .growth.settings import GrowSettings as GrowSettings
 from .merging.algorithms import (

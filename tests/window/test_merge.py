@@ -12,10 +12,10 @@ from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtTest import QTest
 
 import fieldlab as fl
+from fieldlab.figures.palette import CLUSTER_COLOURS
 from fieldlab.nn import metrics
 from fieldlab_app import refresh_timer
 from fieldlab_app.state.session import example
-from fieldlab_app.theme import CLUSTER_COLOURS
 from fieldlab_app.widgets.sketch import pixels_of
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import click
 
+import fieldlab
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, require_writable
 from fieldlab.data.source import FINDING_OPTIONS, ReadOptions
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.figures.settings import ENDINGS as FIGURE_ENDINGS, FIGURES, FigureSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of
@@ -124,17 +126,28 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
     help="The layer that pictures show, counted from 1.",
 )
 @click.option(
+    "--figure", type=click.Choice(FIGURES), help="What a figure shows. [default: filters]"
+)
+@click.option("--tau", type=float, default=0.7, show_default=True, help="Where a figure cuts.")
+@flags_of(FigureSettings)
+@click.option(
     "--training", is_flag=True, help="For a GIF: train again and film it, in place of a sweep of τ."
 )
 @flags.moved_data
 @flags.as_json
 def export(
-    run_file: Path, file: Path, layer: int, training: bool, moved: str | None, as_json: bool
+    run_file: Path,
+    file: Path,
+    layer: int,
+    training: bool,
+    moved: str | None,
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Write a run as weights, numbers or pictures.
 
-    FILE's ending chooses: .npz, .safetensors or .onnx for the network; .csv for its curves; .png
-    or .svg for its filters; .gif for an animation; .txt for the commands that repeat it.
+    FILE's ending chooses: .npz, .safetensors or .onnx for the network; .csv for its curves; .pdf,
+    .svg or .png for a figure; .gif for an animation; .txt for the commands that repeat it.
     """
     from fieldlab.core.files import write_bytes
     from fieldlab.exchange import export as exporting
@@ -155,6 +168,10 @@ def export(
                 ((s.iterations, s.network) for s in stages), run.shape, file
             )
         )
+    elif given["figure"] or file.suffix.lower() in FIGURE_ENDINGS:
+        look = chosen(FigureSettings(), given)
+        figure = given["figure"] or "filters"
+        wait_for(lambda: fieldlab.export_figure(run, file, figure, layer - 1, given["tau"], look))
     elif file.suffix.lower() == ".txt":
         write_bytes(file, (commands_for(run) + "\n").encode())
     else:

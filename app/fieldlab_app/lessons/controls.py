@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
 )
 
 from fieldlab.core.errors import FieldlabError
+from fieldlab.figures.palette import ORANGE
 from fieldlab_app.lessons.lesson import Lesson, Step, Value
-from fieldlab_app.theme import ORANGE
 from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.form import Form
 from fieldlab_app.widgets.sliders import ValueSlider

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldlab.core.arrays import Array, Floats, Ints, Rows
+from fieldlab.core.arrays import Array, Floats, Ints
+from fieldlab.figures.mosaic import Pixels, sample_tiles
 from fieldlab.merging.preview import Analysis
 from fieldlab.nn.network import Network
 
@@ -17,17 +18,19 @@ class Inspection:
     unit: int
     neighbours: Ints
     activations: Floats | None
-    exciting: Rows | None  # the images that excite it most
+    exciting: Pixels | None  # the images that excite it most
 
 
-def inspect(analysis: Analysis, unit: int) -> Inspection:
+def inspect(analysis: Analysis, unit: int, shape: tuple[int, ...]) -> Inspection:
     group = analysis.group
     samples = analysis.merger.samples
     neighbours = group.nearest(unit, SHOWN)
     if group.activations is None or samples is None:
         return Inspection(unit, neighbours, None, None)
     own = group.activations[:, unit]
-    return Inspection(unit, neighbours, own, samples.rows[np.argsort(-own)[:SHOWN]])
+    return Inspection(
+        unit, neighbours, own, sample_tiles(samples.rows[np.argsort(-own)[:SHOWN]], shape)
+    )
 
 
 def built_up(network: Network, index: int, image: Floats) -> tuple[list[int], Floats, Ints]:

@@ -25,7 +25,7 @@ ANALYSIS_REST = 30.0
 class Pictures:
     filters: Floats  # in pixels
     tiles: mosaic.Pixels
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # empty where the tiles show something else than the weights
     colour_map: str
 
     def of(self, filters: Floats) -> mosaic.Pixels:
@@ -74,6 +74,13 @@ class LayerModel:
     def colours(self) -> Ints:
         """Of each cluster; −1 for a lone unit."""
         return self.group.colours(Cut(keep=self.count)) if self.group else np.full(self.units, -1)
+
+    @property
+    def inspected(self) -> int | None:
+        """The selected unit, or else the living one that has the closest twin."""
+        if self.selection:
+            return self.selection[0]
+        return self.group.most_duplicated if self.group else None
 
     def move(self, cut: Cut) -> None:
         self.cut = cut

@@ -6,7 +6,7 @@ from typing import Any
 
 import fieldlab
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.core.arrays import Floats
 from fieldlab.merging.preview import Analysis, Picked, Preview, preview
 from fieldlab.runs.run import AnyRun
@@ -22,6 +22,8 @@ STARTING_TAU = 0.7
 class Mergeable(Document):
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         self.merging = MergeSettings()
+        self.budget = Budget()
+        self._left_behind: object = None  # the merge that was on show when τ last moved
         self.layers: list[DenseLayer] = []
         self.picked: Picked | None = None
         self.sketch: Floats | None = None  # an image that the user drew or pasted
@@ -34,7 +36,7 @@ class Mergeable(Document):
         super().open(run, path, undoable)
         for layer in self._pool.values():
             layer.selection, layer.decoder = (), False
-        self.picked = self.sketch = None
+        self.picked = self.sketch = self._left_behind = None
         if run.data is None:  # the refit and the activations need data
             measure = "ngc" if self.merging.measure == "activation" else self.merging.measure
             self.merging = replace(self.merging, outgoing="sum", measure=measure)
@@ -62,6 +64,14 @@ class Mergeable(Document):
     @property
     def preview(self) -> Preview | None:
         return self._preview.value
+
+    @property
+    def just_merged(self) -> bool:
+        """Until τ moves, the view shows the last merge, and previews no further one."""
+        run = self.shown
+        merged = run.stages[-1].merged
+        is_on_show = any(record.layer in self.indices() for record in merged)
+        return is_on_show and merged is not self._left_behind and not (self.picked or run.scanning)
 
     @property
     def merges_something(self) -> bool:
@@ -124,21 +134,35 @@ class Mergeable(Document):
         moving = self.job is not None or self.scrubbed is not None
         for layer in self.layers:
             layer.follow(run, self.data, self.merging, self.colour_map, moving, self.running)
+            if self.just_merged:
+                layer.cut = Cut(keep=layer.units)
         if self.picked and {*self.picked.join, *self.picked.drop} - {*self.layers[0].selection}:
             self.picked = None
         self.want_preview()
 
     def move(self, layer: LayerModel, cut: Cut) -> None:
         self.picked = None
+        self._left_behind = self.shown.stages[-1].merged
         layer.move(cut)
+
+    @property
+    def usable_merging(self) -> MergeSettings:
+        can_retrain = self.shown.method.retraining
+        return self.merging if can_retrain else replace(self.merging, iterations=None)
+
+    def merge_to_budget(self) -> None:
+        self.stop()
+        run = self.shown
+        limits = self.budget.limits
+        settings = self.usable_merging
+        layers = self.indices()
+        self.build_on(run, lambda data: fieldlab.merge_to(run, data, *limits, settings, layers))
 
     def merge(self) -> None:
         """Commit what the preview shows, and retrain."""
         self.stop()
-        run, picked, settings = self.shown, self.picked, self.merging
+        run, picked, settings = self.shown, self.picked, self.usable_merging
         cuts = {layer.index: layer.cut for layer in self.layers}
-        if not run.method.retraining:
-            settings = replace(settings, iterations=None)  # there is nothing to retrain with
 
         def method(data: Any) -> Any:
             if picked is None:

@@ -32,7 +32,9 @@ def would_be_lost(runs: Iterable[AnyRun]) -> list[AnyRun]:
     """Those that no file holds, less those that are only an earlier part of another."""
     runs = list(dict.fromkeys(runs))
     kept = [run for run in runs if is_saved(run)]
-    for run in sorted(runs, key=lambda run: (len(run.stages), bool(run.rival)), reverse=True):
+    for run in sorted(
+        runs, key=lambda run: (len(run.stages + run.graphs), bool(run.rival)), reverse=True
+    ):
         if not any(_contains(other, run) for other in kept):
             kept.append(run)
     return [run for run in runs if run in kept and not is_saved(run)]
@@ -41,5 +43,7 @@ def would_be_lost(runs: Iterable[AnyRun]) -> list[AnyRun]:
 def _contains(whole: AnyRun, part: AnyRun) -> bool:
     if whole is part:
         return True
+    if part.graphs:  # only a model's first and last graphs are kept
+        return len(part.graphs) == 1 and whole.graphs[:1] == part.graphs
     same_start = bool(part.stages) and whole.stages[: len(part.stages)] == part.stages
     return same_start and part.rival in (None, whole.rival) and part.data == whole.data

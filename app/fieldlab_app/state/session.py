@@ -18,7 +18,7 @@ from fieldlab_app.state.recovery import Autosave
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_assets import EXAMPLES
 
-WORKSPACES = ("merge", "grow", "classify", "compare")
+WORKSPACES = ("merge", "grow", "classify", "compare", "network")
 SECONDS_BETWEEN_AUTOSAVES = 3.0
 
 
@@ -28,6 +28,8 @@ def example(name: str) -> AnyRun:
 
 
 def workspace_for(run: AnyRun) -> str:
+    if run.graphs:
+        return "network"
     trimmed = any(stage.merged for stage in run.stages) and run.growth
     return run.method.name if run.method.name in WORKSPACES and not trimmed else "merge"
 
@@ -46,6 +48,10 @@ class Session:
         return self.states[name]
 
     def _make(self, name: str) -> WorkspaceState[Any]:
+        if name == "network":
+            from fieldlab_app.state.network import NetworkModel  # onnxruntime would slow the launch
+
+            return NetworkModel(self.data_cache, example(name))
         if name != "compare":
             return {"merge": MergeModel, "grow": GrowModel, "classify": ClassifyModel}[name](
                 self.data_cache, example(name)

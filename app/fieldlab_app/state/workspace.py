@@ -19,6 +19,10 @@ Facts = dict[str, bool | int | float | str | None]
 
 
 class WorkspaceState(Generic[T]):
+    trains = True  # and so has data to choose
+    settings_width = 0  # as the user has dragged the columns
+    side_share = 0.31
+
     def __init__(self, data_cache: DataCache, choice: DataChoice) -> None:
         self.data_cache, self.choice = data_cache, choice
         self.colour_map = "light"
@@ -139,7 +143,8 @@ class WorkspaceState(Generic[T]):
 
     def poll(self) -> None:
         self.collect()
-        self.chosen_data.want(self.choice, about=self.choice, interrupt=True)
+        if self.trains:
+            self.chosen_data.want(self.choice, about=self.choice, interrupt=True)
 
     def close(self) -> None:
         self.stop()

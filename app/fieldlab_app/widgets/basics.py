@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 from PySide6.QtCore import QSignalBlocker, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
@@ -67,6 +67,26 @@ class Line(QLabel):
                 self.text(), Qt.TextElideMode.ElideRight, self.width()
             )
             painter.drawText(self.rect(), self.alignment(), text)
+
+
+class Headline(Line):
+    """Its figures are never cut short: the type shrinks until they fit."""
+
+    def __init__(self, look: str = "headline") -> None:
+        super().__init__(look)
+
+    def fitting_font(self) -> QFont:
+        font = self.font()
+        while QFontMetrics(font).horizontalAdvance(self.text()) > self.width():
+            if font.pixelSize() <= 6:
+                break
+            font.setPixelSize(font.pixelSize() - 1)
+        return font
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setFont(self.fitting_font())
+            painter.drawText(self.rect(), self.alignment(), self.text())
 
 
 def button(

@@ -6,6 +6,7 @@ from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from fieldlab.figures import mosaic
+from fieldlab.figures.charts import Panel
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import rich
 
@@ -49,6 +50,10 @@ class Canvas(QWidget):
         return ""
 
     def numbers(self) -> Numbers:
+        return []
+
+    def panels(self) -> list[Panel]:
+        """What it shows, for a figure that is drawn from the numbers."""
         return []
 
     def say(self, placeholder: str) -> None:

@@ -7,10 +7,14 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen
 from fieldlab.clustering.clusters import centroids
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
-from fieldlab.core.arrays import Floats, Ints
-from fieldlab.figures.mosaic import Pixels
+from fieldlab.core.arrays import Floats, Ints, Mask
+from fieldlab.figures.charts import Panel
+from fieldlab.figures.filters import clusters_panel, scale_for
+from fieldlab.figures.mosaic import Pixels, filter_tiles
+from fieldlab.figures.palette import CLUSTER_COLOURS
+from fieldlab.figures.panels import Tiles
 from fieldlab_app.state.layer import LayerModel, Pictures
-from fieldlab_app.theme import CLUSTER_COLOURS, theme
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.canvas import Numbers, image_of
 from fieldlab_app.widgets.tiles import Frame, TileView
@@ -25,6 +29,7 @@ class ClusterGrid(TileView):
         super().__init__("The filters will appear here.")
         described(self, "grid", "Filters", "")
         self.layer = layer
+        self._view = ""
         self._units = np.zeros(0, np.intp)  # the unit at each place
         self._clusters = np.zeros(0, np.intp)  # each unit's cluster
         self._dead = np.zeros(0, bool)  # at each place
@@ -46,16 +51,20 @@ class ClusterGrid(TileView):
         view: str = "clusters",
         activations: Floats | None = None,
         silenced: tuple[int, ...] = (),
+        going: Mask | None = None,
     ) -> None:
+        """`going` marks the units that are removed, and not merged."""
         layer = self.layer
         if layer.pictures is None:
             return  # the old tiles stay for the moment that the new ones take
         if activations is not None and len(activations) != layer.units:
             activations = None
+        self._view = view if activations is None else "lit"
         clusters = self._show_groups(
             layer.pictures, layer.group, layer.order, layer.count, view, activations
         )
         self._show_marks(clusters, view == "after", layer.selection, silenced)
+        self.struck = [] if going is None else np.flatnonzero(going[self._units]).tolist()
 
     @on_change
     def _show_groups(
@@ -224,6 +233,25 @@ class ClusterGrid(TileView):
         if columns := self.strongest_columns(unit, 5):
             text += f"\nStrongest columns: {', '.join(columns)}"
         return text + "\nClick to inspect; Shift-click a second to compare. Scroll to zoom."
+
+    def panels(self) -> list[Panel]:
+        layer = self.layer
+        pictures = layer.pictures
+        if not (layer.group and pictures) or layer.input_names or self._view == "lit":
+            return super().panels()
+        # Paper is white, whatever the window's theme.
+        colour_map = "grey" if theme.grey_filters else "light"
+        scale = scale_for(pictures.shape, colour_map)
+        if not pictures.shape:
+            return [clusters_panel(layer.group, layer.count, pictures.tiles, None, scale)]
+        tiles, heads = (
+            filter_tiles(rows, pictures.shape, colour_map)
+            for rows in (pictures.filters, centroids(pictures.filters, self._clusters))
+        )
+        if self._view == "after":
+            return [Tiles(heads, colour_map=scale)]
+        shown = heads if self._view == "clusters" else None
+        return [clusters_panel(layer.group, layer.count, tiles, shown, scale)]
 
     def numbers(self) -> Numbers:
         return [

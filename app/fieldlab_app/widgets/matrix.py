@@ -6,8 +6,11 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen
 
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.figures import mosaic
+from fieldlab.figures.charts import Panel
+from fieldlab.figures.filters import similarity_panel
+from fieldlab.figures.palette import CLUSTER_COLOURS
 from fieldlab_app.state.layer import LayerModel
-from fieldlab_app.theme import CLUSTER_COLOURS, theme
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.canvas import Numbers, fitted
 from fieldlab_app.widgets.zooming import Zoomable
@@ -141,6 +144,9 @@ class SimilarityMatrix(Matrix):
         if self._group:
             self.layer.select(int(self._group.tree.order[down]))
             self.layer.select(int(self._group.tree.order[across]), second=True)
+
+    def panels(self) -> list[Panel]:
+        return [similarity_panel(self._group)] if self._group else []
 
     def numbers(self) -> Numbers:
         table = self._group.similarity.round(6).tolist() if self._group else []

@@ -8,6 +8,8 @@ from PySide6.QtGui import QColor, QPainter
 
 from fieldlab.core.arrays import Floats
 from fieldlab.figures import mosaic
+from fieldlab.figures.charts import Panel
+from fieldlab.figures.panels import MOST_NAMES, Bars
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import Line, described, set_tip
 from fieldlab_app.widgets.canvas import Canvas, Numbers
@@ -60,6 +62,11 @@ class NamedBars(Canvas):
 
     def tip_at(self, place: QPointF) -> str:
         return "\n".join(f"{self.names[i]}: {self._weights[i]:+.3g}" for i in self.shown)
+
+    def panels(self) -> list[Panel]:
+        shown = sorted(strongest(self._weights, MOST_NAMES))
+        weights = self._weights[shown].tolist()
+        return [Bars([self.names[i] for i in shown], {"": weights}, "weight")] if shown else []
 
     def numbers(self) -> Numbers:
         pairs = zip(self.names, self._weights.tolist(), strict=True)

@@ -1,7 +1,6 @@
 """One plot for every curve: axis titles, legend, values on hover, a draggable line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -21,20 +20,10 @@ from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QToolTip, QWidget
 import pyqtgraph as pg  # isort: skip
 from numpy.typing import ArrayLike
 
+from fieldlab.figures.charts import Chart, Panel, Series
 from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.basics import box, column, label, on_change, rich
 from fieldlab_app.widgets.canvas import Canvas, Numbers
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    name: str  # empty to keep it out of the legend
-    x: ArrayLike
-    y: ArrayLike
-    colour: str
-    style: str = "line"  # or thin, dashed, dots, marked (a line with dots), segments, cloud
-    right: bool = False  # against the right-hand axis
-    spread: ArrayLike | None = None
 
 
 class Legend(Canvas):
@@ -71,7 +60,7 @@ class Legend(Canvas):
             middle, swatch = y + theme.px(7), theme.px(7 if style == "cloud" else 15)
             if style in ("dots", "cloud"):
                 painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(QColor(colour))
+                painter.setBrush(QColor(theme.colour(colour)))
                 painter.drawEllipse(QPointF(x + swatch / 2, middle), theme.px(3.5), theme.px(3.5))
             else:
                 painter.setPen(_pen(colour, style))
@@ -86,9 +75,10 @@ class Legend(Canvas):
 
 
 def _pen(colour: str, style: str) -> Any:
-    width = max(1, theme.plot_pen // 2) if style in ("thin", "segments") else theme.plot_pen
+    is_thin = style == "thin" or (style == "segments" and colour == "muted")
+    width = max(1, theme.plot_pen // 2) if is_thin else theme.plot_pen
     return pg.mkPen(
-        colour,
+        theme.colour(colour),
         width=width,
         style=Qt.PenStyle.DotLine if style == "dashed" else Qt.PenStyle.SolidLine,
     )
@@ -110,7 +100,8 @@ class Plot(QWidget):
         ticks: str = "xy",
     ) -> None:
         super().__init__()
-        self.series: Sequence[Series] = ()
+        self.chart = Chart(x_title, y_title, ())
+        self.series: Sequence[Series] = ()  # those of the chart that have points
         self.titles = {"bottom": x_title, "left": y_title, "right": right_title}
         self.held, self._pressed, self._ticks = False, QPointF(), ticks
         self._handle_axis, self._items, self._extras = handle, list[Any](), list[Any]()
@@ -193,12 +184,25 @@ class Plot(QWidget):
         marks: Sequence[tuple[float, str]] = (),
         shade: tuple[float, float] | None = None,
     ) -> None:
-        """`marks` are labelled vertical lines; `shade` greys a range of x."""
-        self.series = series = [s for s in series if np.size(s.x)]
+        """Under the titles that the plot has now."""
+        x_title, y_title, right_title = self.titles.values()
+        self.show_chart(
+            Chart(
+                x_title, y_title, series, right_title, x_range, y_range, marks, shade, self._ticks
+            )
+        )
+
+    def show_chart(self, chart: Chart) -> None:
+        self.chart = chart
+        self.set_title("bottom", chart.x_title)
+        self.set_title("left", chart.y_title)
+        self.set_title("right", chart.right_title)
+        self.series = series = [s for s in chart.series if np.size(s.x)]
         self._pages.setCurrentWidget(self.view.parentWidget() if series else self.placeholder)
         if not series:
             return
-        low, high = y_range or _span(
+        self._plot.vb.invertY(chart.downwards)
+        low, high = chart.y_range or _span(
             [
                 np.add(s.y, k * np.asarray(0 if s.spread is None else s.spread))
                 for s in series
@@ -207,14 +211,16 @@ class Plot(QWidget):
             ]
         )
         self._plot.vb.setRange(
-            xRange=x_range or _span([s.x for s in series], 0.02), yRange=(low, high), padding=0
+            xRange=chart.x_range or _span([s.x for s in series], 0.02),
+            yRange=(low, high),
+            padding=0,
         )
         top = 1.08 * max([1e-3, *(float(np.max(s.y)) for s in series if s.right)])
         if self.titles["right"]:  # drawn to the left axis's scale, with numbers of its own
             self._plot.getAxis("right").setRange(0, top)
         for extra in self._extras:
             self._plot.removeItem(extra)
-        self._extras = self._decorations(marks, shade)
+        self._extras = self._decorations(chart.marks, chart.shade)
         while len(self._items) < len(series):
             self._items.append(self._plot.plot())
         self._drawn = []
@@ -230,7 +236,7 @@ class Plot(QWidget):
                 antialias=s.style != "segments",
                 symbol="o" if dotted else None,
                 symbolSize=theme.px(4 if s.style == "cloud" else 6),
-                symbolBrush=s.colour,
+                symbolBrush=theme.colour(s.colour),
                 symbolPen=None,
             )
             if s.spread is not None:
@@ -322,6 +328,9 @@ class Plot(QWidget):
             f"{s.name}\n{self.titles['bottom']}: {np.asarray(s.x)[i]:.4g}\n{y_title}: "
             f"{np.asarray(s.y)[i]:.4g}"
         ).strip()
+
+    def panels(self) -> list[Panel]:
+        return [self.chart] if self.series else []
 
     def numbers(self) -> Numbers:
         return [

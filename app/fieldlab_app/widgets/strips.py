@@ -8,6 +8,8 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 
 from fieldlab.core.arrays import Rows, as_floats
 from fieldlab.figures import mosaic
+from fieldlab.figures.charts import Panel
+from fieldlab.figures.panels import strips
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
 
@@ -19,10 +21,11 @@ class Strip:
     captions: Sequence[str] = ()
     units: Sequence[int] = ()  # what a click on each picture selects
     values: Rows | None = None  # the numbers behind the pictures
+    framed: bool = False  # a sample's white strokes would run into the gaps
 
     @classmethod
     def of_samples(cls, title: str, rows: Rows, shape: tuple[int, ...]) -> "Strip":
-        return cls(title, mosaic.sample_tiles(rows, shape), values=rows)
+        return cls(title, mosaic.sample_tiles(rows, shape), values=rows, framed=True)
 
 
 class Strips(Canvas):
@@ -75,7 +78,7 @@ class Strips(Canvas):
             for i, tile in enumerate(strip.tiles[: max(1, (room + 3) // pitch)]):
                 spot = QRectF(self._title_width + i * pitch, top, wide, side)
                 painter.drawImage(spot, image_of(tile))
-                if strip.values is not None:  # white strokes would run into the gaps
+                if strip.framed:
                     painter.setPen(QColor(theme.muted))
                     painter.drawRect(spot.adjusted(0, 0, -1, -1))
                 if strip.captions:
@@ -100,6 +103,12 @@ class Strips(Canvas):
             if strip.values is not None
             for n, tile in enumerate(as_floats(strip.values), 1)
         ]
+
+    def panels(self) -> list[Panel]:
+        by_size: dict[tuple[int, ...], dict[str, mosaic.Pixels]] = {}
+        for number, strip in enumerate(self.strips, 1):
+            by_size.setdefault(strip.tiles.shape[1:], {})[strip.title or str(number)] = strip.tiles
+        return [strips(rows) for rows in by_size.values()]
 
     def _unit_at(self, place: QPointF) -> int | None:
         return next((unit for spot, unit in self._spots if spot.contains(place)), None)

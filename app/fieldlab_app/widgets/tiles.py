@@ -17,7 +17,11 @@ from PySide6.QtGui import (
 
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.figures import mosaic
-from fieldlab_app.theme import GREEN, mixed, theme
+from fieldlab.figures.charts import Panel
+from fieldlab.figures.filters import filters_panel
+from fieldlab.figures.palette import GREEN
+from fieldlab.figures.panels import Tiles
+from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.canvas import Numbers, image_of
 from fieldlab_app.widgets.named_bars import strongest
 from fieldlab_app.widgets.zooming import Zoomable
@@ -56,6 +60,7 @@ class TileView(Zoomable):
         self.selected: Sequence[int] = ()
         self.ringed: Sequence[int] = ()
         self.crossed: Sequence[int] = ()
+        self.struck: Sequence[int] = ()  # with a line through them, and still to be seen
         self.describe: Callable[[int], str] = lambda _: ""
         self.columns = 1
         self._heads = QImage()
@@ -128,6 +133,13 @@ class TileView(Zoomable):
         return [
             {"filter": n, **dict(zip(names, row, strict=True))} for n, row in enumerate(rows, 1)
         ]
+
+    def panels(self) -> list[Panel]:
+        if self.tiles is None or self.empty:
+            return []
+        if self.table is None:
+            return [Tiles(self.tiles)]
+        return [filters_panel(self.table, self.tiles, self.names, "")]
 
     def strongest_columns(self, row: int, count: int) -> list[str]:
         """Of a table's filter, each with its sign."""
@@ -222,6 +234,8 @@ class TileView(Zoomable):
         for spot in map(self.spot, self.crossed):
             painter.fillRect(spot, QColor(theme.line))
             painter.drawLine(spot.topLeft(), spot.bottomRight())
+            painter.drawLine(spot.topRight(), spot.bottomLeft())
+        for spot in map(self.spot, self.struck):
             painter.drawLine(spot.topRight(), spot.bottomLeft())
         for places, colour in ((self.ringed, GREEN), (self.selected, theme.text)):
             painter.setPen(QPen(QColor(colour), theme.pen + 1))

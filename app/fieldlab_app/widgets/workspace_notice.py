@@ -9,6 +9,7 @@ from fieldlab.data.catalog import MissingData
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.summary import remarks
 from fieldlab_app.dialogs import files
+from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.widgets.basics import on_change
 from fieldlab_app.widgets.notice import Notice
@@ -34,7 +35,14 @@ class WorkspaceNotice(Notice):
         elif hint:
             self.say(hint, {"Start on it": self._state.begin})
         else:
-            self.say(remarks)
+            self.say(remarks, self._suggestions())
+
+    def _suggestions(self) -> dict[str, Callable[[], object]]:
+        state = self._state
+        run = state.finished_run
+        if isinstance(state, MergeModel) and run and run.method.explains_little(run):
+            return {"Train for faithful pictures": state.train_faithfully}
+        return {}
 
     def _remedies(self, problem: Exception) -> dict[str, Callable[[], object]]:
         if not isinstance(problem, MissingData):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
@@ -12,9 +13,10 @@ from fieldlab.data.dataset import Dataset
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Item, box, button, column, label, row, tabs
+from fieldlab_app.widgets.basics import Item, box, button, column, label, on_change, row, tabs
 from fieldlab_app.widgets.card import Card, Panel
 from fieldlab_app.widgets.charts import TrainingCurves
+from fieldlab_app.widgets.columns import Columns
 from fieldlab_app.widgets.data_panel import DataPanel
 from fieldlab_app.widgets.named_bars import ColumnKey
 from fieldlab_app.widgets.strips import Strip, Strips
@@ -22,6 +24,7 @@ from fieldlab_app.widgets.transport import Transport
 from fieldlab_app.widgets.workspace_notice import WorkspaceNotice
 
 SETTINGS_WIDTH = 232
+SIDE_WIDTH = 250
 EXAMPLES_SHOWN = 30
 SECONDS_BETWEEN_REDRAWS = 0.5
 
@@ -45,6 +48,9 @@ def reconstruction_strips(data: Dataset, outputs: dict[str, Floats | None]) -> l
 class Workspace(QWidget):
     wants_pin = Signal()
     wants_trim = Signal()
+    wants_figure = Signal(str, list)  # a name, and the panels
+    wants_model = Signal()
+    wants_export = Signal()
 
     def __init__(
         self,
@@ -64,19 +70,23 @@ class Workspace(QWidget):
         self.scroller = QScrollArea(widgetResizable=True)
         self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        inner = column(heading("Data"), self.data_panel, *settings, None, spacing=4)
+        data: list[Item] = [heading("Data"), self.data_panel] if self.state.trains else []
+        inner = column(*data, *settings, None, spacing=4)
         inner.setContentsMargins(10, 2, 8, 6)
         self.scroller.setWidget(box(inner))
         self.settings_panel = Panel(column(self.scroller, margin=1), "settings")
-        self.settings_panel.setFixedWidth(theme.px(SETTINGS_WIDTH))
+        self.settings_panel.setMinimumWidth(theme.px(SETTINGS_WIDTH))
         self.side_column = column(*right)
         self.side = box(self.side_column, "side")
-        self.side.setMinimumWidth(theme.px(300) if not theme.presenting else 340)
-        self.setLayout(
-            row(self.settings_panel, (box(column(self.notice, *middle)), 69), (self.side, 31))
+        self.side.setMinimumWidth(theme.px(SIDE_WIDTH))
+        self.columns = Columns(
+            self.state, self.settings_panel, box(column(self.notice, *middle)), self.side
         )
+        self.setLayout(row(self.columns))
         for card in self.findChildren(Card):
             card.failed.connect(self.complain)
+            card.wants_room.connect(partial(self.columns.toggle, card))
+            card.wants_figure.connect(partial(self.wants_figure.emit, card.objectName()))
 
     def training_row(
         self, title: str, curves: str, images: Strips, rival_tip: str, rival: Callable[[], None]
@@ -102,12 +112,27 @@ class Workspace(QWidget):
         self.closer_tabs.setCurrentIndex(was)
         return Card("closer_look", [self.closer_tabs, None], (self.closer_pages, 1))
 
+    def share_room(self, tree: Card, closer_is_in_use: bool) -> None:
+        """Large type leaves room for two of the three panels."""
+        if theme.presenting and not self.columns.enlarged:
+            # A lesson may have hidden the other two, and then nothing need give way.
+            is_crowded = any(card.isVisible() for card in self.side.findChildren(Card, "trade"))
+            self._share_room(tree, closer_is_in_use and self.closer_tabs.isVisible(), is_crowded)
+
+    @on_change
+    def _share_room(self, tree: Card, closer_is_in_use: bool, is_crowded: bool) -> None:
+        self.closer_pages.setVisible(closer_is_in_use or not is_crowded)
+        self.side_column.setStretch(2, 44 * (closer_is_in_use or not is_crowded))
+        if is_crowded:
+            tree.setVisible(not closer_is_in_use)
+
     def complain(self, error: Exception) -> None:
         self.state.problem = error
 
     def refresh(self) -> None:
         self.transport.refresh()
-        self.data_panel.refresh()
+        if self.state.trains:
+            self.data_panel.refresh()
         self.notice.refresh()
 
     def paste_image(self) -> None:
@@ -124,7 +149,7 @@ class DocumentWorkspace(Workspace):
             "Restart with the same seed": document.restart,
             "Restart with a new seed": lambda: document.restart(new_seed=True),
         }
-        super().__init__(document, verb, seeds | (restarts or {}))
+        super().__init__(document, verb, seeds | (restarts or {}) if document.trains else {})
         self._document = document
         self._curves_drawn_at = 0.0
         self.column_key = ColumnKey()

@@ -7,22 +7,42 @@ from PySide6.QtWidgets import QWidget
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.arrays import Floats
 from fieldlab.merging.preview import Preview
+from fieldlab.nn.network import Network
+from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.mergeable import Mergeable
-from fieldlab_app.widgets.basics import Line, button, on_change
+from fieldlab_app.widgets.basics import Headline, Line, button, on_change
 from fieldlab_app.widgets.sketch import SketchPanel, activations_of
 from fieldlab_app.workspaces.base import DocumentWorkspace
 
 DRAWING = 1  # the pad's place among the closer looks
 
 
-def change_in_words(preview: Preview, with_percent: bool = True) -> str:
-    before = preview.analysis.error or 0.0
-    after = preview.error
-    if preview.network.classifies:
-        labelled = preview.analysis.data and preview.analysis.data.classes
+def change_in_words(preview: Preview) -> str:
+    data = preview.analysis.data
+    labelled = bool(data and data.classes)
+    return _change(preview.analysis.error or 0.0, preview.error, preview.network, labelled)
+
+
+def merge_in_words(run: AnyRun) -> str:
+    """What the last merge did, on the whole test set."""
+    earlier, last = run.stages[-2:]
+    sizes = ["-".join(map(str, stage.network.sizes)) for stage in (earlier, last)]
+    done = f"Merged {sizes[0]} → {sizes[1]}"
+    if not (last.scores and earlier.scores):
+        return f"{done}     retraining…" if run.activity else done
+    before, after = (
+        scores.train_error if scores.test_error is None else scores.test_error
+        for scores in (earlier.scores, last.scores)
+    )
+    labelled = bool(run.preparation is None or run.preparation.classes)
+    return f"{done}     {_change(before, after, last.network, labelled)}"
+
+
+def _change(before: float, after: float, network: Network, labelled: bool) -> str:
+    if network.classifies:
         return f"{'accuracy' if labelled else 'same answers'} {1 - before:.1%} → {1 - after:.1%}"
-    change = f" ({(after - before) / before:+z.1%})" if before > 1e-6 and with_percent else ""
+    change = f" ({(after - before) / before:+z.1%})" if before > 1e-6 else ""
     return f"error {before:.2f} → {after:.2f}{change}"
 
 
@@ -35,7 +55,7 @@ class CuttingWorkspace(DocumentWorkspace):
     ) -> None:
         super().__init__(model, "Train", more_restarts)
         self._mergeable = model
-        self.headline, self.detail = Line("headline"), Line("muted")
+        self.headline, self.detail = Headline(), Line("muted")
         self.merge = button("merge", "Merge", merge_tip, model.merge, "primary")
         self.sketch = SketchPanel(model)
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from fieldlab.runs.run import AnyRun
     from fieldlab.runs.stage import Stage
 
+LITTLE = 0.5  # of the variance
+
 
 class Autoencoder(Method):
     name = command = "train"
@@ -32,6 +34,22 @@ class Autoencoder(Method):
 
     def figures(self, run: "AnyRun") -> dict[str, Any]:
         return {} if self.nonnegative else {"decay": self._settings.alpha}
+
+    def explains_little(self, run: "AnyRun") -> bool:
+        """Of a run that was not merged, where a smaller error was not given up on purpose."""
+        scores = run.stages[-1].scores
+        if self.nonnegative or not scores or any(stage.merged for stage in run.stages):
+            return False
+        return scores.variance_explained is not None and scores.variance_explained < LITTLE
+
+    def remarks(self, run: "AnyRun") -> list[str]:
+        scores = run.stages[-1].scores
+        if not (scores and self.explains_little(run)):
+            return []
+        return [
+            f"The network explains only {max(scores.variance_explained or 0, 0):.0%} of the data's "
+            "variance. A smaller decay α gives more faithful pictures, and noisier filters."
+        ]
 
     def facts(self) -> dict[str, Any]:
         return {

@@ -162,3 +162,7 @@ class TrainSettings(SparseSettings):
     hidden: int = setting(
         200, "Filters", "How many hidden units, each with one filter (n′).", low=1, high=MOST_UNITS
     )
+
+
+# On whitened 8×8 patches of photographs, these give the textbook's edge detectors.
+EDGE_DETECTORS = TrainSettings(hidden=64, decay=1e-4, sparsity_target=0.01, iterations=400)

@@ -47,9 +47,16 @@ class FilterGroup:
     def join_colours(self) -> Ints:
         return _join_colours(self.tree)
 
+    @cached_property
+    def most_duplicated(self) -> int:
+        """A living unit from the earliest join that has one."""
+        joined = self.tree.children[self.tree.children < self.units]
+        living = joined[~self.dead[joined]]
+        return int(living[0]) if len(living) else 0
+
     def worked_out(self) -> "FilterGroup":
         """With all of the above in hand, so that a view that asks never waits."""
-        _ = self.dead, self.join_colours
+        _ = self.most_duplicated, self.join_colours
         return self
 
     def colours(self, cut: Cut) -> Ints:

@@ -7,6 +7,38 @@ from fieldlab.core.settings import MOST_ITERATIONS, Settings, setting
 
 
 @dataclass(frozen=True)
+class Budget(Settings):
+    """The window's form of `fieldlab merge --within` and `--flops`."""
+
+    goal: str = setting(
+        "within",
+        "Goal",
+        "The smallest network within a loss, or the best one for a share of the multiply-adds.",
+        choices={"within": "Within a loss", "flops": "Share of work"},
+    )
+    within: float = setting(
+        5.0,
+        "Within %",
+        "How much the error may rise; for a classifier, the points of accuracy that may be lost.",
+        high=1000,
+        only_with=("goal", ("within",)),
+    )
+    flops: float = setting(
+        0.7,
+        "Share",
+        "Of the multiply-adds, at most.",
+        low=0.001,
+        high=1,
+        only_with=("goal", ("flops",)),
+    )
+
+    @property
+    def limits(self) -> tuple[float | None, float | None]:
+        """The `flops` and `within` of `merge_to`."""
+        return (None, self.within) if self.goal == "within" else (self.flops, None)
+
+
+@dataclass(frozen=True)
 class MergeSettings(Settings):
     """The flags of `fieldlab merge`, with underscores. `specs()` describes each."""
 

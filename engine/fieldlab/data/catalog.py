@@ -98,7 +98,9 @@ def _bundled_arrays(file: str) -> dict[str, Array]:
 def read_bundled(name: str, options: ReadOptions) -> Raw:
     if name == "patches":
         return patches.cut(
-            list(_bundled_arrays("photos").values()), options.patch or patches.PATCH_SIDE
+            list(_bundled_arrays("photos").values()),
+            options.patch or patches.PATCH_SIDE,
+            options.whiten,
         )
     arrays = _bundled_arrays(name)
     if name == "mfeat":

@@ -44,6 +44,7 @@ def fit_preparation(x: Array, raw: Raw, options: ReadOptions, in_code: bool) -> 
         column_major=by_columns and len(shape) > 1,
         channels_first=channels_first,
         patch=raw.patch,
+        whitened=raw.whitened,
         label=raw.label,
         decimal=raw.decimal,
     )

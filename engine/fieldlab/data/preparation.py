@@ -37,6 +37,7 @@ class Preparation:
     column_major: bool = False
     channels_first: bool = False
     patch: int = 0  # the side of the patches that pictures were cut into
+    whitened: bool = False  # before they were cut
     # Of a table.
     columns: tuple[Column, ...] = ()
     named: bool = False  # else a column's name is its number

@@ -128,6 +128,11 @@ class ReadOptions(Settings):
         high=128,
         unset="auto",
     )
+    whiten: bool = setting(
+        False,
+        "Whiten",
+        "Strengthen a photograph's fine detail before cutting patches, as edge detectors need.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -23,7 +23,7 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.exchange.finding_layers import find_layers, why_no_chain
 from fieldlab.exchange.method import has_answers
 from fieldlab.exchange.settings import ImportSettings
-from fieldlab.exchange.single_layers import as_rows, picture_order
+from fieldlab.figures.kernels import as_rows, picture_order
 from fieldlab.nn import metrics
 from fieldlab.nn.network import Layer, Network
 from fieldlab.runs.run import AnyRun, Run

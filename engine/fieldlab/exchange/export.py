@@ -10,9 +10,9 @@ from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, write_bytes
 from fieldlab.exchange import numbers, weight_files
-from fieldlab.exchange.single_layers import as_rows, picture_order
+from fieldlab.exchange.run_figures import export_figure
 from fieldlab.figures import filters
-from fieldlab.figures.mosaic import filter_tiles, is_colour
+from fieldlab.figures.settings import ENDINGS as FIGURE_ENDINGS
 from fieldlab.merging.merger import merger_for
 from fieldlab.nn.network import Network
 from fieldlab.runs.reload import with_data
@@ -23,8 +23,9 @@ FORMATS = {
     ".safetensors": "safetensors weights",
     ".onnx": "ONNX network",
     ".csv": "Curves as numbers",
-    ".png": "Filters as a picture",
-    ".svg": "Filters as a drawing",
+    ".pdf": "Filters as a PDF figure",
+    ".svg": "Filters as an SVG figure",
+    ".png": "Filters as a PNG figure",
     ".gif": "A sweep of τ, animated",
 }
 
@@ -44,8 +45,10 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
     if run.data and not run.preparation:  # format 1: its data tells, if that is to be had
         with suppress(FieldlabError):
             run = with_data(run)[0]
-    if run.graphs:
-        _export_graph(run, path, layer)
+    if ending in FIGURE_ENDINGS:
+        export_figure(run, path, "filters", layer)
+    elif run.graphs:
+        _export_graph(run, path)
     elif ending == ".csv":
         numbers.write_csv(path, numbers.history_rows(run))
     elif ending == ".npz":
@@ -60,18 +63,10 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
         merger = merger_for(run, None, layer, MergeSettings())
         about = json.dumps(weight_files.description(run))
         weights = run.network.filters(layer)
-        title = f"{len(weights)} filters" + (f" on {run.data.name}" if run.data else "")
-        if ending == ".gif":
-            filters.write_gif(filters.sweep_frames(weights, merger.tree, run.shape), path, about)
-        elif run.input_names:
-            filters.write_figure(filters.table_figure(weights, run.input_names, title), path, about)
-        else:
-            tiles = filters.layer_tiles(run.network, layer, run.shape)
-            figure = filters.filters_figure(tiles, title, scale=not is_colour(run.shape))
-            filters.write_figure(figure, path, about)
+        filters.write_gif(filters.sweep_frames(weights, merger.tree, run.shape), path, about)
 
 
-def _export_graph(run: AnyRun, path: Path, layer: int) -> None:
+def _export_graph(run: AnyRun, path: Path) -> None:
     from fieldlab.graphs.importing import graph_of
 
     graph = graph_of(run.graphs[-1])
@@ -80,17 +75,8 @@ def _export_graph(run: AnyRun, path: Path, layer: int) -> None:
         write_bytes(path, graph.content)
     elif ending == ".csv":
         numbers.write_csv(path, numbers.layer_rows(run, graph.structure.units_left({})))
-    elif ending in filters.ENDINGS and 0 <= layer < len(graph.structure.layers):
-        chosen = graph.structure.layers[layer]
-        shape = picture_order(chosen.filter_shape)[1] or chosen.filter_shape
-        tiles = filter_tiles(as_rows(chosen.weights), shape, "light")
-        title = f"{chosen.units} filters of {chosen.name}"
-        filters.write_figure(filters.filters_figure(tiles, title, scale=not is_colour(shape)), path)
     else:
-        raise FieldlabError(
-            f"An ONNX model exports as .onnx, as .csv, or with --layer from 1 to "
-            f"{len(graph.structure.layers)} as {', '.join(filters.ENDINGS)}."
-        )
+        raise FieldlabError("An ONNX model exports as .onnx, .csv, .pdf, .svg or .png.")
 
 
 def export_training(

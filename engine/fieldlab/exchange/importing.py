@@ -53,8 +53,20 @@ def import_with_data(
     graph = read_graph(path)
     if settings.layer:
         graph.structure.layer(settings.layer)  # every layer is on show, but a slip is named
-    feeding = {name: getattr(settings, name) for name in (*FeedSettings.specs(), "file")}
-    return import_graph(graph, data, options, GraphSettings(**feeding))
+    return import_graph(graph, data, options, _for_graph(settings))
+
+
+def import_again(
+    run: AnyRun, data: Given, settings: ImportSettings, options: ReadOptions
+) -> AnyRun:
+    """The run's ONNX model as it was imported, with other data. Its file is not needed."""
+    from fieldlab.graphs.importing import graph_of, import_graph
+
+    return import_graph(graph_of(run.graphs[0]), data, options, _for_graph(settings))[0]
+
+
+def _for_graph(settings: ImportSettings) -> GraphSettings:
+    return GraphSettings(**{n: getattr(settings, n) for n in (*FeedSettings.specs(), "file")})
 
 
 def kind_of(path: Path) -> str:

@@ -14,7 +14,7 @@ from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError, reading, require_room
 from fieldlab.core.files import write_bytes, written_whole
 from fieldlab.core.npy import read_npz
-from fieldlab.exchange.single_layers import from_rows
+from fieldlab.figures.kernels import from_rows
 from fieldlab.nn.network import Network
 from fieldlab.runs.run import AnyRun
 

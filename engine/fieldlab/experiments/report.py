@@ -16,7 +16,7 @@ from fieldlab.experiments.experiment import Experiment, Key, Plot
 from fieldlab.experiments.rows import Outcome, Picture, Row, summarise
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.figures import mosaic
-from fieldlab.figures.filters import filters_figure
+from fieldlab.figures.panels import Tiles
 
 STYLE = """
 body{font:15px/1.5 system-ui,sans-serif; max-width:1100px; margin:2em auto; padding:0 1em;
@@ -153,9 +153,10 @@ def _picture(picture: Picture) -> str:
     if picture.labels is None:
         rows, shape = picture.values.reshape(len(picture.values), -1), picture.values.shape[1:]
         tiles = mosaic.filter_tiles(rows, shape, "grey")
-        return _image(
-            filters_figure(tiles, picture.title, "grey", scale=len(rows) > 14), picture.title
-        )
+        panel = Tiles(tiles, picture.title, "grey" * (len(rows) > 14))
+        figure = Figure(figsize=(10, 10 * panel.aspect + 0.7), layout="constrained")
+        panel.draw(figure.subplots())
+        return _image(figure, picture.title)
     figure = Figure(figsize=(5.5, 5), layout="constrained")
     axes = figure.subplots()
     dots = axes.scatter(

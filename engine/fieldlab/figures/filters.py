@@ -1,22 +1,23 @@
-"""Filters as PNG, SVG and animated GIF."""
+"""Filters as parts of figures, and as animations."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fieldlab.clustering.dendrogram import Cut, Tree
-from fieldlab.core.arrays import Floats
+from fieldlab.clustering.group import FilterGroup
+from fieldlab.core.arrays import Array, Floats
 from fieldlab.core.control import report
 from fieldlab.core.files import SIGNATURE, written_whole
 from fieldlab.figures import mosaic
+from fieldlab.figures.charts import Panel
+from fieldlab.figures.palette import CLUSTER_COLOURS
+from fieldlab.figures.panels import MOST_NAMES, Heatmap, Tiles
 from fieldlab.nn.network import Network
 
 GIF_WIDTH, FRAME_MILLISECONDS, LAST_FRAME_MILLISECONDS = 720, 120, 1500
-MOST_NAMES = 120
-ENDINGS = (".png", ".svg", ".pdf")
 Frame = tuple[str, mosaic.Pixels]  # a caption and tiles
 
 
@@ -26,61 +27,51 @@ def layer_tiles(
     return mosaic.filter_tiles(network.filters(layer), shape, colour_map, network.flat_units(layer))
 
 
-def filters_figure(
-    tiles: mosaic.Pixels, title: str, colour_map: str = "light", scale: bool = True
-) -> Any:
-    """A matplotlib figure of the tiles, with their colour scale."""
-    from matplotlib import cm, colors
-    from matplotlib.figure import Figure
-
-    picture = mosaic.sheet(tiles, len(tiles) if len(tiles) <= 14 else None)
-    figure = Figure(
-        figsize=(10, 9 * picture.shape[0] / picture.shape[1] + 0.7), layout="constrained"
-    )
-    axes = figure.subplots()
-    axes.imshow(picture, interpolation="none")
-    axes.set_axis_off()
-    axes.set_title(title, parse_math=False)
-    if scale:
-        palette = cm.ScalarMappable(
-            colors.Normalize(-1, 1), colors.ListedColormap(mosaic.lookup_table(colour_map) / 255)
-        )
-        figure.colorbar(
-            palette, ax=axes, fraction=0.025, ticks=[-1, 0, 1], label="weight / largest"
-        )
-    return figure
+def filters_panel(
+    filters: Floats, tiles: mosaic.Pixels, names: Sequence[str], colour_map: str
+) -> Panel:
+    """A table's filters, which have `names`, stand side by side with a line for each column."""
+    if names:
+        aspect = 0.15 + 0.03 * min(len(names), MOST_NAMES)
+        return Heatmap(filters.T, "filter", "", "weight", (), names, aspect=aspect)
+    return Tiles(tiles, colour_map=colour_map)
 
 
-def table_figure(weights: Floats, names: Sequence[str], title: str) -> Any:
-    """A table's filters side by side, with a named line for each of its columns."""
-    from matplotlib import colors
-    from matplotlib.figure import Figure
-
-    named = range(0, len(names), -(-len(names) // MOST_NAMES))
-    figure = Figure(figsize=(10, 0.22 * len(named) + 1.4), layout="constrained")
-    axes = figure.subplots()
-    peak = float(np.abs(weights).max()) or 1.0
-    picture = axes.imshow(
-        weights.T,
-        colors.ListedColormap(mosaic.lookup_table("light") / 255),
-        colors.Normalize(-peak, peak),
-        aspect="auto",
-        interpolation="none",
-        extent=(0.5, len(weights) + 0.5, len(names) - 0.5, -0.5),
-    )
-    axes.set_yticks(named, [names[i][:40] for i in named], parse_math=False)
-    axes.set_xlabel("filter")
-    axes.set_title(title, parse_math=False)
-    figure.colorbar(picture, ax=axes, fraction=0.025, label="weight")
-    return figure
+def clusters_panel(
+    group: FilterGroup, count: int, tiles: mosaic.Pixels, heads: mosaic.Pixels | None, scale: str
+) -> Tiles:
+    """The filters in the tree's order, framed by cluster. `heads` has each cluster's centroid."""
+    cut = Cut(keep=count)
+    along = group.tree.clusters(cut)[group.tree.order]
+    colours = group.colours(cut)
+    shown: list[mosaic.Pixels] = []
+    frames = []
+    places = []
+    for place, (unit, cluster) in enumerate(zip(group.tree.order, along, strict=True)):
+        colour = CLUSTER_COLOURS[colours[cluster]] if colours[cluster] >= 0 else ""
+        if colour and heads is not None and (place == 0 or along[place - 1] != cluster):
+            places.append(len(shown))
+            shown.append(heads[cluster])
+            frames.append(colour)
+        shown.append(tiles[unit])
+        frames.append(colour)
+    title = f"{group.units} filters become {count}" + "; centroids are outlined" * bool(places)
+    return Tiles(np.stack(shown), title, scale, frames, places)
 
 
-def write_figure(figure: Any, path: Path, about: str = "") -> None:
-    """`about` goes into the file's description."""
-    kind = path.suffix[1:].lower()
-    metadata = {"Software" if kind == "png" else "Creator": SIGNATURE, "Description": about}
-    with written_whole(path) as file:
-        figure.savefig(file, format=kind, dpi=150, metadata=metadata)
+def similarity_panel(group: FilterGroup) -> Heatmap:
+    order = group.tree.order
+    title = "filters, in the dendrogram's order"
+    return Heatmap(group.similarity[np.ix_(order, order)], title, title, "similarity")
+
+
+def confusion_panel(counts: Array, classes: Sequence[str]) -> Heatmap:
+    return Heatmap(counts, "answer", "true class", "samples", classes, classes, aspect=0.9)
+
+
+def scale_for(shape: tuple[int, ...], colour_map: str) -> str:
+    """The colour scale to show. Filters in their own colours have none."""
+    return "" if not shape or mosaic.is_colour(shape) else colour_map
 
 
 def sweep_frames(

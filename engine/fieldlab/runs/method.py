@@ -55,6 +55,10 @@ class Method:
         """Settings that a lesson may quote."""
         return {}
 
+    def explains_little(self, run: "AnyRun") -> bool:
+        """Whether to suggest more faithful settings."""
+        return False
+
     def remarks(self, run: "AnyRun") -> list[str]:
         """What a user should know of an unusual result."""
         return []

@@ -8,6 +8,7 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.nn import metrics
 from fieldlab.nn.dead_units import dead_units
 from fieldlab.nn.network import Network, forward_all
+from fieldlab.nn.yardsticks import mean_error
 from fieldlab.runs.run import AnyRun, finish
 from fieldlab.runs.stage import Scores, Stage
 
@@ -33,8 +34,12 @@ def scores_of(
         h = forward_all([layer], h)
         dead += int(np.count_nonzero(dead_units(layer.weight, h)))
     test_error = metrics.error(network, data.test) if len(data.test) else None
-    kept = metrics.distance_correlation(network, data.probe) if network.reconstructs else None
-    return Scores(objective, error, test_error, sparsity, dead, kept)
+    if not network.reconstructs:
+        return Scores(objective, error, test_error, sparsity, dead)
+    kept = metrics.distance_correlation(network, data.probe)
+    variance = mean_error(data.train, data.probe)
+    explained = 1 - metrics.error(network, data.probe) / variance if variance > 0 else None
+    return Scores(objective, error, test_error, sparsity, dead, kept, explained)
 
 
 def scored(run: AnyRun, data: Dataset) -> AnyRun:

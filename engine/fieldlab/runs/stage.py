@@ -32,6 +32,7 @@ class Scores:
     sparsity: float
     dead_units: int
     distance_correlation: float | None = None
+    variance_explained: float | None = None  # an autoencoder's, on up to 1,000 test samples
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,13 +2,18 @@
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPen
+from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPen
 
 from fieldlab.core.arrays import Array
-from fieldlab_app.theme import ORANGE, mixed, theme
+from fieldlab.figures.charts import Panel
+from fieldlab.figures.filters import confusion_panel
+from fieldlab.figures.palette import ORANGE
+from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.basics import described
 from fieldlab_app.widgets.canvas import CENTRED, Numbers
 from fieldlab_app.widgets.matrix import Matrix
+
+ENDING_AT_MATRIX = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class ConfusionMatrix(Matrix):
@@ -34,28 +39,23 @@ class ConfusionMatrix(Matrix):
         self._classes = classes
         self._cell = cell
         self.size_in_cells = len(counts)
+        font = self.font()
+        font.setPixelSize(theme.px(10))
+        longest = max(map(QFontMetrics(font).horizontalAdvance, classes), default=0)
+        self._margin = theme.px(19) + min(max(longest, theme.px(11)), theme.px(90))
         self.arrange()
 
     def draw(self, painter: QPainter) -> None:
         super().draw(painter)
-        n, square, line = len(self.counts), self.square, theme.px(15)
-        roomy = self.cells(0, 0).width() >= theme.px(12)
+        n, square, room = len(self.counts), self.square, self._margin - theme.px(17)
+        roomy = self.cells(0, 0).width() >= theme.px(9)
         for i, name in enumerate(self._classes if roomy else ()):
             cell = self.cells(i, i)
             if square.top() < cell.center().y() < square.bottom():
-                self.write(
-                    painter,
-                    QRectF(square.left() - line, cell.top(), line, cell.height()),
-                    name[:2],
-                    size=10,
-                )
+                spot = QRectF(square.left() - room - 3, cell.top(), room, cell.height())
+                self.write_line(painter, spot, name, ENDING_AT_MATRIX, size=10)
             if square.left() < cell.center().x() < square.right():
-                self.write(
-                    painter,
-                    QRectF(cell.left(), square.bottom(), cell.width(), line),
-                    name[:2],
-                    size=10,
-                )
+                self._write_below(painter, cell, room, name)
         painter.setClipRect(square.adjusted(-1, -1, 1, 1))
         painter.fillRect(square, QColor(theme.window))
         worst = max(int((self.counts * (1 - np.eye(n))).max()), 4)
@@ -78,6 +78,19 @@ class ConfusionMatrix(Matrix):
         if self._cell:
             painter.setPen(QPen(QColor(theme.text), 2))
             painter.drawRect(self.cells(*self._cell))
+
+    def _write_below(self, painter: QPainter, cell: QRectF, room: int, name: str) -> None:
+        """Long names read upwards."""
+        painter.save()
+        painter.translate(cell.left(), self.square.bottom() + 3)
+        if room < theme.px(16):
+            self.write(painter, QRectF(0, 0, cell.width(), room), name, size=10)
+        else:
+            painter.rotate(-90)
+            self.write_line(
+                painter, QRectF(-room, 0, room, cell.width()), name, ENDING_AT_MATRIX, size=10
+            )
+        painter.restore()
 
     def tip_at(self, place: QPointF) -> str:
         if not (cell := self.cell_at(place)):
@@ -105,6 +118,9 @@ class ConfusionMatrix(Matrix):
             )
         else:
             super().keyPressEvent(event)
+
+    def panels(self) -> list[Panel]:
+        return [] if self.empty else [confusion_panel(self.counts, self._classes)]
 
     def numbers(self) -> Numbers:
         pairs = zip(self._classes, self.counts.tolist(), strict=True)

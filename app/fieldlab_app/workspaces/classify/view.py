@@ -35,7 +35,7 @@ from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.tiles import TileView
 from fieldlab_app.workspaces.base import heading
 from fieldlab_app.workspaces.classify.confusion import ConfusionMatrix
-from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words
+from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words, merge_in_words
 
 
 class LayerPane(QWidget):
@@ -170,6 +170,9 @@ class ClassifyWorkspace(CuttingWorkspace):
             pane.grid.refresh("clusters", self.lit(layer))
             pane.cut.refresh(layer)
         left = "-".join(str(layer.count) for layer in model.layers)
+        if model.just_merged:
+            self.headline.setText(merge_in_words(model.shown))
+            return
         self.headline.setText(
             f"{'-'.join(map(str, sizes))} → {left}     "
             f"{change_in_words(model.preview) if model.preview else ''}"

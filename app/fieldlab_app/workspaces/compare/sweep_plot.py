@@ -6,11 +6,13 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker
 
 from fieldlab.experiments.rows import Row, summarise
+from fieldlab.figures.charts import Series
+from fieldlab.figures.palette import CLASS_COLOURS
 from fieldlab_app.state.compare import CompareModel
-from fieldlab_app.theme import CLASS_COLOURS, theme
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import on_change
 from fieldlab_app.widgets.form import combo
-from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.plot import Plot
 
 MEASURES = {
     "error at once": "Error at once",

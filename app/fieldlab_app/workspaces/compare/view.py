@@ -9,16 +9,17 @@ from PySide6.QtWidgets import QStackedWidget
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.experiments.reproduce import EXPERIMENTS
+from fieldlab.figures.charts import Series
+from fieldlab.figures.curves import along, final_stages
+from fieldlab.figures.palette import CLASS_COLOURS
 from fieldlab_app.dialogs import files
 from fieldlab_app.state import saved_runs
 from fieldlab_app.state.compare import CompareModel, Pin
-from fieldlab_app.theme import CLASS_COLOURS
 from fieldlab_app.widgets.basics import button, label, on_change, quietly, row, tabs
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.charts import along, final_stages
 from fieldlab_app.widgets.form import Form, combo
-from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.plot import Plot
 from fieldlab_app.widgets.table import Table
 from fieldlab_app.workspaces.base import Workspace, heading
 from fieldlab_app.workspaces.compare.pin_board import PinBoard

@@ -1,15 +1,19 @@
 """The growth coefficient: against a layer's nodes, and worked out for one node."""
 
+from dataclasses import replace
+
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from fieldlab.growth.coefficient import ALPHA, Parts, chance
+from fieldlab.figures.charts import Series
+from fieldlab.figures.curves import coefficient_chart
+from fieldlab.figures.palette import GREEN, ORANGE
+from fieldlab.growth.coefficient import ALPHA, Parts
 from fieldlab.growth.search import Reading
 from fieldlab_app.state.grow import GrowModel
-from fieldlab_app.theme import GREEN, ORANGE, theme
 from fieldlab_app.widgets.basics import column, described, label, on_change
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.plot import Plot
 
 
 class CoefficientCard(Card):
@@ -25,23 +29,15 @@ class CoefficientCard(Card):
         below = growth.chosen[:depth] if old else reading.below
         curve, inputs = growth.curve(below), below[-1] if below else reading.inputs
         limit = inputs if below else min(reading.limit, max(1.3 * inputs, *curve, 0))
-        nodes = np.linspace(min(reading.start, limit / 2), limit, 60)
-        name, colour = (
-            (f"measured on {inputs} inputs", theme.muted) if old else ("measured", ORANGE)
-        )
-        size = f"≈ {reading.size}" if reading.outcome == "open" else str(reading.size)
-        self.plot.show_series(
-            [
-                Series(name, list(curve), list(curve.values()), colour, "marked"),
-                Series(
-                    "chance", nodes, [chance(n, inputs, step) for n in nodes], theme.muted, "dashed"
-                ),
-                Series("threshold", nodes[[0, -1]], [threshold] * 2, theme.accent),
-            ],
-            y_range=(min(0.2, threshold - 0.03), max(0.87, threshold + 0.03)),
-            marks=[] if old else [(float(reading.size), size)],
-            shade=(inputs, limit) if limit > inputs else None,
-        )
+        span = min(reading.start, limit / 2), limit
+        chart = coefficient_chart(curve, inputs, step, threshold, span)
+        if old:
+            first = replace(chart.series[0], name=f"measured on {inputs} inputs", colour="muted")
+            chart = replace(chart, series=[first, *chart.series[1:]])
+        else:
+            size = f"≈ {reading.size}" if reading.outcome == "open" else str(reading.size)
+            chart = replace(chart, marks=[(float(reading.size), size)])
+        self.plot.show_chart(chart)
         self.plot.set_handle(threshold, None)
         note = ": stale, on old inputs" if stale else ": grey is nodes > inputs" * (limit > inputs)
         self.title.setText(f"Layer {depth + 1}{note}")
@@ -52,8 +48,8 @@ class NodeParts(QWidget):
         super().__init__()
         self.formula = label(look="muted", wrap=True)
         self._triangle = Plot(
-            "I∥: inside the other nodes' space",
-            "I⊥: outside",
+            "share that the other nodes can make",
+            "share that is new",
             "Click a node to work out its coefficient.",
         )
         self.setLayout(column((self._triangle, 1), self.formula))
@@ -65,13 +61,18 @@ class NodeParts(QWidget):
             self._triangle.show_series([])
             return
         inside, outside = float(parts.parallel[0]), float(parts.perpendicular[0])
-        self._triangle.show_series(
-            [
-                Series(f"node {node + 1}", [0, inside], [0, outside], theme.accent),
-                Series(f"|I∥| = {inside:.2f}", [0, inside], [0, 0], GREEN),
-                Series(f"|I⊥| = {outside:.2f}", [inside, inside], [0, outside], ORANGE),
-            ]
-        )
+        # Every node's arrow has length 1, on fixed axes, so that its slope tells nodes apart.
+        length = float(np.hypot(inside, outside)) or 1.0
+        x = inside / length
+        y = outside / length
+        arc = np.linspace(0, np.pi / 2, 40)
+        series = [
+            Series("", np.cos(arc), np.sin(arc), "line", "thin"),
+            Series(f"node {node + 1}", [0, x], [0, y], "accent"),
+            Series(f"|I∥| = {inside:.2f}", [0, x], [0, 0], GREEN),
+            Series(f"|I⊥| = {outside:.2f}", [x, x], [0, y], ORANGE),
+        ]
+        self._triangle.show_series(series, (-0.02, 1.05), (-0.04, 1.05))
         self.formula.setText(
             f"main = {inside:.2f} / ({inside:.2f} + {outside:.2f}) = {parts.main[0]:.3f}\n"
             f"corr = main × ({ALPHA} + {1 - ALPHA:.1f} × tune {parts.tune[0]:.3f}) "

@@ -7,9 +7,12 @@ from itertools import pairwise
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QPolygonF
 
+from fieldlab.figures.charts import Panel
+from fieldlab.figures.palette import ORANGE
+from fieldlab.figures.panels import Bars
 from fieldlab.growth.search import Reading
 from fieldlab_app.state.grow import GrowModel
-from fieldlab_app.theme import ORANGE, mixed, theme
+from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.basics import described
 from fieldlab_app.widgets.canvas import Canvas, Numbers
 
@@ -107,6 +110,10 @@ class Diagram(Canvas):
 
     def _choose(self, layer: int) -> None:
         self.chosen.emit(min(max(layer, 0), len(self.bars) - 2))
+
+    def panels(self) -> list[Panel]:
+        nodes = [bar.nodes for bar in self.bars]
+        return [Bars([bar.title for bar in self.bars], {"": nodes}, "nodes")]
 
     def numbers(self) -> Numbers:
         return [dict(vars(bar)) for bar in self.bars]

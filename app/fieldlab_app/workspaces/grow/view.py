@@ -11,6 +11,7 @@ from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab.runs.stage import Scores
 from fieldlab_app.state.grow import GrowModel, RbmPictures
 from fieldlab_app.widgets.basics import (
+    Headline,
     Line,
     button,
     described,
@@ -63,7 +64,7 @@ class GrowWorkspace(DocumentWorkspace):
             preset.setCheckable(True)
         self.estimate = label(look="muted")
 
-        self.headline, self.caption = Line("headline"), Line("muted")
+        self.headline, self.caption = Headline(), Line("muted")
         self.diagram, self.grid = (
             Diagram(),
             described(

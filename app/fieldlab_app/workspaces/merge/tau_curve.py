@@ -1,13 +1,11 @@
 """What each τ costs."""
 
-import numpy as np
-
 from fieldlab.clustering.dendrogram import Tree
+from fieldlab.figures.curves import tau_chart
 from fieldlab.runs.run import ScanPoint
 from fieldlab_app.state.merge import MergeModel
-from fieldlab_app.theme import GREEN, ORANGE, theme
 from fieldlab_app.widgets.basics import described, on_change
-from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.plot import Plot
 
 
 class ErrorAgainstTau(Plot):
@@ -22,22 +20,14 @@ class ErrorAgainstTau(Plot):
         preview = model.preview
         if layer.group is None:
             return
-        scale = 100 if model.shown.network.classifies else 1
-        self._show_curves(layer.group.tree, model.curve or {}, model.shown.scan, scale)
+        classifies = model.shown.network.classifies
+        self._show_curves(layer.group.tree, model.curve or {}, model.shown.scan, classifies)
+        scale = 100 if classifies else 1
         dot = (layer.tau, scale * preview.error) if preview and not preview.picked else None
         self.set_handle(layer.tau, dot)
 
     @on_change
     def _show_curves(
-        self, tree: Tree, errors: dict[float, float], scan: tuple[ScanPoint, ...], scale: int
+        self, tree: Tree, errors: dict[float, float], scan: tuple[ScanPoint, ...], classifies: bool
     ) -> None:
-        taus = np.linspace(0, 1, 101)
-        counts = tree.units - (tree.heights[:, None] > taus).sum(axis=0)
-        scanned = {p.tau: scale * p.test_error for p in scan if p.test_error is not None}
-        series = [
-            Series("error at once", list(errors), [scale * e for e in errors.values()], ORANGE),
-            Series("filters left", taus, counts, theme.muted, "dashed", right=True),
-            Series("Auto, retrained", list(scanned), list(scanned.values()), GREEN, "marked"),
-        ]
-        self.set_title("left", "error" if scale == 1 else "mistakes %")
-        self.show_series(series, (0, 1.02))
+        self.show_chart(tau_chart(tree, errors, scan, classifies))

@@ -8,11 +8,13 @@ from fieldlab.clustering.group import FilterGroup
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures.mosaic import is_colour
 from fieldlab.merging.preview import Preview
+from fieldlab.nn.yardsticks import Yardsticks
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
+    Headline,
     button,
     discard,
     on_change,
@@ -26,12 +28,13 @@ from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.charts import Dendrogram
 from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form, combo
+from fieldlab_app.widgets.inspector import Inspector
 from fieldlab_app.widgets.matrix import SimilarityMatrix
 from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.workspaces.base import heading, reconstruction_strips
-from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words
-from fieldlab_app.workspaces.merge.inspector import Inspector
+from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words, merge_in_words
+from fieldlab_app.workspaces.merge.faithfulness import Faithfulness
 from fieldlab_app.workspaces.merge.tau_curve import ErrorAgainstTau
 
 VIEWS = {
@@ -55,9 +58,22 @@ class MergeWorkspace(CuttingWorkspace):
         )
         self.form.edited.connect(model.change_settings)
         self.merge_form = Form(
-            model.merging, ["measure", "outgoing", "iterations"], advanced=True, prefix="merging_"
+            model.merging,
+            ["measure", "outgoing", "iterations", "objective"],
+            advanced=True,
+            without=["rule"],
+            prefix="merging_",
         )
         self.merge_form.edited.connect(lambda settings: setattr(model, "merging", settings))
+        self.budget_form = Form(model.budget, ["within"])
+        self.budget_form.edited.connect(lambda budget: setattr(model, "budget", budget))
+        self.faithfulness = Faithfulness(model)
+        edges = button(
+            "edges",
+            "Find edge detectors",
+            "Train on whitened patches of photographs, with the textbook's settings.",
+            model.find_edges,
+        )
 
         self.views = tabs(
             "view",
@@ -85,13 +101,17 @@ class MergeWorkspace(CuttingWorkspace):
         self.auto = button(
             "auto", "Auto", "Let Algorithm 2 choose τ, then merge and retrain.", model.auto
         )
+        tip = "Merge to the fewest filters whose training error stays within this rise."
+        self.within = button("smallest", "Within", tip, model.merge_to_budget)
+        self.explained = Headline("muted")
         self.hero = Card(
             "filters",
             [(self.headline, 1)],
+            self.explained,
             row(self.views, self.which, (self.detail, 1), self.scale, spacing=8),
             (self._pictures, 1),
             self.column_key,
-            row((self.cut, 1), self.auto, self.merge),
+            row((self.cut, 1), self.auto, self.within, self.merge, spacing=4),
         )
 
         below = self.training_row(
@@ -104,12 +124,19 @@ class MergeWorkspace(CuttingWorkspace):
         self.dendrogram, self.tau_curve = Dendrogram(), ErrorAgainstTau()
         for plot in (self.dendrogram, self.tau_curve):
             plot.dragged.connect(self.cut.tau.box.setValue)
-        self.dendrogram.clicked.connect(self._pick_leaf)
         self.inspector = Inspector(model)
         closer = self.closer_look({"Selected filter": self.inspector, "Draw": self.sketch})
         self._tree_card = Card("tree", "Dendrogram", (self.dendrogram, 1))
         self.lay_out(
-            [heading("Autoencoder"), self.form, heading("Merging"), self.merge_form],
+            [
+                heading("Autoencoder"),
+                self.faithfulness,
+                self.form,
+                edges,
+                heading("Merging"),
+                self.budget_form,
+                self.merge_form,
+            ],
             [(self.hero, 71), (below, 29)],
             [
                 (self._tree_card, 26),
@@ -127,7 +154,10 @@ class MergeWorkspace(CuttingWorkspace):
             self._pictures.addWidget(page)
 
     def _choose_filters(self, choice: str) -> None:
-        model, (index, side) = self.model, choice.split()
+        model, (index, side) = self.model, choice.split(maxsplit=1)
+        if index == "stored":
+            model.show_stored_layer(side)
+            return
         model.index = int(index)
         model.poll()
         model.layer.decoder = side == "decoder"
@@ -144,11 +174,6 @@ class MergeWorkspace(CuttingWorkspace):
             self.move_cut(layer, Cut(keep=count))
             self.grid.animate_join(max(count, count - direction), forwards=direction < 0)
 
-    def _pick_leaf(self, x: float, y: float) -> None:
-        layer = self.model.layer
-        if layer.group and y > 0.97 and 1 <= round(x) <= layer.units:
-            layer.select(int(layer.group.tree.order[round(x) - 1]))
-
     def refresh(self) -> None:
         super().refresh()
         model, layer, run = self.model, self.model.layer, self.model.shown
@@ -161,9 +186,12 @@ class MergeWorkspace(CuttingWorkspace):
         self._refresh_picture()
         self._show_figures(run, model.preview, layer.group, model.settings.decay, model.data)
         self._turn_to_selection(layer.selection)
-        in_use = (bool(layer.selection) or self.drawing) and self.closer_tabs.isVisible()
-        if theme.presenting and self.tau_curve.isVisible():
-            self._share_room(in_use)
+        self.share_room(self._tree_card, bool(layer.selection) or model.closer > 0)
+        self.faithfulness.refresh()
+        self.budget_form.show_settings(model.budget)
+        self.within.setText(f"Within {model.budget.within:g}%")
+        self.within.setEnabled(model.data is not None)
+        self._show_yardsticks(model.preview, model.yardsticks)
         self.dendrogram.refresh(layer)
         self.tau_curve.refresh(model)
         self.refresh_curves()
@@ -179,17 +207,25 @@ class MergeWorkspace(CuttingWorkspace):
             self.closer_tabs.setCurrentIndex(0)
 
     @on_change
-    def _share_room(self, closer_is_in_use: bool) -> None:
-        """Large type leaves room for two of the three panels."""
-        self.closer_pages.setVisible(closer_is_in_use)
-        self._tree_card.setVisible(not closer_is_in_use)
-        self.side_column.setStretch(2, 44 * closer_is_in_use)
+    def _show_yardsticks(self, preview: Preview | None, yardsticks: Yardsticks | None) -> None:
+        text = ""
+        if preview and yardsticks and preview.network.reconstructs:
+            size = min(preview.network.sizes)
+            pca = yardsticks.pca_error(size)
+            text = (
+                f"Explains {yardsticks.explained(preview.error):.0%} of the variance · "
+                f"PCA of {size}: {yardsticks.explained(pca):.0%}, error {pca:.3g} · "
+                f"the mean image: error {yardsticks.errors[0]:.3g}"
+            )
+        self.explained.setText(text)
 
     @on_change
-    def _offer_layers(self, depth: int, reconstructs: bool) -> None:
+    def _offer_layers(self, depth: int, reconstructs: bool, stored: list[str]) -> None:
         with QSignalBlocker(self.which):
             self.which.clear()
-            for index in range(depth):
+            for name in stored:
+                self.which.addItem(name, f"stored {name}")
+            for index in range(0 if stored else depth):
                 number = f" {index + 1}" if depth > 1 else ""
                 for side in ("encoder", "decoder") if reconstructs else ("filters",):
                     self.which.addItem(side.capitalize() + number, f"{index} {side}")
@@ -202,13 +238,13 @@ class MergeWorkspace(CuttingWorkspace):
     def _refresh_choices(self) -> None:
         model = self.model
         network = model.shown.network
-        self._offer_layers(network.depth, network.reconstructs)
+        run = model.shown
+        alone = run.settings.layer if run.stored else None
+        stored = [layer.name for layer in run.stored.layers] if run.stored and alone else []
+        self._offer_layers(network.depth, network.reconstructs, stored)
         sides = 2 if network.reconstructs else 1
-        quietly(
-            self.which,
-            self.which.setCurrentIndex,
-            sides * model.index + (model.layer.decoder and sides == 2),
-        )
+        place = sides * model.index + (model.layer.decoder and sides == 2)
+        quietly(self.which, self.which.setCurrentIndex, stored.index(alone) if alone else place)
         quietly(self.views, self.views.setCurrentIndex, list(VIEWS).index(model.view))
 
     def _refresh_picture(self) -> None:
@@ -231,8 +267,9 @@ class MergeWorkspace(CuttingWorkspace):
                 if picked.drop
                 else f"{picked.join[0] + 1} and {picked.join[1] + 1} merged:"
             )
-        figures = change_in_words(preview, roomy) if preview else ""
-        self.headline.setText(f"{count}     {figures}")
+        figures = change_in_words(preview) if preview else ""
+        done = model.just_merged
+        self.headline.setText(merge_in_words(model.shown) if done else f"{count}     {figures}")
 
     @on_change
     def _show_figures(
@@ -260,8 +297,8 @@ class MergeWorkspace(CuttingWorkspace):
             kind = "test" if len(data.test) else "training"
             set_tip(
                 self.headline,
-                f"On {len(data.probe):,} {kind} images, before any retraining. Error is summed "
-                "over an image's pixels.",
+                f"A preview is on {len(data.probe):,} {kind} images, before any retraining, and a "
+                "finished merge on all of them. Error is summed over an image's pixels.",
             )
         if preview and data and run.network.reconstructs:
             self.reconstructions.show_strips(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from PIL import UnidentifiedImageError
@@ -43,6 +44,10 @@ def size_of(name: str, opener: Opener) -> tuple[int, int] | None:
         return None
 
 
+def is_picture(path: Path) -> bool:
+    return size_of(path.name, lambda: path.open("rb")) is not None
+
+
 def read_pictures(
     files: Mapping[str, Opener], name: str, options: ReadOptions, known: Preparation | None
 ) -> Raw:
@@ -65,7 +70,10 @@ def read_pictures(
     has_stacks = any(len(stack) > 1 for stack in found.values())
     samples = _samples(found, name, options, known)
     arrays = _of_one_depth(samples, name)
-    raw = patches.cut(arrays, side) if side else Raw(np.stack(arrays), names=list(samples))
+    if side:
+        raw = patches.cut(arrays, side, known.whitened if known else options.whiten)
+    else:
+        raw = Raw(np.stack(arrays), names=list(samples))
     raw.notes += notes
     if len(samples) > len(found):
         raw.notes.append("Each page of a TIFF file is a sample (see --pages).")
@@ -76,8 +84,7 @@ def read_pictures(
     raw.full_scale = 255 if side or arrays[0].dtype == np.uint8 else None
     raw.skipped = skipped
     raw.options = {"colour", "patch"} | ({"pages"} if has_stacks else set())
-    if not side:
-        raw.options.add("size")
+    raw.options.add("whiten" if side else "size")
     for file in [file for file in names if file.lower().endswith(TABLE_ENDINGS)][:MOST_TABLES]:
         with files[file]() as stream:
             raw.tables[file] = stream.read(MOST_TABLE_BYTES)

@@ -34,6 +34,7 @@ class Raw:
     pictures: bool = False
     tables: dict[str, bytes] = field(default_factory=dict)
     patch: int = 0
+    whitened: bool = False
     options: set[str] = field(default_factory=set)  # the reader's options that apply to this file
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)

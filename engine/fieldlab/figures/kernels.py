@@ -1,4 +1,4 @@
-"""One layer of a file of weights: a convolution's filters laid out as pictures, and back."""
+"""A convolution's filters laid out as pictures, and back."""
 
 import math
 

@@ -1,11 +1,14 @@
 """One filter in detail, or two with their similarity worked out."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.similarity import MEASURES
+from fieldlab.figures.charts import Series
 from fieldlab.merging.preview import Picked
 from fieldlab_app.state.inspection import SHOWN, Inspection
 from fieldlab_app.state.layer import Pictures
@@ -19,30 +22,34 @@ from fieldlab_app.widgets.basics import (
     label,
     on_change,
     row,
+    set_tip,
     stack_if_tall,
 )
-from fieldlab_app.widgets.canvas import CENTRED
 from fieldlab_app.widgets.named_bars import NamedBars
-from fieldlab_app.widgets.plot import Plot, Series
+from fieldlab_app.widgets.plot import Plot
 from fieldlab_app.widgets.strips import Strip, Strips
 from fieldlab_app.widgets.tiles import TileView
+
+if TYPE_CHECKING:
+    from fieldlab_app.state.network import NetworkModel
 
 MOST_SCATTERED = 1500
 
 
 class Inspector(QWidget):
-    def __init__(self, model: MergeModel) -> None:
+    def __init__(self, model: "MergeModel | NetworkModel") -> None:
         super().__init__()
         self.setObjectName("inspector")
         self._model = model
         self.heading, self.enlarged = Line("muted"), TileView()
+        set_tip(self.heading, "Click any filter to see it here. Shift-click a second to compare.")
         self.enlarged.setMinimumSize(40, 40)
         self.bars = NamedBars()
         self.histogram = Plot(
             "activation", "images", "Its activations will appear here, given data.", ticks="x"
         )
         self.strips = Strips(title_width=56, largest=52)
-        self.strips.picked.connect(lambda unit, second: model.layer.select(unit, second))
+        self.strips.picked.connect(self._compare_with)
         self.silence = button(
             "silence",
             "Silence",
@@ -73,24 +80,30 @@ class Inspector(QWidget):
             spacing=2,
         )
 
-        hint = label(
-            "Click a filter to see its neighbours and what excites it. Shift-click a second to "
-            "work out their NGC.",
-            "muted",
-            wrap=True,
-        )
-        hint.setAlignment(CENTRED)
         self._rows, self._pages = (first, second), QStackedLayout(self)
-        for page in (hint, box(one), box(two)):
+        for page in (box(one), box(two)):
             self._pages.addWidget(page)
         for toggle in (self.silence, self.join):
             toggle.setCheckable(True)
+            if not model.trains:
+                toggle.hide()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         stack_if_tall(self, *self._rows)
 
+    def _select_the_one_on_show(self) -> None:
+        layer = self._model.layer
+        if not layer.selection and layer.inspected is not None:
+            layer.select(layer.inspected)
+
+    def _compare_with(self, unit: int) -> None:
+        self._select_the_one_on_show()
+        self._model.layer.select(unit, second=True)
+
     def _pick(self) -> None:
         model = self._model
+        assert isinstance(model, MergeModel)
+        self._select_the_one_on_show()
         selection = model.layer.selection
         if model.picked:
             model.picked = None
@@ -100,20 +113,25 @@ class Inspector(QWidget):
     def refresh(self) -> None:
         model = self._model
         layer = model.layer
-        self._pages.setCurrentIndex(len(layer.selection))
+        self._pages.setCurrentIndex(len(layer.selection) == 2)
         for toggle in (self.silence, self.join):
             toggle.setChecked(model.picked is not None)
-            toggle.setEnabled(bool(model.analyses) and layer.units > 1)
+            toggle.setEnabled(model.can_pick)
         if not (layer.group and layer.pictures):
             return
         if len(layer.selection) == 2:
             self._show_pair(layer.group, layer.pictures, *layer.selection)
-        elif found := model.inspection.value:
-            self._show_one(layer.group, layer.pictures, found, layer.count)
+        elif (found := model.inspection) and found.unit < len(layer.pictures.tiles):
+            self._show_one(layer.group, layer.pictures, found, layer.count, layer.selection)
 
     @on_change
     def _show_one(
-        self, group: FilterGroup, pictures: Pictures, found: Inspection, count: int
+        self,
+        group: FilterGroup,
+        pictures: Pictures,
+        found: Inspection,
+        count: int,
+        selection: tuple[int, ...],
     ) -> None:
         unit = found.unit
         clusters = self._model.layer.clusters
@@ -123,14 +141,15 @@ class Inspector(QWidget):
             state = "dead"
         self.heading.setText(
             f"Filter {unit + 1}, {state} · max {np.abs(pictures.filters[unit]).max():.2g}"
+            if selection
+            else f"Filter {unit + 1} has the closest twin"
         )
-        names = self._model.shown.input_names
+        names = self._model.layer.input_names
         self.enlarged.set_tiles(pictures.tiles[[unit]])
         self.enlarged.setVisible(not names)
         self.bars.setVisible(bool(names))
         self.bars.show_filter(names, pictures.filters[unit] if names else pictures.filters[0, :0])
         scores = group.similarity[unit, found.neighbours]
-        centroid = pictures.of(pictures.filters[members].mean(axis=0, keepdims=True))
         strips = [
             Strip(
                 f"Nearest\n{MEASURES[group.measure].label[:6]}",
@@ -138,15 +157,18 @@ class Inspector(QWidget):
                 [f"{s:.2f}" for s in scores],
                 found.neighbours.tolist(),
             ),
-            Strip(
-                "Centroid, cluster",
-                np.concatenate([centroid, pictures.tiles[members[:SHOWN]]]),
-                units=[unit, *members[:SHOWN].tolist()],
-            ),
         ]
+        if pictures.shape and self._model.trains:
+            centroid = pictures.of(pictures.filters[members].mean(axis=0, keepdims=True))
+            tiles = np.concatenate([centroid, pictures.tiles[members[:SHOWN]]])
+            strips.append(
+                Strip("Centroid, cluster", tiles, units=[unit, *members[:SHOWN].tolist()])
+            )
+        if found.exciting is not None:
+            strips.append(Strip("Excited by", found.exciting, framed=True))
         series = []
-        if found.activations is not None and found.exciting is not None:
-            strips.append(Strip.of_samples("Excited by", found.exciting, self._model.shown.shape))
+        self.histogram.setVisible(found.activations is not None)
+        if found.activations is not None:
             span = min(float(found.activations.min()), 0), max(float(found.activations.max()), 1)
             counts, edges = np.histogram(found.activations, 25, span)
             series = [

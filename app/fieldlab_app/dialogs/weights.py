@@ -1,0 +1,131 @@
+"""Opening a network that was trained elsewhere, and saying how it takes its data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+import fieldlab
+from fieldlab.data.catalog import CATALOG
+from fieldlab.data.source import ReadOptions
+from fieldlab.exchange.importing import import_again, kind_of
+from fieldlab.exchange.settings import ImportSettings
+from fieldlab.figures import mosaic
+from fieldlab.graphs.settings import FeedSettings
+from fieldlab.runs.run import AnyRun
+from fieldlab.runs.summary import remarks
+from fieldlab_app.dialogs import files
+from fieldlab_app.dialogs.reading import ReadingDialog, with_labels
+from fieldlab_app.state.data_cache import DataChoice
+from fieldlab_app.state.layer import draw
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import box, button, label, row
+from fieldlab_app.widgets.form import Form, combo
+from fieldlab_app.widgets.tiles import TileView
+
+IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+
+
+class WeightsDialog(ReadingDialog):
+    """`source` is a file, or the run of an ONNX model. `own` is the data that the user has open."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        source: Path | AnyRun,
+        own: DataChoice,
+        use_own: bool,
+        then: Callable[[AnyRun], object],
+    ) -> None:
+        self._source = source
+        self._own = own
+        is_model = not isinstance(source, Path) or kind_of(source) == "onnx"
+        fields = [n for n in ImportSettings.specs() if is_model == (n in FeedSettings.specs())]
+        settings = ImportSettings()
+        if not isinstance(source, Path):
+            settings = ImportSettings(**vars(source.settings))
+        self.grid = TileView("The first layer's filters will appear here.")
+        names = {"": "No data"} | {name: entry.label for name, entry in CATALOG.items()}
+        names.setdefault(own.location, Path(own.location).name)
+        tip = "With data, a merge is refitted and measured. A few hundred samples will do."
+        self.options = Form(ReadOptions(), ["scale", "samples", "label"], prefix="import_")
+        self.data = combo("import_data", "Data", tip, names, self._choose)
+        self.data.setCurrentIndex(self.data.findData(own.location) if use_own else 0)
+        choosers = [
+            self._chooser("browse", "A file of data…", "file-outline", self._add),
+            self._chooser(
+                "browse_folder", "A folder of pictures…", "folder-open-outline", self._add
+            ),
+        ]
+        super().__init__(
+            parent,
+            f"Network: {Path(source if isinstance(source, Path) else settings.file).name}",
+            settings,
+            self._read,
+            self.grid,
+            [box(row(label("Data"), (self.data, 1), *choosers, spacing=2)), self.options],
+            then,
+            list(dict.fromkeys([*fields, "classes"])),
+        )
+        tip = "Fill in the mean and the deviation of most ImageNet models."
+        usual = button("imagenet", "As for ImageNet", tip, lambda: self._fill(**IMAGENET))
+        names_file = self._chooser(
+            "browse_classes", "A file of class names…", "", lambda p: self._fill(classes=str(p))
+        )
+        for extra in (usual, names_file)[not is_model :]:
+            self.form_column.insertWidget(self.form_column.count() - 1, extra)
+        self.options.edited.connect(self.refresh)
+        self.refresh()
+
+    def _chooser(self, name: str, text: str, symbol: str, then: Callable[[Path], None]) -> QWidget:
+        def ask() -> None:
+            files.ask_to_open(self, text.rstrip("…"), then, folder="folder" in name)
+
+        return button(name, text, text, ask, "flat" * bool(symbol), symbol, bare=bool(symbol))
+
+    def _fill(self, **values: object) -> None:
+        self.form.show_settings(replace(self.form.settings, **values))
+
+    def _choose(self, location: str) -> None:
+        is_own = location == self._own.location
+        self.options.show_settings(self._own.options if is_own else ReadOptions())
+
+    def _add(self, path: Path) -> None:
+        self.data.addItem(path.name, str(path))
+        self.data.setCurrentIndex(self.data.count() - 1)
+
+    def _read(self, location: str, options: ReadOptions, settings: ImportSettings) -> AnyRun:
+        if isinstance(self._source, Path):
+            return fieldlab.import_weights(self._source, location or None, settings, options)
+        return import_again(self._source, location or None, settings, options)
+
+    def inputs(self) -> tuple[str, ReadOptions, ImportSettings]:
+        return self.data.currentData(), self.options.settings, self.form.settings
+
+    def present(self, run: AnyRun | None) -> None:
+        self.notes.setPlainText("\n".join(map(with_labels, remarks(run))) if run else "")
+        if run is None:
+            self.grid.set_tiles(None)
+        elif run.graphs:
+            self._present_model(run)
+        else:
+            network = run.network
+            self.grid.set_tiles(draw(network, 0, False, run.shape, theme.colour_map).tiles)
+            sizes = "-".join(map(str, (network.inputs, *(units for _, units, _ in network.shapes))))
+            known = run.method.knows_activations and network.decoder
+            units = f" · {', '.join(network.activation_names)}" if known else ""
+            self.summary.setText(sizes + units)
+
+    def _present_model(self, run: AnyRun) -> None:
+        from fieldlab.figures.model_pictures import kernels
+        from fieldlab.graphs.importing import graph_of
+
+        stage = run.graphs[0]
+        layers = graph_of(stage).structure.layers
+        tiles = None
+        if layers:
+            tiles = mosaic.filter_tiles(*kernels(layers[0], run.shape), theme.colour_map)
+        self.grid.set_tiles(tiles)
+        accuracy = "" if stage.accuracy is None else f" · accuracy {stage.accuracy:.1%}"
+        self.summary.setText(f"{len(layers)} layers, {len(stage.sizes)} can shrink{accuracy}")

@@ -1,0 +1,187 @@
+"""The product's own charts, which the window shows and the command line saves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fieldlab.clustering.dendrogram import Cut, Tree
+from fieldlab.clustering.group import FilterGroup
+from fieldlab.core.arrays import Doubles, Floats, Ints
+from fieldlab.figures.charts import Chart, Series
+from fieldlab.figures.palette import CLASS_COLOURS, CLUSTER_COLOURS, GREEN, ORANGE
+from fieldlab.growth.coefficient import chance
+from fieldlab.runs.run import AnyRun, ScanPoint
+from fieldlab.runs.stage import Point, Stage
+
+SYMBOLS = {
+    "sparsity_target": "p",
+    "sparsity_weight": "β",
+    "decay": "α",
+    "negative_l2": "α₂",
+    "negative_l1": "α₁",
+}
+
+
+def tree_segments(tree: Tree) -> tuple[Doubles, Doubles]:
+    """For each join, the x and y of three segments: up, across and down."""
+    x = np.concatenate([np.argsort(tree.order) + 1.0, np.zeros(tree.units - 1)]).tolist()
+    for join, (left, right) in enumerate(tree.children.tolist(), tree.units):
+        x[join] = (x[left] + x[right]) / 2
+    xs, ys = (
+        np.array(x)[tree.children],
+        np.concatenate([np.ones(tree.units), tree.heights])[tree.children],
+    )
+    return xs[:, [0, 0, 0, 1, 1, 1]], np.column_stack([ys[:, 0], *[tree.heights] * 4, ys[:, 1]])
+
+
+def stage_mark(run: AnyRun, index: int) -> str:
+    stage = run.stages[index]
+    if stage.changed_from:
+        return ", ".join(
+            f"{SYMBOLS.get(n, n)} = {getattr(run.settings_at(index), n):g}"
+            for n in stage.changed_from
+        )
+    return (
+        f"→ {stage.network.sizes[stage.merged[0].layer]}"
+        if stage.merged
+        else {"finetune": "fine-tune"}.get(stage.kind, "")
+    )
+
+
+def along(
+    stages: Sequence[Stage], by_seconds: bool = False
+) -> tuple[list[float], list[Point], list[float]]:
+    """The stages end to end: each point's x, the points, and where each stage starts."""
+    x: list[float] = []
+    starts = []
+    for stage in stages:
+        starts.append(x[-1] if x else 0.0)
+        x += [
+            starts[-1] + (point.seconds if by_seconds else point.iteration)
+            for point in stage.history
+        ]
+    return x, [point for stage in stages for point in stage.history], starts
+
+
+def final_stages(run: AnyRun) -> list[Stage]:
+    """The stages whose errors mean what the last one's does."""
+    last = run.stages[-1] if run.stages else None
+    return [
+        s
+        for s in run.stages
+        if last and (s.network.classifies, s.layer) == (last.network.classifies, last.layer)
+    ]
+
+
+def dendrogram_chart(group: FilterGroup, count: int, selection: Sequence[int] = ()) -> Chart:
+    """Units stand at the bottom, at similarity 1, and join on the way up."""
+    tree = group.tree
+    cut = Cut(keep=count)
+    x, y = tree_segments(tree)
+    colours = group.colours(cut)[tree.clusters(cut)[tree.order[np.argsort(tree.seams)]]]
+    colours[tree.units - count :] = -1
+    series = [
+        Series("", x[colours == c].ravel(), y[colours == c].ravel(), colour, "segments")
+        for c, colour in enumerate(("muted", *CLUSTER_COLOURS), -1)
+    ]
+    places = np.argsort(tree.order)[list(selection) or [0] * (tree.units == 1)] + 1
+    series.append(Series("", places, np.ones(len(places)), "text", "dots"))
+    # The room goes to the joins, and not to the long bare stems below the first of them.
+    lowest = float(tree.heights.min(initial=0))
+    bottom = min(float(tree.heights.max(initial=0)) + 0.12, 1) if tree.units > 1 else 1
+    series[-1] = replace(series[-1], y=np.full(len(places), bottom))
+    return Chart(
+        "filters",
+        "similarity",
+        series,
+        x_range=(0, tree.units + 1),
+        y_range=(lowest - 0.03, bottom + 0.02),
+        ticks="y",
+        downwards=True,
+    )
+
+
+def tau_chart(
+    tree: Tree, errors: dict[float, float], scan: Sequence[ScanPoint], classifies: bool
+) -> Chart:
+    """`errors` are the previewed ones, by τ."""
+    scale = 100 if classifies else 1
+    taus = np.linspace(0, 1, 101)
+    counts = tree.units - (tree.heights[:, None] > taus).sum(axis=0)
+    scanned = {p.tau: scale * p.test_error for p in scan if p.test_error is not None}
+    series = [
+        Series("error at once", list(errors), [scale * e for e in errors.values()], ORANGE),
+        Series("filters left", taus, counts, "muted", "dashed", right=True),
+        Series("Auto, retrained", list(scanned), list(scanned.values()), GREEN, "marked"),
+    ]
+    return Chart("τ", "mistakes %" if classifies else "error", series, "filters left", (0, 1.02))
+
+
+def training_chart(run: AnyRun) -> Chart:
+    stages = final_stages(run)
+    x, points, starts = along(stages)
+    labelled = bool(stages) and stages[-1].network.classifies
+
+    def figure(error: float | None) -> float:
+        if error is None:
+            return np.nan
+        return 100 * (1 - error) if labelled else error
+
+    tested = any(point.test_error is not None for point in points)
+    series = [
+        Series("train", x, [figure(p.error) for p in points], "accent"),
+        Series("test", x if tested else [], [figure(p.test_error) for p in points], ORANGE),
+    ]
+    if labelled or run.growth:
+        right_title = "loss"
+        right = [p.objective for p in points]
+    else:
+        # The paper's start is so far from sparse that it would flatten the rest.
+        most = 4 * float(np.median([p.sparsity for p in points] or [0])) + 1e-3
+        right_title = "sparsity KL"
+        right = [min(p.sparsity, most) for p in points]
+    series.append(Series(right_title.split()[0], x, right, "muted", "dashed", right=True))
+    if run.rival:
+        x, points, _ = along([run.rival])
+        errors = [figure(p.test_error if tested else p.error) for p in points]
+        series.append(Series("rival, test" if tested else "rival", x, errors, GREEN))
+    first = len(run.stages) - len(stages)
+    end = starts[-1] + stages[-1].planned if stages else 0
+    end = max(end, run.rival.planned if run.rival else 0, 1)
+    return Chart(
+        "epoch" if run.growth else "iteration",
+        "accuracy %" if labelled else "error",
+        series,
+        right_title,
+        x_range=(-0.01 * end, 1.03 * end),
+        marks=[(start, stage_mark(run, first + i)) for i, start in enumerate(starts) if i],
+    )
+
+
+def map_chart(places: Floats, labels: Ints | None, classes: Sequence[str]) -> Chart:
+    labels = np.zeros(len(places), np.intp) if labels is None else labels
+    series = []
+    for number, name in enumerate(classes or ("",)):
+        x, y = places[labels == number].T
+        series.append(Series(name, x, y, CLASS_COLOURS[number % len(CLASS_COLOURS)], "cloud"))
+    return Chart("t-SNE 1", "t-SNE 2", series, ticks="", aspect=0.85)
+
+
+def coefficient_chart(
+    curve: Mapping[int, float], inputs: int, step: int, threshold: float, span: tuple[float, float]
+) -> Chart:
+    """A growing layer's coefficient at each size that was measured, over a `span` of sizes."""
+    nodes = np.linspace(*span, 60)
+    series = [
+        Series("measured", list(curve), list(curve.values()), ORANGE, "marked"),
+        Series("chance", nodes, [chance(n, inputs, step) for n in nodes], "muted", "dashed"),
+        Series("threshold", span, [threshold] * 2, "accent"),
+    ]
+    return Chart(
+        "nodes",
+        "coefficient",
+        series,
+        y_range=(min(0.2, threshold - 0.03), max(0.87, threshold + 0.03)),
+        shade=(inputs, span[1]) if span[1] > inputs else None,
+    )

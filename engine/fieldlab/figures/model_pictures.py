@@ -1,0 +1,63 @@
+"""An ONNX model's layers as pictures: kernels, exciting crops, and each layer's share of work."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from fieldlab.core.arrays import Floats, Rows
+from fieldlab.core.control import checkpoint
+from fieldlab.figures import mosaic
+from fieldlab.figures.kernels import as_rows, picture_order
+from fieldlab.figures.panels import Bars
+from fieldlab.graphs.layers import Layer
+from fieldlab.graphs.pictures import Crops
+from fieldlab.graphs.structure import Sizes, Structure
+
+CROP_SIDE = 32
+MOST_PIXELS = 6_000_000  # in all of a layer's tiles
+
+
+def kernels(layer: Layer, sample_shape: tuple[int, ...]) -> tuple[Floats, tuple[int, ...]]:
+    """A row for each filter, and the shape in which to draw it."""
+    rows = as_rows(layer.weights)
+    shape = picture_order(layer.filter_shape)[1] or (rows.shape[1],)
+    if layer.kind == "dense" and rows.shape[1] == math.prod(sample_shape):
+        shape = sample_shape
+    return rows, shape if rows.size <= MOST_PIXELS else (rows.shape[1],)
+
+
+def crop_tiles(
+    crops: Crops, rows: Rows, shape: tuple[int, ...], model_shape: tuple[int, ...]
+) -> mosaic.Pixels:
+    """Filters × crops × height × width × RGB. The model saw the `rows` at its own size."""
+    filters, top = crops.samples.shape
+    side = min(CROP_SIDE, max(8, math.isqrt(MOST_PIXELS // (filters * top))))
+    scale = np.tile(np.divide(shape[:2], model_shape[:2]), 2)
+    tiles = np.empty((filters, top, side, side, 3), np.uint8)
+    for sample in np.unique(crops.samples):
+        checkpoint()
+        picture = Image.fromarray(mosaic.sample_tiles(rows[sample : sample + 1], shape)[0])
+        for unit, rank in np.argwhere(crops.samples == sample):
+            upper, left, lower, right = np.minimum(crops.boxes[unit, rank] * scale, shape[:2] * 2)
+            box = left, upper, right, lower
+            crop = picture.resize((side, side), Image.Resampling.HAMMING, box)
+            tiles[unit, rank] = np.asarray(crop)
+    return tiles
+
+
+def in_fours(crops: mosaic.Pixels) -> mosaic.Pixels:
+    """Each filter's four best crops as one tile."""
+    four = crops[:, np.arange(4) % crops.shape[1]]
+    return np.stack([mosaic.sheet(own, 2, background=128)[:-1, :-1] for own in four])
+
+
+def work_panel(structure: Structure, sizes: Sizes) -> Bars:
+    left = structure.units_left(sizes)
+    names = [f"{layer.name}: {left[layer.name]}/{layer.units}" for layer in structure.layers]
+    sets: dict[str, Sequence[float]] = {
+        when: [100 * share for share in structure.shares(own).values()]
+        for when, own in (("before", {}), ("after", sizes))
+    }
+    return Bars(names, sets, "multiply-adds, % of the whole model's")
