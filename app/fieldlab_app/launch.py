@@ -39,10 +39,11 @@ def launch(file: Path | None) -> int:
     app = QApplication(["fieldlab"])
     app.setApplicationName("Fieldlab")
     prepare_interpreter(app)
-    from fieldlab_app.menus import build_menus
+    from fieldlab_app.menus import build_menus, welcome_once
     from fieldlab_app.window import MainWindow
 
-    window = MainWindow(QSettings("fieldlab", "fieldlab"))
+    memory = QSettings("fieldlab", "fieldlab")
+    window = MainWindow(memory)
     build_menus(window)
 
     def report(
@@ -61,6 +62,8 @@ def launch(file: Path | None) -> int:
     window.show()
     if file:
         window.file_actions.open(file)
+    else:
+        welcome_once(window, memory)
     warmup.start()
     try:
         return app.exec()

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import QSettings
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QPushButton
 
 from fieldlab_app.dialogs import files, pages
+from fieldlab_app.dialogs.welcome import show_welcome
 from fieldlab_app.lessons.lesson import bundled_lessons
 from fieldlab_app.state.session import WORKSPACES
 from fieldlab_app.theme import theme
@@ -131,21 +133,70 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
     for number, lesson in enumerate(bundled_lessons(), 1):
         add(lessons, f"&{number}  {lesson.title}", partial(file_actions.open, lesson.path))
     lessons.addSeparator()
-    add(lessons, "&Next step", window.lesson_panel.forward.click, "PgDown", "N")
-    add(lessons, "&Previous step", window.lesson_panel.back.click, "PgUp", "P")
-    add(lessons, "&Save this as a lesson…", window.write_lesson, needs_run=True)
+    panel = window.lesson_panel
+    of_playing = len(lessons.actions())
+    add(lessons, "&Next step", panel.step_on, "PgDown", "N")
+    add(lessons, "&Previous step", panel.step_back, "PgUp", "P")
+    add(lessons, "&Reset this step", panel.reset.click)
+    add(lessons, "&Hand in…", panel.hand_in)
+    add(lessons, "Start this lesson &again…", panel.start_again)
+    needing_a_lesson = lessons.actions()[of_playing:]
+    lessons.addSeparator()
+    add(lessons, "&Write a lesson…", panel.edit)
+    add(lessons, "&Edit a lesson…", lambda: files.ask_to_open(window, "Edit a lesson", panel.edit))
+    add(
+        lessons,
+        "&Mark a folder of hand-ins…",
+        lambda: files.ask_to_open(window, "Mark a folder", partial(_mark, window), folder=True),
+    )
 
     help_ = bar.addMenu("&Help")
+    add(help_, "&Welcome", partial(welcome, window))
     add(help_, "&Glossary and keys", lambda: pages.show_glossary(window), Key.HelpContents)
     add(help_, "&About Fieldlab", lambda: pages.show_about(window))
+
+    changing_the_scene = [*run.actions(), actions["Undo"], actions["Redo"]]
 
     def follow() -> None:
         actions["Presenter mode"].setChecked(theme.presenting)
         for action in needing_a_run:
             action.setEnabled(file_actions.document is not None)
+        for action in needing_a_lesson:
+            action.setEnabled(panel.player is not None)
+        for action in changing_the_scene:
+            action.setEnabled(not panel.is_acting)
 
     window.refreshed.connect(follow)
     return actions
+
+
+def welcome(window: MainWindow) -> None:
+    opening = window.file_actions.open
+    first = bundled_lessons()[0]
+    offers = {
+        f"Start lesson 1: {first.title}": partial(opening, first.path),
+        "Open my own data or model…": partial(
+            files.ask_to_open, window, "Open data or a model", opening
+        ),
+        "Open my own folder of pictures…": partial(
+            files.ask_to_open, window, "Open a folder", opening, folder=True
+        ),
+    }
+    show_welcome(window, offers)
+
+
+def welcome_once(window: MainWindow, memory: QSettings) -> None:
+    if not memory.value("welcomed", False, bool):
+        memory.setValue("welcomed", True)
+        welcome(window)
+
+
+def _mark(window: MainWindow, folder: Path) -> None:
+    from fieldlab_app.lessons.marks import read_marks
+    from fieldlab_app.lessons.marks_dialog import MarksDialog
+
+    with window.file_actions.explained():
+        MarksDialog(window, read_marks(folder)).show()
 
 
 def _list(menu: QMenu, entries: dict[str, Callable[[], None]]) -> None:

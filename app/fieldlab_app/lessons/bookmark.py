@@ -7,17 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from fieldlab.clustering.dendrogram import Cut
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.session import Session
 
 # The attributes of a workspace's model that are kept, where it has them.
 WORK = ("run", "path", "timeline", "edits")
-FORMS = ("settings", "merging", "choice")
-LOOK = ("index", "view", "scrubbed", "picked", "sketch", "sample", "node", "cell")
+FORM_PREFIXES = {"settings": "", "merging": "merging_", "budget": ""}  # of their controls' names
+FORMS = (*FORM_PREFIXES, "choice")
+# Where the cut is, beside each layer's own: τ of an ONNX model, and whether a merge is on show.
+CUTS = ("tau", "own_cuts", "_left_behind")
+LOOK = (*CUTS, "index", "view", "scrubbed", "picked", "sketch", "sample", "picture", "node", "cell")
 OF_LAYERS = ("cut", "selection", "decoder")
 
 # These controls make a new run.
-JOBS = ("train", "merge", "auto", "rival", "threshold")
+JOBS = ("train", "merge", "auto", "smallest", "rival", "threshold")
 CUTTERS = (
     *("tau", "keep", "merge_next", "merge_back"),
     *(f"{name}_{layer}" for name in ("tau", "keep") for layer in range(1, 10)),
@@ -25,15 +29,17 @@ CUTTERS = (
 # What each control changes.
 EFFECTS = {
     **dict.fromkeys(JOBS, (*WORK, "scrubbed")),
-    **dict.fromkeys(CUTTERS, ("cut", "picked")),
+    **dict.fromkeys(CUTTERS, (*CUTS, "cut", "picked")),
     **dict.fromkeys(("select", "second", "grid"), ("selection", "node", "picked")),
     **dict.fromkeys(("silence", "join"), ("picked",)),
     **dict.fromkeys(("sketch_sample", "sketch_clear", "next_image"), ("sketch", "sample")),
-    "auto": (*WORK, "scrubbed", "cut"),
+    **dict.fromkeys(("merge", "auto", "smallest"), (*WORK, *CUTS, "scrubbed", "cut")),
     "view": ("view",),
     "closer": ("closer",),
     "filters_of": ("index", "decoder"),
     "timeline": ("scrubbed",),
+    "layer": ("index", "cut", "selection"),
+    "next_picture": ("picture", "view", "closer"),
 }
 
 
@@ -51,7 +57,7 @@ class Bookmark:
         values = {name: getattr(state, name) for name in names if hasattr(state, name)}
         values["timeline"] = _own_copy(state.timeline)
         for name in OF_LAYERS:
-            values[name] = [getattr(layer, name, None) for layer in _layers(state)]
+            values[name] = [getattr(layer, name, None) for layer in layers_of(state)]
         return cls(session.current, values)
 
     def restore(self, session: Session) -> None:
@@ -68,13 +74,17 @@ class Bookmark:
         state.timeline = _own_copy(self.values["timeline"])
         self._put_back(state, (*FORMS, *LOOK))
         state.poll()  # the layers now have the sizes of this run
-        kept = zip(_layers(state), *(self.values[name] for name in OF_LAYERS), strict=False)
+        kept = zip(layers_of(state), *(self.values[name] for name in OF_LAYERS), strict=False)
         for layer, cut, selection, decoder in kept:
             layer.move(cut)
             layer.selection = tuple(unit for unit in selection if unit < layer.units)
             if decoder is not None:
                 layer.decoder = decoder
-        self._put_back(state, ["picked"])  # it needs its selection
+        self._put_back(state, ("picked", *CUTS))  # a poll may have dropped these
+        if "own_cuts" in self.values:
+            # A move to where the cut is works out the layers' sizes again.
+            state.move(state.own_cuts.get(state.layer_name, Cut(state.tau)))
+            state.just_merged = state.run.graphs[-1].cut is not None and not state.merges_something
 
     def _put_back(self, state: Document, names: Iterable[str]) -> None:
         for name in names:
@@ -97,7 +107,7 @@ class Bookmark:
                 changed |= _changed_fields(before.settings, after.settings)
             if after.data != before.data:
                 changed.add("choice")
-        for form, prefix in (("settings", ""), ("merging", "merging_")):
+        for form, prefix in FORM_PREFIXES.items():
             if form in changed:
                 changed.remove(form)
                 changed |= _changed_fields(self.values[form], later.values[form], prefix)
@@ -116,7 +126,7 @@ class Bookmark:
     def can_tell(self, controls: Iterable[str]) -> bool:
         """Whether all that these controls change is known."""
         known = set(EFFECTS)
-        for form, prefix in (("settings", ""), ("merging", "merging_")):
+        for form, prefix in FORM_PREFIXES.items():
             if form in self.values:
                 known |= {prefix + name for name in self.values[form].specs()}
         return bool(self.values) and known.issuperset(controls)
@@ -126,8 +136,9 @@ def effects_of(controls: Iterable[str]) -> set[str]:
     return {effect for control in controls for effect in EFFECTS.get(control, ())}
 
 
-def _layers(state: Document) -> list[Any]:
-    return getattr(state, "layers", [])
+def layers_of(state: Any) -> list[Any]:
+    """Those on show that can be cut."""
+    return [state.layer] if hasattr(state, "layer") else getattr(state, "layers", [])
 
 
 def _own_copy(timeline: Any) -> Any:

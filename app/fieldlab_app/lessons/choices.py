@@ -6,8 +6,9 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QRadioButton, QWidget
 
+from fieldlab.figures.palette import CLUSTER_COLOURS, GREEN
 from fieldlab_app.lessons.answers import Answer
-from fieldlab_app.theme import CLUSTER_COLOURS, GREEN, icon, theme
+from fieldlab_app.theme import icon, theme
 from fieldlab_app.widgets.basics import box, column, described, empty, label, on_change, row
 
 RED = CLUSTER_COLOURS[4]

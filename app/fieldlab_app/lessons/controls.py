@@ -20,6 +20,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.figures.palette import ORANGE
 from fieldlab_app.lessons.lesson import Lesson, Step, Value
 from fieldlab_app.widgets.basics import described, on_change
+from fieldlab_app.widgets.columns import Columns
 from fieldlab_app.widgets.form import Form
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.tiles import TileView
@@ -27,12 +28,12 @@ from fieldlab_app.widgets.tiles import TileView
 # A control, and the others that do what it does.
 ALSO_LOCKED = {
     "tau": [
-        *("keep", "merge_next", "merge_back", "dendrogram", "tau_curve"),
+        *("keep", "merge_next", "merge_back", "dendrogram", "tau_curve", "own_cut"),
         *(f"{name}_{n}" for name in ("tau", "keep") for n in range(1, 10)),
     ],
     "threshold": [f"coefficients_{n}" for n in (1, 2, 3)],
     "train": ["one_step", "restart"],
-    "merge": ["auto", "restack"],
+    "merge": ["auto", "smallest", "restack"],
 }
 # These have keys too, so hiding them must also lock them.
 WITH_KEYS = {"train", "merge", "auto", "tau", "threshold", "undo", "redo"}
@@ -42,6 +43,7 @@ class Controls:
     def __init__(self, control: Callable[[str], QWidget | None]) -> None:
         self._find = control
         self._ring: QFrame | None = None
+        self._hidden: set[str] = set()
         self._barred: set[str] = set()
 
     def _control(self, name: str) -> QWidget | None:
@@ -56,14 +58,20 @@ class Controls:
         self._restrict_switcher(no_tabs, no_tabs or "workspaces" in lesson.lock)
         no_room = ["side"] if "settings" in step.show else []
         hidden = {*lesson.hide, *no_room} - {*step.show, "workspaces"}
-        named = {*lesson.hide, *step.show, "side"} - {"workspaces"}
-        self._hide(named, hidden, self._control("settings"))
+        if hidden & {"merge", "auto"} and "smallest" not in step.show:
+            hidden.add("smallest")  # it does what they do
+        self._reveal({*self._hidden, *step.show} - hidden - {"workspaces"}, self._control("side"))
+        self._hidden = hidden
+        for widget in filter(None, map(self._control, hidden)):
+            whole_control(widget).hide()
         barred = {*lesson.lock, *(hidden & WITH_KEYS)} - {"workspaces"}
         if "cut" in hidden | barred:
             barred.add("tau")
         # Hiding Merge leaves Auto alone: a lesson may be about Auto.
         causes = barred - ({"merge"} - set(lesson.lock))
         barred.update(*(others for name, others in ALSO_LOCKED.items() if name in causes))
+        if "merge" in lesson.lock and self._control("export_model"):
+            barred.add("train")  # in Network that button is Shrink, which merges
         for name in barred | self._barred:
             if widget := self._control(name):
                 whole_control(widget).setEnabled(name not in barred)
@@ -77,10 +85,9 @@ class Controls:
                 pages.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, is_acting)
 
     @on_change
-    def _hide(self, named: set[str], hidden: set[str], view: object) -> None:
-        for name in named:
-            if widget := self._control(name):
-                whole_control(widget).setVisible(name not in hidden)
+    def _reveal(self, names: set[str], view: object) -> None:
+        for widget in filter(None, map(self._control, names)):
+            whole_control(widget).show()
 
     @on_change
     def _unfold_for(self, target: QWidget | None) -> None:
@@ -98,7 +105,8 @@ class Controls:
         self._restrict_switcher(False, False)
         self.point_at("")
         self._barred = set()
-        self._hide(set(), set(), None)
+        self._hidden = set()
+        self._reveal(set(), None)
 
     def point_at(self, name: str) -> None:
         target = self._control(name) if name else None
@@ -120,6 +128,12 @@ class Controls:
         if switcher := self._control("workspaces"):
             switcher.setVisible(not hidden)
             switcher.setEnabled(not locked)
+
+
+def show_every_panel(window: QWidget) -> None:
+    """An enlarged panel may cover the one that a step is about."""
+    for columns in window.findChildren(Columns):
+        columns.restore()
 
 
 def whole_control(widget: QWidget) -> QWidget:

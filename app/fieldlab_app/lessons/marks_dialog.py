@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QProgressBar, QScrollArea, Q
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import counted, listed
+from fieldlab.figures.palette import GREEN
 from fieldlab_app.dialogs import files
 from fieldlab_app.lessons.marks import Marks, Question
-from fieldlab_app.theme import GREEN
 from fieldlab_app.widgets.basics import box, button, column, label, row
 from fieldlab_app.widgets.card import Panel
 from fieldlab_app.widgets.table import Table

@@ -20,7 +20,8 @@ from fieldlab_app.dialogs.questions import ask_to_keep
 from fieldlab_app.file_actions import FileActions
 from fieldlab_app.lessons import progress
 from fieldlab_app.lessons.answers import Answers
-from fieldlab_app.lessons.controls import Controls
+from fieldlab_app.lessons.bookmark import layers_of
+from fieldlab_app.lessons.controls import Controls, show_every_panel
 from fieldlab_app.lessons.editor import LessonEditor
 from fieldlab_app.lessons.hand_in import page_of, small_figure
 from fieldlab_app.lessons.lesson import Lesson, Value, bundled_lessons, lesson_after, read_lesson
@@ -276,6 +277,7 @@ class LessonPanel(Panel):
             self._file_actions.open(self._following.path)
 
     def go_to(self, index: int) -> None:
+        show_every_panel(self.window())
         with self._file_actions.explained():
             self.playing.go_to(index)
         self.view.hand_in.setText("Hand in…")
@@ -284,6 +286,7 @@ class LessonPanel(Panel):
         self._show_progress(self.playing)
 
     def _show_me(self) -> None:
+        show_every_panel(self.window())
         with self._file_actions.explained():
             self.playing.show_me()
 
@@ -316,8 +319,8 @@ class LessonPanel(Panel):
 
     def _perform(self, name: str, value: Value) -> None:
         state = self._session.state(self._session.current)
-        if name in ("select", "second") and hasattr(state, "layers") and isinstance(value, int):
-            state.layers[0].select(value - 1, second=name == "second")
+        if name in ("select", "second") and layers_of(state) and isinstance(value, int):
+            layers_of(state)[0].select(value - 1, second=name == "second")
         else:
             self._controls.operate(name, value)
 

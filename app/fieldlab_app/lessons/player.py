@@ -238,7 +238,7 @@ class Player:
         if name == "grow":
             state.index = 1
             state.node = None
-        else:
+        elif name != "network":
             state.index = 0
             state.sample = -1
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
-from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.clustering.similarity import correlations
 from fieldlab.growth.settings import GrowSettings
 from fieldlab_app.state.layer import LayerModel
@@ -16,7 +16,7 @@ from fieldlab_app.state.session import Session
 from fieldlab_app.state.workspace import Facts
 
 CLOSE = 0.7  # the similarity above which the merging paper joins filters
-EXAMPLES = ("merge", "small", "grow", "classify")
+EXAMPLES = ("merge", "small", "grow", "classify", "network")
 # What a teacher is offered to hide or lock.
 MAIN_CONTROLS = {
     "workspaces": "The workspace tabs",
@@ -42,6 +42,7 @@ CONTROLS = frozenset(
         *TrainSettings.specs(),
         *GrowSettings.specs(),
         *ClassifySettings.specs(),
+        *Budget.specs(),
         *(f"merging_{name}" for name in MergeSettings.specs()),
         *(f"{name}_{layer}" for name in ("tau", "keep") for layer in range(1, 10)),
         *[
@@ -78,6 +79,20 @@ CONTROLS = frozenset(
             "mechanism",
             "next_image",
             "formula",
+            "smallest",
+            "edges",
+            "yardsticks",
+        ],
+        *[
+            "layer",
+            "layers",
+            "model_map",
+            "own_cut",
+            "next_picture",
+            "changed",
+            "open_model",
+            "model_data",
+            "export_model",
         ],
         *[
             "diagram",
@@ -92,7 +107,7 @@ CONTROLS = frozenset(
     )
 )
 FACTS = {
-    "workspace": "merge, grow, classify or compare",
+    "workspace": "merge, grow, classify, compare or network",
     "busy": "1 while a job is under way, else 0",
     "edits": "trainings and merges since the run was opened",
     "looking_back": "1 while the timeline is dragged back",
@@ -112,6 +127,8 @@ FACTS = {
     "accuracy": "of a classifier, in percent",
     "merged_accuracy": "previewed, in percent",
     "weights_left": "the previewed network's parameters, in percent of the present one's",
+    "work_left": "the same for an ONNX model's multiply-adds",
+    "layer": "the number of the ONNX model's layer on show",
     "test_error": "on the whole test set",
     "rival_error": "the same for the rival",
     "rival_gap": "how far the rival's is from ours, in percent",
@@ -127,7 +144,7 @@ FACTS = {
     "bias": "its bias",
     "activation": "its activation",
     "picked": "silence, join or none",
-    "view": "clusters, before, after or similarity",
+    "view": "clusters, before, after or similarity; in Network, filters or maps",
     "side": "encoder or decoder",
     "outgoing": "refit, sum or mean",
     "drawn": "1 once an image is on the pad",
@@ -145,8 +162,9 @@ def facts_of(session: Session) -> Facts:
     state = session.state(session.current)
     facts.update(state.facts())
     if isinstance(state, MergeModel):
-        facts.update(_facts_of_pairs(state.layer))
         facts.update(_facts_of_one_unit(state))
+    if hasattr(state, "layer"):
+        facts.update(_facts_of_pairs(state.layer))
     return facts
 
 
@@ -157,6 +175,8 @@ def _facts_of_pairs(layer: LayerModel) -> Facts:
         "pairs": math.comb(group.units, 2),
         "close_pairs": int(np.count_nonzero(np.triu(group.similarity > CLOSE, 1))),
     }
+    if len(layer.selection) == 2:
+        facts["ngc"] = float(group.similarity[layer.selection])
     if len(layer.selection) == 2 and group.activations is not None:
         answers = group.activations[:, list(layer.selection)].T
         facts["agreement"] = float(correlations(answers)[0, 1])

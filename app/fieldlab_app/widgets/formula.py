@@ -1,5 +1,6 @@
 """A formula set as real fractions: in symbols, then in numbers, and its result large."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,6 +39,16 @@ class Result:
 Term = str | Fraction | Result
 
 
+def ngc_worked_out(top: float, pp: float, qq: float) -> list[list[Term]]:
+    """`top` is the sum of the products of two filters' deviations; the others, of their squares."""
+    symbols: list[Term] = ["NGC =", Fraction("Σ (p − p̄)(q − q̄)", "Σ (p − p̄)² × Σ (q − q̄)²", True)]
+    if pp * qq <= 0:
+        return [symbols, ["is undefined for a constant filter"]]
+    numbers = Fraction(f"{top:.3g}".replace("-", "−"), f"{pp:.3g} × {qq:.3g}", True)
+    result = Result(f"{top / math.sqrt(pp * qq):z.3f}".replace("-", "−"))
+    return [symbols, ["=", numbers, "=", result]]
+
+
 class Formula(Canvas):
     """Its lines run on as one where the width allows, and shrink where it must."""
 
@@ -46,6 +57,10 @@ class Formula(Canvas):
         described(self, "formula", "Formula")
         self._lines: Sequence[Sequence[Term]] = ()
         self.setFixedHeight(theme.px(2 * LINE_HEIGHT))
+
+    @property
+    def empty(self) -> bool:
+        return not self._lines
 
     def text(self) -> str:
         return " ".join(str(term) for line in self._lines for term in line)

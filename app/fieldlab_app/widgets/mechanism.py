@@ -10,10 +10,11 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.core.arrays import Floats, as_floats
 from fieldlab.figures import mosaic
+from fieldlab.figures.palette import ORANGE
 from fieldlab.nn.activations import ACTIVATIONS
 from fieldlab_app.state.mergeable import Mergeable
 from fieldlab_app.state.passage import Passage, passage_in
-from fieldlab_app.theme import ORANGE, theme
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import button, column, described, on_change, row
 from fieldlab_app.widgets.canvas import CENTRED, Canvas, Numbers, fitted, image_of
 
