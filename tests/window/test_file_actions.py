@@ -1,8 +1,8 @@
 import csv
+import io
 import subprocess
 import sys
 import threading
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QMessageBox
 
 import fieldlab as fl
 from driver import Driver
+from fieldlab.figures.charts import drawn
 from fieldlab_app.state import recovery
 from fieldlab_app.state.session import WORKSPACES
 from fieldlab_app.widgets.card import Card
@@ -119,7 +120,7 @@ def test_a_run_whose_data_moved_opens_and_offers_to_find_it(app, tmp_path, rando
     app.pick_file(tmp_path / "b.npy")
     app.settle()
     assert "error" in app.view.headline.text()
-    assert not (app.view.notice.isVisible())
+    assert app.model.failure is None
 
 
 @pytest.mark.parametrize("data", ["", "mfeat"])
@@ -137,25 +138,41 @@ def test_weights_open_with_or_without_data(app, tmp_path, trained, data):
     assert (app.model.problem, app.model.run.network.sizes) == (None, [20])
 
 
+SMALL_FIGURE = fl.FigureSettings(width=50, type_size=4)
+
+
 @pytest.mark.parametrize("name", WORKSPACES)
 def test_every_card_exports_its_picture_and_numbers(app, tmp_path, name):
     app.window.show_workspace(name)
     app.settle()
-    app.click("grid") if name == "merge" else None
-    app.settle()
-    for card in (card for card in app.view.findChildren(Card) if card.isVisible()):
-        for ending in ("png", "svg", "csv"):
-            card.save(tmp_path / f"c.{ending}")
-        with (
-            Image.open(tmp_path / "c.png") as picture,
-            (tmp_path / "c.csv").open(encoding="utf-8-sig") as numbers,
-        ):
-            assert (picture.width) == (2 * card.width())
-            assert np.asarray(picture).std() > 5
+    cards = [card for card in app.view.findChildren(Card) if card.isVisible()]
+    for card in cards:
+        card.save_numbers(tmp_path / "c.csv")
+        with (tmp_path / "c.csv").open(encoding="utf-8-sig") as numbers:
             assert len(list(csv.reader(numbers))) > 2
-        assert len(list(ElementTree.parse(tmp_path / "c.svg").iter())) > 20
-    card.menu.actions()[0].trigger()
-    assert QGuiApplication.clipboard().image().width() == 2 * card.width()
+        if card.objectName() != "figures":  # a table
+            picture = Image.open(io.BytesIO(drawn(card.panels(), "png", SMALL_FIGURE)))
+            assert np.asarray(picture).std() > 5
+    assert app.model.problem is None
+
+
+@pytest.mark.parametrize(("card", "figure"), [("filters", "clusters"), ("tree", "dendrogram")])
+def test_a_figure_is_the_same_from_the_window_and_from_python(app, tmp_path, card, figure):
+    app.settle()
+    app[card].menu.actions()[1].trigger()
+    dialog = app.dialog()
+    app.type(dialog.form.fields["width"], 85)
+    app.until(lambda: dialog.use.isEnabled() and dialog.summary.text().startswith("85 ×"))
+    app.click(dialog.use)
+    app.pick_file(tmp_path / "window.png")
+    app.until((tmp_path / "window.png").exists)
+    look = fl.FigureSettings(width=85)
+    fl.export_figure(app.model.run, tmp_path / "python.png", figure, settings=look)
+    ours, theirs = (np.asarray(Image.open(tmp_path / f"{n}.png")) for n in ("window", "python"))
+    assert ours.shape[1] == int(85 / 25.4 * 300)
+    assert np.array_equal(ours, theirs)
+    app[card].menu.actions()[0].trigger()
+    assert QGuiApplication.clipboard().image().width() > 1000
     QGuiApplication.clipboard().clear()
 
 
@@ -167,7 +184,7 @@ def test_the_menus_export_and_copy_the_command(small, tmp_path):
         app.menu(title)
         app.pick_file(tmp_path / name)
         app.until(lambda name=name: app.window.notice.text.text() == f"Wrote {tmp_path / name}")
-    assert fl.import_weights(tmp_path / "n.onnx").network.sizes == [30]
+    assert list(fl.import_weights(tmp_path / "n.onnx").graphs[0].sizes.values()) == [30]
     app.menu("Copy as command")
     assert QGuiApplication.clipboard().text() == "fieldlab train mfeat --hidden 30 -o run.fieldlab"
     QGuiApplication.clipboard().clear()

@@ -10,8 +10,11 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtTest import QTest
+from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
 
 import fieldlab as fl
+from fieldlab.core.arrays import as_floats
 from fieldlab.figures.palette import CLUSTER_COLOURS
 from fieldlab.nn import metrics
 from fieldlab_app import refresh_timer
@@ -105,7 +108,7 @@ def test_inspecting_comparing_silencing_and_merging_by_hand(app):
     nearest, _, excited = inspector.strips.strips
     assert inspector.heading.text().startswith(f"Filter {a + 1},")
     assert nearest.captions[0] == f"{np.sort(np.corrcoef(weights)[a])[-2]:.2f}"
-    assert app.model.run.network.encode(excited.values)[:, a].min() > 0.5
+    assert app.model.run.network.encode(excited.tiles[..., 0].reshape(12, -1))[:, a].min() > 0.5
     app.click("silence")
     app.settle()
     assert app.view.headline.text().startswith(f"Without filter {a + 1}")
@@ -170,8 +173,10 @@ def test_merge_auto_and_the_rival_reach_the_curves(small):
     run, curves = app.model.run, {s.name: s for s in app["curves"].series}
     assert [stage.network.sizes[0] for stage in run.stages[:2]] == [30, 25]
     assert list(app["tau_curve"].series[-1].x) == [point.tau for point in run.scan]
-    assert curves["test"].x[-1] == 80
-    assert curves["rival, test"].x[-1] == 80 + 10  # the scan trained its choice too
+    assert [stage.merging.objective for stage in run.stages[1:]] == ["paper"] * 2
+    assert (
+        curves["test"].x[-1] == curves["rival, test"].x[-1] == 80 + 10
+    )  # the scan trained its choice too
 
 
 def test_a_penalty_changed_in_mid_training_is_marked_and_the_timeline_looks_back(small):
@@ -245,8 +250,86 @@ def test_odd_data_and_sizes_show_no_nan(app, tmp_path, rows, hidden):
     assert app["grid"].tiles.any()
     assert headline(app)[0] == hidden
     assert "nan" not in app.view.headline.text() + app["inspector"].heading.text()
-    assert app.view.notice.text.text()[:20] in ("", "Every filter is dead")
+    assert app.view.notice.text.text()[:20] in ("", "Every filter is dead", "The network explains")
     assert rows.any() or app.view.notice.isVisible()
+
+
+def test_after_a_merge_the_headline_says_what_was_done_until_tau_moves(small):
+    app = small
+    app.click("train")
+    app.settle()
+    app.type("keep", 15)
+    app.click("merge")
+    app.settle()
+    before, after = (stage.scores.test_error for stage in app.model.run.stages)
+    assert app.view.headline.text().startswith(
+        f"Merged 30 → 15     error {before:.2f} → {after:.2f}"
+    )
+    assert not app["grid"].frames
+    app.type("keep", 9)
+    assert app.view.headline.text().startswith("15 filters → 9")
+
+
+def test_the_smallest_within_a_rise_and_the_yardsticks(small):
+    app = small
+    app.click("train")
+    app.settle()
+    data = app.model.data
+    app.type("tau_box", 1)
+    app.settle()
+    x, test = as_floats(data.train.rows), as_floats(data.probe.rows)
+    pca = PCA(30).fit(x)
+    theirs = np.sum((pca.inverse_transform(pca.transform(test)) - test) ** 2, axis=1).mean()
+    assert f"error {theirs:.3g} ·" in app.view.explained.text()
+    app.type("within", 20)
+    assert app["smallest"].text() == "Within 20%"
+    app.click("smallest")
+    app.settle()
+    first, merged = app.model.run.stages
+    assert merged.network.sizes[0] < 30
+    assert merged.scores.train_error <= 1.21 * first.scores.train_error
+
+
+def test_little_explained_variance_points_to_more_faithful_pictures(app):
+    digits = fl.from_arrays(load_digits().data)
+    app.model.data_cache.load = app.model.data_cache.reload = lambda _: digits
+    app.model.open(fl.finish(fl.train(digits, fl.TrainSettings(hidden=40))))
+    app.settle()
+    assert "explains only" in app.view.notice.text.text()
+    place = app["faithfulness"].value()
+    app.click("remedy")
+    app.settle()
+    assert app["faithfulness"].value() > place
+    assert app.model.run.stages[0].scores.variance_explained > 0.7
+
+
+def test_one_click_finds_edge_detectors(app):
+    app.click("edges")
+    app.until(lambda: app.model.job is None)
+    filters = app.model.run.network.layers[0].weight.reshape(64, 8, 8)
+    # An edge detector's power lies along one direction of the spectrum, and noise's along none.
+    power = np.abs(np.fft.fft2(filters, (16, 16))) ** 2
+    angle = np.arctan2(*np.meshgrid(np.fft.fftfreq(16), np.fft.fftfreq(16)))
+    oriented = np.abs((power * np.exp(2j * angle)).sum((1, 2))) / power.sum((1, 2))
+    assert np.median(oriented) > 0.6
+
+
+def test_a_panel_can_have_the_whole_window_and_columns_can_be_resized(app):
+    app.settle()
+    tree, columns = app["tree"], app.view.columns
+    handle = columns.handle(2)
+    narrow = tree.width()
+    app.drag(handle, QPoint(2, 99), QPoint(-120, 99))
+    app.idle()
+    wider = tree.width()
+    assert wider > narrow + 100
+    app.click("enlarge_tree")
+    app.idle()
+    assert tree.width() > 0.95 * app.window.width()
+    assert not app["grid"].isVisible()
+    app.menu("Stop")
+    assert app["grid"].isVisible()
+    assert abs(tree.width() - wider) <= 2
 
 
 def test_an_impossible_setting_is_explained_and_not_used(app):

@@ -90,8 +90,8 @@ def test_each_layers_tau_previews_accuracy_confusion_and_maps(app):
     assert app.view.headline.text().startswith("150-30 → 25-12")
     assert app.view.headline.text().endswith(f"{counts.trace() / counts.sum():.1%}")
     assert [card.title.text() for card in app.view.map_cards] == [
-        "Before merging: 150 filters",
-        "After merging: 25 filters",
+        "Before: 150 filters",
+        "After: 25 filters",
     ]
     app.click(matrix, matrix.cells(4, 9).center().toPoint())
     app.settle()
@@ -171,7 +171,7 @@ def test_views_that_are_replaced_are_freed(app):
     app.window.findChildren(QWidget)  # PySide keeps for ever a doomed widget that this finds
     app.settle()
     gc.collect()
-    assert [view() for view in old] == [None] * 8
+    assert [view() for view in old] == [None] * 2 * len(WORKSPACES)
 
 
 def test_a_new_theme_keeps_compares_choices(app):

@@ -66,7 +66,8 @@ class Line(QLabel):
             text = self.fontMetrics().elidedText(
                 self.text(), Qt.TextElideMode.ElideRight, self.width()
             )
-            painter.drawText(self.rect(), self.alignment(), text)
+            is_stump = text != self.text() and len(text) < 6
+            painter.drawText(self.rect(), self.alignment(), "" if is_stump else text)
 
 
 class Headline(Line):

@@ -40,7 +40,7 @@ class Card(Panel):
         self.title = label(heading if isinstance(heading, str) else "", "title")
         self.title.setMinimumWidth(1)  # a long title must not widen its column
         head: list[Item] = [self.title, None] if isinstance(heading, str) else heading
-        layout = column(row(*head, self.enlarge, self._more, spacing=0), *body, spacing=2)
+        layout = column(row(*head, self.enlarge, self._more, spacing=2), *body, spacing=2)
         layout.setContentsMargins(10, 5, 6, 6)
         super().__init__(layout, name)
         self.enlarge.clicked.connect(self.wants_room)

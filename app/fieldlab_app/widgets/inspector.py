@@ -146,6 +146,7 @@ class Inspector(QWidget):
         )
         names = self._model.layer.input_names
         self.enlarged.set_tiles(pictures.tiles[[unit]])
+        self.enlarged.table = pictures.filters[[unit]]
         self.enlarged.setVisible(not names)
         self.bars.setVisible(bool(names))
         self.bars.show_filter(names, pictures.filters[unit] if names else pictures.filters[0, :0])

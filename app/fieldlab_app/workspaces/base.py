@@ -71,6 +71,9 @@ class Workspace(QWidget):
         self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         data: list[Item] = [heading("Data"), self.data_panel] if self.state.trains else []
+        if not data:  # unseen, but it must go when the view does
+            self.data_panel.setParent(self)
+            self.data_panel.hide()
         inner = column(*data, *settings, None, spacing=4)
         inner.setContentsMargins(10, 2, 8, 6)
         self.scroller.setWidget(box(inner))

@@ -1,7 +1,6 @@
 """The product's own charts, which the window shows and the command line saves."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from fieldlab.growth.coefficient import chance
 from fieldlab.runs.run import AnyRun, ScanPoint
 from fieldlab.runs.stage import Point, Stage
 
+STEM = 0.035
 SYMBOLS = {
     "sparsity_target": "p",
     "sparsity_weight": "β",
@@ -28,10 +28,10 @@ def tree_segments(tree: Tree) -> tuple[Doubles, Doubles]:
     x = np.concatenate([np.argsort(tree.order) + 1.0, np.zeros(tree.units - 1)]).tolist()
     for join, (left, right) in enumerate(tree.children.tolist(), tree.units):
         x[join] = (x[left] + x[right]) / 2
-    xs, ys = (
-        np.array(x)[tree.children],
-        np.concatenate([np.ones(tree.units), tree.heights])[tree.children],
-    )
+    xs = np.array(x)[tree.children]
+    ys = np.concatenate([np.ones(tree.units), tree.heights])[tree.children]
+    # A unit hangs just below its first join. Hundreds of full stems would make a solid block.
+    ys = np.where(tree.children < tree.units, tree.heights[:, None] + STEM, ys)
     return xs[:, [0, 0, 0, 1, 1, 1]], np.column_stack([ys[:, 0], *[tree.heights] * 4, ys[:, 1]])
 
 
@@ -75,7 +75,7 @@ def final_stages(run: AnyRun) -> list[Stage]:
 
 
 def dendrogram_chart(group: FilterGroup, count: int, selection: Sequence[int] = ()) -> Chart:
-    """Units stand at the bottom, at similarity 1, and join on the way up."""
+    """The most alike units join at the bottom, and the least alike at the top."""
     tree = group.tree
     cut = Cut(keep=count)
     x, y = tree_segments(tree)
@@ -86,17 +86,15 @@ def dendrogram_chart(group: FilterGroup, count: int, selection: Sequence[int] = 
         for c, colour in enumerate(("muted", *CLUSTER_COLOURS), -1)
     ]
     places = np.argsort(tree.order)[list(selection) or [0] * (tree.units == 1)] + 1
-    series.append(Series("", places, np.ones(len(places)), "text", "dots"))
-    # The room goes to the joins, and not to the long bare stems below the first of them.
     lowest = float(tree.heights.min(initial=0))
-    bottom = min(float(tree.heights.max(initial=0)) + 0.12, 1) if tree.units > 1 else 1
-    series[-1] = replace(series[-1], y=np.full(len(places), bottom))
+    bottom = float(tree.heights.max(initial=0)) + STEM + 0.04
+    series.append(Series("", places, np.full(len(places), bottom - 0.02), "text", "dots"))
     return Chart(
         "filters",
         "similarity",
         series,
         x_range=(0, tree.units + 1),
-        y_range=(lowest - 0.03, bottom + 0.02),
+        y_range=(lowest - 0.03, bottom),
         ticks="y",
         downwards=True,
     )

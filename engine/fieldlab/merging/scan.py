@@ -39,17 +39,19 @@ class Scan:
         else:
             self._trial_data = data.with_training_subset(FAST_SAMPLES)
             usual = min(FAST_SCAN_ITERATIONS, run.method.retraining // 2)
+        # Only the training error decides, so the trials need not follow the test error as they go.
+        self._trial_data = replace(self._trial_data, test=data.test[:1] or data.train[:1])
         self._iterations = usual if settings.scan_iterations is None else settings.scan_iterations
 
     @cached_property
     def uncut_error(self) -> float:
-        return metrics.error(self._try(1.0).network, self._trial_data.train)
+        return _training_error(self._try(1.0))
 
     def error_at(self, tau: float) -> Generator[AnyRun, None, float]:
         """The training error after a brief retraining. Yields the run with this point added."""
         stage = self._try(tau)
         self._tried = {**dict(list(self._tried.items())[-1:]), tau: stage}  # one of these wins
-        error = metrics.error(stage.network, self._trial_data.train)
+        error = _training_error(stage)
         data = self._data
         test_error = metrics.error(stage.network, data.probe) if len(data.test) else None
         point = ScanPoint(tau, stage.network.sizes[self._merger.index], error, test_error)
@@ -69,6 +71,11 @@ class Scan:
     def _try(self, tau: float) -> Stage:
         stage = replace(self.merged(tau), planned=self._iterations)
         return finish(self.run.method.retrain(stage, self._trial_data))
+
+
+def _training_error(stage: Stage) -> float:
+    assert stage.scores
+    return stage.scores.train_error
 
 
 def distinct_taus(count_at: Callable[[float], int], settings: MergeSettings) -> list[float]:

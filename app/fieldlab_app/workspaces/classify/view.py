@@ -151,7 +151,7 @@ class ClassifyWorkspace(CuttingWorkspace):
         ):
             plot.refresh(found)
             card.title.setText(
-                f"{when} merging" + (f": {found.dimensions} filters" if found else "")
+                f"{when}: {found.dimensions} filters" if found else f"{when} merging"
             )
         if self.drawing:
             self.sketch.refresh()

@@ -1,7 +1,7 @@
 """Merge: watch filters form, drag τ, and see the duplicates fuse."""
 
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QWidget
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
@@ -15,6 +15,7 @@ from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
     Headline,
+    box,
     button,
     discard,
     on_change,
@@ -104,6 +105,8 @@ class MergeWorkspace(CuttingWorkspace):
         tip = "Merge to the fewest filters whose training error stays within this rise."
         self.within = button("smallest", "Within", tip, model.merge_to_budget)
         self.explained = Headline("muted")
+        actions = box(row(self.auto, self.within, self.merge, spacing=4))
+        self._controls = row((self.cut, 1), actions, spacing=4)
         self.hero = Card(
             "filters",
             [(self.headline, 1)],
@@ -111,7 +114,7 @@ class MergeWorkspace(CuttingWorkspace):
             row(self.views, self.which, (self.detail, 1), self.scale, spacing=8),
             (self._pictures, 1),
             self.column_key,
-            row((self.cut, 1), self.auto, self.within, self.merge, spacing=4),
+            self._controls,
         )
 
         below = self.training_row(
@@ -235,6 +238,13 @@ class MergeWorkspace(CuttingWorkspace):
         self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
         self.scale.setVisible(roomy and (on_matrix or not is_colour(shape)))
 
+    @on_change
+    def _stack_controls(self, narrow: bool) -> None:
+        """The slider needs its length."""
+        way = QBoxLayout.Direction
+        self._controls.setDirection(way.TopToBottom if narrow else way.LeftToRight)
+        self._controls.setStretch(0, not narrow)
+
     def _refresh_choices(self) -> None:
         model = self.model
         network = model.shown.network
@@ -250,7 +260,8 @@ class MergeWorkspace(CuttingWorkspace):
     def _refresh_picture(self) -> None:
         model, on_matrix = self.model, self.model.view == "similarity"
         self._pictures.setCurrentIndex(on_matrix)
-        roomy = self.hero.width() > theme.px(480)
+        roomy = self.hero.width() > theme.px(560)
+        self._stack_controls(not roomy)
         self._show_scale(on_matrix, model.shown.shape, roomy)
         if on_matrix:
             self.matrix.refresh()

@@ -152,6 +152,7 @@ class NetworkWorkspace(DocumentWorkspace):
             row(self.views, self.layers, None, spacing=8),
             (self.grid, 1),
             self.caption,
+            self.column_key,
             row((self.cut, 1), self.own, self.merge),
         )
 

@@ -1,0 +1,78 @@
+"""A merge gives what its preview showed, and a budget is kept."""
+
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+
+import fieldlab as fl
+from fieldlab.core.arrays import Samples
+from fieldlab.merging.merger import merger_for
+from fieldlab.nn import metrics, yardsticks
+from fieldlab.runs.summary import remarks
+
+AT_ONCE = fl.MergeSettings(iterations=0)
+
+
+def previewed_and_merged(run, data, cuts, settings=None):
+    runs = (fl.finish(fl.merge(run, data, cuts, own)) for own in (AT_ONCE, settings))
+    return [merged.stages[-1].scores.test_error for merged in runs]
+
+
+@pytest.mark.parametrize("model", ["sae", "ncae", "l1l2-ncae", "dropout"])
+def test_an_autoencoder_ends_no_worse_than_its_preview(digits, model):
+    run = fl.finish(fl.train(digits, fl.TrainSettings(model=model, hidden=60)))
+    for keep in (45, 15):
+        previewed, merged = previewed_and_merged(run, digits, fl.Cut(keep=keep))
+        assert merged <= 1.01 * previewed
+
+
+def test_algorithm_1_as_printed_does_end_worse(digits):
+    run = fl.finish(fl.train(digits, fl.TrainSettings(hidden=60)))
+    printed = fl.MergeSettings(objective="paper")
+    previewed, merged = previewed_and_merged(run, digits, fl.Cut(keep=15), printed)
+    assert merged > 1.03 * previewed
+
+
+def test_a_grown_network_and_a_classifier_end_no_worse_either(digits, grown, classifier):
+    half = fl.Cut(keep=grown.network.sizes[0] // 2)
+    previewed, merged = previewed_and_merged(grown, digits, half)
+    assert merged <= 1.01 * previewed
+    half = fl.Cut(keep=classifier.network.sizes[0] // 2)
+    previewed, merged = previewed_and_merged(classifier, digits, half)
+    assert merged <= previewed + 0.01
+
+
+def test_budgets_are_kept_and_nearly_used(digits, trained):
+    small = fl.finish(fl.merge_to(trained, digits, flops=0.5, settings=AT_ONCE)).network
+    assert small.sizes == [20]
+    within = fl.finish(fl.merge_to(trained, digits, within=10, settings=AT_ONCE)).network
+    fewer = fl.finish(fl.merge(trained, digits, fl.Cut(keep=within.sizes[0] - 1), AT_ONCE)).network
+    errors = [metrics.error(network, digits.train) for network in (within, trained.network, fewer)]
+    assert errors[0] <= 1.1 * errors[1] < errors[2]
+
+
+def test_auto_says_why_it_stopped(digits, trained):
+    assert remarks(fl.finish(fl.auto_merge(trained, digits)))[-1].startswith("Auto ")
+
+
+def test_a_refit_does_not_depend_on_the_cuts_that_came_before(digits, trained, random):
+    dragged = merger_for(trained, digits, 0, AT_ONCE)
+    for keep in random.integers(1, 40, 12):
+        clusters = dragged.tree.clusters(fl.Cut(keep=int(keep)))
+        fresh = merger_for(trained, digits, 0, AT_ONCE).merged(clusters)
+        outputs = [
+            network.outputs(digits.test.rows) for network in (dragged.merged(clusters), fresh)
+        ]
+        np.testing.assert_allclose(*outputs, atol=1e-4)
+
+
+@pytest.mark.parametrize("largest", [2000, 50])
+def test_the_yardsticks_are_scikit_learns_for_narrow_and_wide_data(random, monkeypatch, largest):
+    monkeypatch.setattr(yardsticks, "LARGEST_MATRIX", largest)
+    x, test = np.split(np.float32(random.random((80, 70)) * np.linspace(0, 1, 70)), [50])
+    found = yardsticks.yardsticks(Samples(x), Samples(test))
+    for size in (1, 7, 30):
+        pca = PCA(size, svd_solver="full").fit(x)
+        theirs = np.sum((pca.inverse_transform(pca.transform(test)) - test) ** 2, axis=1).mean()
+        assert found.pca_error(size) == pytest.approx(theirs, rel=1e-3)
+    assert found.errors[0] == pytest.approx(np.sum((test - x.mean(0)) ** 2, axis=1).mean())

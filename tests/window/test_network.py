@@ -1,0 +1,103 @@
+"""The Network workspace, on the bundled CNN."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+from safetensors.numpy import save_file
+
+import fieldlab as fl
+from fieldlab.core.arrays import as_floats
+from fieldlab_app.state.session import example
+from fieldlab_assets import EXAMPLES
+
+
+def previewed(app):
+    app.until(lambda: app.model.ready and app.model.preview is not None and app.model.quality)
+    app.idle(0.1)
+
+
+@pytest.fixture
+def net(app):
+    app.menu("Network workspace")
+    previewed(app)
+    return app
+
+
+def test_what_is_previewed_is_what_is_merged_and_exported(net, tmp_path):
+    view = net.view
+    net.type("tau_box", 0.2)
+    assert len(view.grid.struck) == 32 - net["keep"].value() > 0
+    assert "≈" in view.headline.text() or "…" in view.headline.text()
+    previewed(net)
+    promised = view.headline.text()
+    assert "≈" not in promised
+    net.click("merge")
+    net.until(lambda: len(net.model.run.graphs) == 2 and net.model.graph and net.model.ready)
+    net.idle(0.1)
+    assert view.headline.text() == f"Merged: {promised}"
+    assert " ms" in view.figures.text()
+    assert not net["merge"].isEnabled()
+
+    net.click("export_model")
+    net.pick_file(path := tmp_path / "small.onnx")
+    net.until(path.exists)
+    test = net.model.data.test
+    session = onnxruntime.InferenceSession(path)
+    x = as_floats(test.rows).reshape(-1, 1, 28, 28)
+    answers = session.run(None, {session.get_inputs()[0].name: x})[0].argmax(axis=1)
+    assert promised.endswith(f"→ {np.mean(answers == test.labels):.1%}")
+    assert net.window.session.unsaved == {"network": [net.model.run]}
+    net.click("undo")
+    assert net.model.run is example("network")
+
+
+def test_the_map_chooses_a_layer_which_can_have_its_own_cut(net):
+    view = net.view
+    net.click(view.map, view.map.column(2).center().toPoint())
+    net.until(lambda: "crops" in view.caption.text())
+    others = {name: size for name, size in net.model.sizes.items() if name != "conv3"}
+    net.type("keep", 11)
+    assert net["own_cut"].isChecked()
+    assert net.model.sizes == others | {"conv3": 11}
+    assert view.map.numbers()[2]["filters left"] == 11
+    net.click(view.map, view.map.column(3).center().toPoint())
+    net.until(lambda: "Left whole" in view.caption.text())
+    assert not net["keep"].isEnabled()
+
+
+def test_a_dropped_picture_gets_feature_maps_and_both_answers(net, tmp_path):
+    data = net.model.data
+    bag = as_floats(data.test.rows[data.test.labels == data.classes.index("bag")])[1]
+    picture = Image.fromarray(np.uint8(255 * bag.reshape(28, 28))).resize((84, 84))
+    picture.convert("RGB").save(path := tmp_path / "bag.jpg")
+    net.window.file_actions.open(path)
+    net.until(lambda: net["verdicts"].text().count("bag") == 2)
+    net.until(lambda: net.view.grid.tiles.shape == (32, 28, 28, 3))
+
+
+def test_a_model_opens_without_data_and_gets_it_afterwards(app):
+    app.window.file_actions.open(EXAMPLES / "cnn.onnx")
+    dialog = app.dialog()
+    app.until(dialog.use.isEnabled)
+    assert dialog.summary.text() == "4 layers, 3 can shrink"
+    app.click(dialog.use)
+    app.until(lambda: app.window.session.current == "network" and app.model.layer.pictures)
+    app.idle(0.1)
+    assert app.view.headline.text().endswith("of the work")
+    app.click("model_data")
+    dialog = app.dialog()
+    app.choose("import_data", "mnist")
+    app.type(dialog.options.fields["samples"], 100)
+    app.until(lambda: dialog.use.isEnabled() and "guessing" in dialog.notes.toPlainText())
+
+
+def test_the_layers_of_a_file_of_weights_can_be_switched(app, tmp_path, random):
+    arrays = {"a.weight": (8, 3, 5, 5), "b.weight": (6, 8, 3, 3)}
+    save_file({n: random.normal(size=s) for n, s in arrays.items()}, tmp_path / "w.safetensors")
+    app.window.file_actions.show_run(fl.import_weights(tmp_path / "w.safetensors"))
+    app.settle()
+    assert len(app.view.grid.tiles) == 8
+    app.choose("filters_of", "stored b")
+    app.settle()
+    assert len(app.view.grid.tiles) == 6
