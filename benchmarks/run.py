@@ -18,6 +18,7 @@ MODULES = {
     "wide": "training",
     "tenfold": "training",
     "merging": "merging",
+    "previews": "merging",
     "kernels": "growth",
     "unrolled": "growth",
     "search": "growth",

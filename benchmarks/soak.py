@@ -33,13 +33,13 @@ def start_over(app):
     give_back_memory()
 
 
-def soak(folder, minutes=30):
+def soak(folder, minutes=30, every=5):
     """Random use for half an hour. What is in use varies with the runs in hand, so every five
     minutes it starts over: a leak would show as a rise in what is left then."""
     application()
     app, luck, process, actions = Driver(folder), random.Random(1), psutil.Process(), 0
-    for minute in range(5, minutes + 1, 5):
-        end, peak = time.monotonic() + 300, 0
+    for minute in range(every, minutes + 1, every):
+        end, peak = time.monotonic() + 60 * every, 0
         while time.monotonic() < end:
             monkey.act(app, luck)
             app.idle(0.25)

@@ -23,25 +23,23 @@ def judge(data, settings):
     return lambda net: Objective(net, data.train, settings.loss)(net.vector()).objective
 
 
-def time_to(target, objective_of, data, settings):
-    """Our seconds to the first snapshot whose objective is at most `target`.
-
-    The default run is tried first, then longer ones. Judging a snapshot is not timed.
-    """
-    for iterations in (None, 80, 160):
-        rest()
-        spent, start = 0.0, time.perf_counter()
-        for run in fl.train(data, replace(settings, iterations=iterations)):
-            spent += time.perf_counter() - start
-            near = run.stages[0].history[-1].objective < 1.02 * target
+def default_run(targets, objective_of, data, settings):
+    """What a user gets: the whole run's seconds and objective; and the seconds until a snapshot
+    first met each target, or infinity. Judging a snapshot is not timed."""
+    rest()
+    met = [float("inf")] * len(targets)
+    spent, start = 0.0, time.perf_counter()
+    for run in fl.train(data, settings):
+        spent += time.perf_counter() - start
+        for index, target in enumerate(targets):
+            near = spent < met[index] and run.stages[0].history[-1].objective < 1.02 * target
             if near and objective_of(run.network) <= target:
-                return spent
-            start = time.perf_counter()
-    return float("inf")
+                met[index] = spent
+        start = time.perf_counter()
+    return spent, objective_of(run.network), met
 
 
 def one_evaluation(name, data, settings, start, x, rounds):
-    """Gives how much quicker our kernels are than each peer's."""
     vector, (up, down) = start.vector(), start.layers
     ours, plain = (
         Objective(start, data.train, settings.loss),
@@ -69,14 +67,13 @@ def one_evaluation(name, data, settings, start, x, rounds):
     gains = {"numpy": numpy / own, "torch": torch / own, "jax": jax / own}
     ratios = {f"times_{peer}": gain for peer, gain in gains.items()}
     say(f"{name}, one evaluation", ms=1000 * own, over_products=own / min(products), **ratios)
-    return gains
 
 
 def compare(name, data, settings, heat=200, adam_steps=400):
     """Every peer runs a `heat` of plain iterations, and the quickest runs the paper's 200."""
     x, objective_of = as_floats(data.train.rows), judge(data, settings)
     start = starting_network(data.train, replace(settings, optimizer="paper"))
-    gains = one_evaluation(name, data, settings, start, x, rounds=10 if heat == 200 else 3)
+    one_evaluation(name, data, settings, start, x, rounds=10 if heat == 200 else 3)
     loss = peers.torch_sparse_loss(start, x, settings)
     runners = {
         "numpy": partial(peers.scipy_lbfgs, peers.numpy_objective(start, x, settings), start),
@@ -91,39 +88,26 @@ def compare(name, data, settings, heat=200, adam_steps=400):
     if settings.model == "dropout":  # fresh masks do better than the peers' one, so ask for that
         fresh = fl.finish(fl.train(data, replace(settings, optimizer="paper")))
         target = min(target, objective_of(fresh.network))
-    ours = time_to(target, objective_of, data, settings)
-    say(
-        f"{name}, to {fastest}'s objective",
-        objective=target,
-        their_seconds=theirs,
-        seconds=ours,
-        times_sooner=theirs / ours,
-        by_kernels=gains[fastest],
-        by_optimiser=theirs / ours / gains[fastest],
-    )
     epochs, warm = -(-adam_steps // -(-len(x) // 256)), starting_network(data.train, settings)
     tries = [fl.finish(peers.torch_adam(warm, loss, len(x), rate, epochs)) for rate in ADAM_RATES]
-    reached, spent = min((objective_of(network), spent) for network, spent in tries)
-    ours = time_to(reached, objective_of, data, settings)
-    say(f"{name}, Adam's best", objective=reached, their_seconds=spent, times_sooner=spent / ours)
-    return target
+    adams = min((objective_of(network), spent) for network, spent in tries)
+    whole, reached, met = default_run((target, adams[0]), objective_of, data, settings)
+    say(f"{name}, our default run", seconds=whole, objective=reached)
+    peers_results = {fastest: (target, theirs), "Adam": adams}
+    for (peer, (objective, spent)), equal in zip(peers_results.items(), met, strict=True):
+        say(
+            f"{name}, {peer}",
+            seconds=spent,
+            objective=objective,
+            times_our_whole_run=spent / whole,
+            times_ours_to_that_objective=spent / equal if equal <= whole else "not reached",
+        )
 
 
 def headline(folder):
     """Full MNIST, SAE, 200 filters."""
     data, settings = fl.load_data("mnist"), fl.TrainSettings()
-    target = compare("MNIST SAE 200", data, settings, heat=8, adam_steps=2000)
-
-    # Ten copies have the same objective, so a peer would take the same 200 steps.
-    tenfold = replace(data, train=data.train[np.tile(np.arange(len(data.train)), 10)])
-    ours, start = (
-        time_to(target, judge(data, settings), tenfold, settings),
-        starting_network(data.train, settings),
-    )
-    plain = peers.numpy_objective(start, as_floats(tenfold.train.rows), settings)
-    theirs = 200 * race(partial(plain, start.vector()), rounds=2, turns=1)[0]
-    say("Ten times MNIST, against 200 NumPy evaluations", seconds=ours, times_sooner=theirs / ours)
-    del tenfold, plain
+    compare("MNIST SAE 200", data, settings, heat=8, adam_steps=2000)
 
     figures, spent, peak = command("train", "mnist", "-o", folder / "a.fieldlab")
     say(
@@ -133,20 +117,6 @@ def headline(folder):
         wall=spent,
         MB=peak,
     )
-    runs = [fl.finish(fl.train(data, replace(settings, seed=seed))) for seed in (1, 2)]
-    at_once = fl.MergeSettings(iterations=0)
-    left = [
-        fl.finish(fl.merge(run, data, fl.Cut(0.7), at_once)).network.sizes[0]
-        for run in (fl.open_run(folder / "a.fieldlab"), *runs)
-    ]
-    say("Filters left at τ = 0.7, seeds 0 to 2", left=left)
-    for flags in (["--tau", 0.7], ["--auto"]):
-        figures, spent, _ = command(
-            "merge", folder / "a.fieldlab", *flags, "-o", folder / "b.fieldlab"
-        )
-        say(
-            f"fieldlab merge {flags[0]}", tau=figures["tau"], filters=figures["filters"], wall=spent
-        )
 
 
 def wide(folder):

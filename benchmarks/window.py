@@ -50,10 +50,12 @@ def application():
 
 
 class Paints(QObject):
-    count = 0
+    def __init__(self, kind=QEvent.Type.Paint):
+        super().__init__()
+        self.kind, self.count = kind, 0
 
     def eventFilter(self, watched, event):
-        self.count += event.type() == QEvent.Type.Paint
+        self.count += event.type() == self.kind
         return False
 
 
@@ -61,13 +63,13 @@ def milliseconds(values, share=95):
     return float(1000 * np.percentile(values, share))
 
 
-def drag_tau(app, previews):
+def drag_tau(app, previews, span=(0.75, 0.1)):
     """For each move: the seconds to the repainted grid, to the whole window, and to the preview."""
     slider, paints, times = app["tau"], Paints(), []
     app["grid"].installEventFilter(paints)
     points = [
         QPoint(round(slider.width() * share), slider.height() // 2)
-        for share in np.linspace(0.75, 0.1, 40)
+        for share in np.linspace(*span, 40)
     ]
     QTest.mousePress(slider, LEFT, PLAIN, points[0])
     for point in points[1:]:
@@ -93,8 +95,10 @@ def drag_tau(app, previews):
 
 
 def frames_while(app, name, begin):
-    """Frames are turns of the window's own 60 Hz timer, each with its repaint."""
-    ticks, loop = [], QTimer(interval=50)
+    """A frame is one painting of the window. A stall is a gap between turns of its timer, and so
+    the longest that a click could wait."""
+    ticks, loop, frames = [], QTimer(interval=50), Paints(QEvent.Type.UpdateRequest)
+    app.window.installEventFilter(frames)
 
     def tick():
         ticks.append(time.perf_counter())
@@ -110,7 +114,7 @@ def frames_while(app, name, begin):
     say(
         name,
         seconds=ticks[-1] - ticks[0],
-        frames_a_second=float(1 / gaps.mean()),
+        painted_frames_a_second=frames.count / (ticks[-1] - ticks[0]),
         longest_stall_ms=milliseconds(gaps, 100),
     )
 

@@ -9,6 +9,7 @@ from fieldlab.core.arrays import Samples
 from fieldlab.merging.merger import merger_for
 from fieldlab.nn import metrics, yardsticks
 from fieldlab.runs.summary import remarks
+from fieldlab_app.state.session import example
 
 AT_ONCE = fl.MergeSettings(iterations=0)
 
@@ -26,11 +27,12 @@ def test_an_autoencoder_ends_no_worse_than_its_preview(digits, model):
         assert merged <= 1.01 * previewed
 
 
-def test_algorithm_1_as_printed_does_end_worse(digits):
-    run = fl.finish(fl.train(digits, fl.TrainSettings(hidden=60)))
+def test_on_mnist_algorithm_1_as_printed_ends_worse_and_the_default_does_not():
+    run, data = fl.with_data(example("small"))
     printed = fl.MergeSettings(objective="paper")
-    previewed, merged = previewed_and_merged(run, digits, fl.Cut(keep=15), printed)
+    previewed, merged = previewed_and_merged(run, data, fl.Cut(keep=60), printed)
     assert merged > 1.03 * previewed
+    assert previewed_and_merged(run, data, fl.Cut(keep=60))[1] < previewed
 
 
 def test_a_grown_network_and_a_classifier_end_no_worse_either(digits, grown, classifier):

@@ -91,7 +91,7 @@ class Heatmap:
     column_names: Sequence[str] = ()
     row_names: Sequence[str] = ()
     colour_map: str = "light"
-    aspect: float = 0.8
+    aspect: float = 0.72
 
     def draw(self, axes: Any) -> None:
         rows, columns = self.values.shape
@@ -102,7 +102,7 @@ class Heatmap:
             "Blues" if counts else _colours(self.colour_map),
             vmin=0 if counts else -peak,
             vmax=peak,
-            aspect="equal" if rows == columns else "auto",
+            aspect="auto",
             interpolation="nearest",
             extent=(0.5, columns + 0.5, rows + 0.5, 0.5),
         )
@@ -136,7 +136,7 @@ class Bars:
 
     @property
     def aspect(self) -> float:
-        return 0.1 + 0.03 * len(self.names)
+        return 0.16 + 0.03 * len(self.names)
 
     def draw(self, axes: Any) -> None:
         places = range(len(self.names))
@@ -148,7 +148,7 @@ class Bars:
         axes.set_xlabel(self.measure)
         axes.spines["right"].set_visible(False)
         if len(self.sets) > 1:
-            axes.legend(frameon=False)
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
 
 
 def _colours(colour_map: str) -> Any:
