@@ -55,10 +55,14 @@ def main(folder):
     app.click("grid", app["grid"].spot(53).center().toPoint(), Qt.KeyboardModifier.ShiftModifier)
     picture(app).save(IMAGES / "merge.png")
     app.menu("Dark theme")
-    for name in ("grow", "classify", "compare"):
+    for name in ("grow", "classify", "compare", "network"):
         app.window.show_workspace(name)
         if name == "compare":
             app.click("train")
+        if name == "network":
+            app.settle()
+            app.type("tau_box", 0.3)
+            app.choose("layer", "conv2")
         picture(app).save(IMAGES / f"{name}.png")
 
     panel = app.window.lesson_panel
