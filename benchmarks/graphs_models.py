@@ -74,7 +74,9 @@ def pictures(model, part):
         path = SHARED / "cifar10" / "cifar10-sample.npz"
     count = 1000 if part == "train" else 2000
     with np.load(path) as data:
-        return Pictures(data[f"x_{part}"][:count], data[f"y_{part}"][:count], model)
+        # CIFAR's file is sorted by class, which would spoil the peer's BatchNorm statistics.
+        rows = np.random.default_rng(0).permutation(len(data[f"y_{part}"]))[:count]
+        return Pictures(data[f"x_{part}"][rows], data[f"y_{part}"][rows], model)
 
 
 def imagenet(part):
@@ -89,7 +91,8 @@ def imagenet(part):
                 top = (picture.height - 224) // 2
                 pixels.append(np.asarray(picture.crop((left, top, left + 224, top + 224))))
                 labels.append(classes.index(name.split("/")[1]))
-    return np.array(pixels), np.array(labels)
+    rows = np.random.default_rng(0).permutation(len(labels))
+    return np.array(pixels)[rows], np.array(labels)[rows]
 
 
 def onnx_file(model, exporter="legacy"):

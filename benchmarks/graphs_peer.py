@@ -13,6 +13,7 @@ from torch import nn
 from torch.nn import functional
 
 BATCH = 25
+STEP = 0.005
 
 
 class Block(nn.Module):
@@ -144,12 +145,16 @@ def fine_tune(module, train, teacher, seconds):
     Those say more than one label a picture does, and most classes have no picture at all.
     """
     torch.manual_seed(0)
-    optimiser = torch.optim.Adam(module.parameters())
+    # The models' weights differ in scale, so each tensor steps by a part of its own.
+    optimiser = torch.optim.Adam(
+        {"params": [tensor], "peak": STEP * float(tensor.detach().square().mean().sqrt())}
+        for tensor in module.parameters()
+    )
     module.train()
     start = time.perf_counter()
     while (elapsed := (time.perf_counter() - start) / seconds) < 1:
-        peak = 1e-3 if teacher.shape[1] == 10 else 1e-4
-        optimiser.param_groups[0]["lr"] = peak * (1 + math.cos(math.pi * elapsed)) / 2
+        for group in optimiser.param_groups:
+            group["lr"] = group["peak"] * (1 + math.cos(math.pi * elapsed)) / 2
         rows = torch.randperm(len(train))[:BATCH].numpy()
         batch = batch_of(train, rows)
         batch = torch.where(torch.rand(BATCH, 1, 1, 1) < 0.5, batch, batch.flip(3))

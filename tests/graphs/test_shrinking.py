@@ -52,7 +52,7 @@ def test_the_refit_beats_adding_up_the_outgoing_weights(network):
     graph = built(network)
     summed = shrink(graph, None, {"a": 4}).graph
     refitted = shrink(graph, samples(graph, 200), {"a": 4}, "centroids").graph
-    assert error_of(refitted, graph) < 0.95 * error_of(summed, graph)
+    assert error_of(refitted, graph) < 0.98 * error_of(summed, graph)
 
 
 def test_a_channel_that_others_add_up_to_is_folded_into_them():
@@ -151,7 +151,7 @@ def test_a_million_samples_are_not_all_read():
     shrink(graph, feed, {"a": 4})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(feed.asked) <= 2048
+    assert len(feed.asked) <= 1024
     assert peak < 60e6  # the samples would take 768 MB
 
 

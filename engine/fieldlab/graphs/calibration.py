@@ -36,7 +36,6 @@ class Calibration:
         self._order = np.random.default_rng(0).permutation(len(feed))[:views]
         self.batch_size = graph.fixed_batch or min(graph.batch_size, views)
         self.batches = math.ceil(views / self.batch_size)
-        self.plain_batches = math.ceil(len(self._order) / self.batch_size)
 
     def batch(self, number: int) -> Array:
         """One batch, as the model takes it."""

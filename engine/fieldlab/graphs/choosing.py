@@ -17,7 +17,6 @@ from fieldlab.graphs.inputs import Feed
 from fieldlab.graphs.patches import rows_at, some_places
 from fieldlab.graphs.sessions import Session
 
-MOST_SAMPLES = 1024
 ROWS_FOR_A_CHANNEL = 64
 LEAST_ROWS = 16_000
 
@@ -123,7 +122,7 @@ def _moments(calibration: Calibration, groups: list[Group]) -> list[Doubles]:
     wanted = list(dict.fromkeys(reader.input for reader, _ in taps))
     computed = Draft(wiring).part({wiring.input.name: calibration.batch(0)}, wanted)
     session = Session(computed)
-    batches = min(calibration.plain_batches, math.ceil(MOST_SAMPLES / calibration.batch_size))
+    batches = calibration.batches
     totals = [np.zeros((group.units + 1, group.units + 1)) for group in groups]
     waiting: list[list[Floats]] = [[] for _ in groups]
     done = 0

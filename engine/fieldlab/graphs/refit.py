@@ -140,8 +140,7 @@ class _Fit:
         values = math.prod(wiring.shapes[self.layer.output]) * self.calibration.batch_size
         places = max(1, values // wiring.batch // self.layer.units)
         # As many pictures as can be remembered, and more only if the rows call for them.
-        batches = max(min(room, self.calibration.plain_batches), math.ceil(rows / places))
-        batches = min(batches, self.calibration.batches, rows)
+        batches = min(max(room, math.ceil(rows / places)), self.calibration.batches, rows)
         return batches, min(places, math.ceil(rows / batches))
 
     def _inputs(self, given: Array, goal: Array, places: Ints) -> Floats:

@@ -12,7 +12,7 @@ from fieldlab.graphs.draft import Draft
 from fieldlab.graphs.nodes import needed_nodes, reads
 from fieldlab.graphs.sessions import Session
 
-MOST_BYTES_KEPT = 300_000_000  # by each walker; further batches start again from the input
+MOST_BYTES_KEPT = 200_000_000  # by each walker; further batches start again from the input
 
 
 class Walker:
