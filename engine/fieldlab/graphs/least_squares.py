@@ -11,7 +11,7 @@ from fieldlab.core.control import checkpoint
 
 # The ridge, as a share of the inputs' mean variance: more where rows are few for the unknowns.
 LEAST_RIDGE = 0.003
-RIDGE_FOR_FEW_ROWS = 3.0
+RIDGE_FOR_FEW_ROWS = 4.0
 RELU_ROUNDS = 3
 MOMENTUM = 0.7
 WORK_IN_BLOCK = 4e9  # multiply-adds between two chances to pause

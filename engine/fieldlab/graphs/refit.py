@@ -152,14 +152,23 @@ class _Fit:
 
 
 def _worth_refitting(layers: list[Layer], plan: Plan, wiring: Wiring) -> list[Layer]:
-    """The layers whose input is no longer the original's."""
+    """Those that read merged channels, and those later on that end in a ReLU.
+
+    Least squares draws what it cannot explain towards the mean. Where nothing was taken from a
+    layer, that does harm as well as good: refitting attention's layers made a transformer worse.
+    """
     readers = {reader for group in plan for reader in group.readers}
     disturbed = {reader.output for reader in readers}
     for node in wiring.nodes:
         if not disturbed.isdisjoint(reads(node)):
             disturbed.update(node.output)
-    editable = [layer for layer in layers if layer.kind != "depthwise" and not layer.obstacle]
-    return [layer for layer in editable if layer in readers or layer.input in disturbed]
+
+    def can_mend(layer: Layer) -> bool:
+        if layer.obstacle or layer.kind == "depthwise":
+            return False
+        return layer.input in disturbed and Goal.of(wiring, layer).rectified
+
+    return [layer for layer in layers if layer in readers or can_mend(layer)]
 
 
 def _is_rectified(wiring: Wiring, tensor: str) -> bool:
