@@ -100,6 +100,17 @@ def test_the_edit_keeps_inputs_outputs_metadata_and_precision():
     assert after.ByteSize() < before.ByteSize()
 
 
+def test_a_model_that_takes_any_size_still_does():
+    b = Builder((3, "height", "width"))
+    output = plain(b)
+    b.plant("a", 2, 5)
+    graph = b.graph(output)
+    small = shrink(graph, samples(built(plain), 5), {"a": 7}).graph
+    assert small.sample_shape == (3, 8, 8)
+    other = samples(graph.for_samples((3, 12, 10)), 3)
+    np.testing.assert_allclose(small.outputs(other), reference(graph.content, other), atol=1e-5)
+
+
 def test_a_layer_that_shares_the_weights_keeps_them():
     b = Builder((6,))
     first = b.dense(b.relu(b.dense("x", "a", 6, 8)), "b", 8, 3)
@@ -179,6 +190,8 @@ def test_shrinking_can_be_stopped():
         (None, {"a": 9}, None, "1 to 8 filters"),
         (np.zeros((0, 3, 8, 8)), {"a": 4}, None, "no samples"),
         (np.full((4, 3, 8, 8), np.nan), {"a": 4}, None, "not numbers"),
+        (np.full((4, 3, 8, 8), 1e30), {"a": 4}, "chosen", "overflow"),
+        (np.full((4, 3, 8, 8), 1e30), {"a": 4}, "centroids", "overflow"),
         (np.zeros((4, 8, 8, 3)), {"a": 4}, None, "takes samples of 3 × 8 × 8"),
     ],
 )

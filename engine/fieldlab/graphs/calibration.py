@@ -8,12 +8,15 @@ from fieldlab.core.arrays import Array, Floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.graph import Graph
 from fieldlab.graphs.inputs import Feed
+from fieldlab.graphs.layers import Layer
 
 MOST_PICTURES = 1024  # however long the feed is
 MOST_ROWS = 8192  # for a table, whose rows are small and give one equation each
 LEAST_PICTURES = 200  # fewer are filled up with views
 MOST_VIEWS_OF_A_PICTURE = 16
+MOST_WORK_ON_VIEWS = 4e11  # multiply-adds; large pictures have places enough
 LARGEST_SHIFT = 1 / 8  # of a picture's side
+LARGEST_ACTIVATION = 1e14  # sums of the squares of larger ones would overflow
 
 
 class Calibration:
@@ -31,7 +34,8 @@ class Calibration:
         self._feed = feed
         views = min(len(feed), MOST_ROWS)
         if graph.input.layout != "flat":
-            filled = min(MOST_VIEWS_OF_A_PICTURE * len(feed), LEAST_PICTURES)
+            affordable = int(MOST_WORK_ON_VIEWS / max(graph.multiply_adds, 1))
+            filled = min(MOST_VIEWS_OF_A_PICTURE * len(feed), LEAST_PICTURES, affordable)
             views = min(max(len(feed), filled), MOST_PICTURES)
         self._order = np.random.default_rng(0).permutation(len(feed))[:views]
         self.batch_size = graph.fixed_batch or min(graph.batch_size, views)
@@ -60,3 +64,12 @@ class Calibration:
             source = np.minimum(source, 2 * (side - 1) - source)  # reflected at the edges
             picture = picture.take(source, axis)
         return np.flip(picture, across) if turn % 2 else picture
+
+
+def require_sane(activations: Array, layer: Layer) -> None:
+    """Refuse what overflowed, as half precision does on pixels that are scaled wrongly."""
+    limit = np.float64(LARGEST_ACTIVATION)
+    if not (-limit < activations.min() and activations.max() < limit):
+        raise FieldlabError(
+            f"The activations at {layer.name} overflow on these samples. Check their scale."
+        )

@@ -8,8 +8,8 @@ import numpy as np
 from fieldlab.compute.pool import serial_blas, spread
 from fieldlab.core.arrays import Doubles, Floats, Ints
 from fieldlab.core.control import checkpoint, report
-from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs.calibration import Calibration
+from fieldlab.core.errors import require_memory
+from fieldlab.graphs.calibration import Calibration, require_sane
 from fieldlab.graphs.draft import Draft
 from fieldlab.graphs.graph import Graph
 from fieldlab.graphs.groups import Group
@@ -39,7 +39,11 @@ Rankings = dict[str, Ranking]  # by the group's name
 
 def rank_channels(graph: Graph, feed: Feed) -> Rankings:
     """Every group's ranking, from one pass over the samples. It serves for any sizes."""
+    graph = graph.for_feed(feed)
     groups = list(graph.structure.groups.values())
+    entries = [group.units**2 for group in groups]
+    needed = 8 * (3 * sum(entries) + 6 * max(entries, default=0))
+    require_memory(needed, "Choosing among this model's filters", "Use the centroids.")
     moments = _moments(Calibration(graph, feed), groups) if groups else []
     rankings = {}
     for done, (group, moment) in enumerate(zip(groups, moments, strict=True)):
@@ -84,10 +88,6 @@ def removal_order(covariance: Doubles, outgoing: Doubles) -> Ints:
 
 def _ranking(group: Group, moment: Doubles) -> Ranking:
     """`moment` is the sum of the outer products of the rows (activations, 1)."""
-    if not np.isfinite(moment).all():
-        raise FieldlabError(
-            f"The activations of {group.name} overflow on these samples. Check their scale."
-        )
     rows = moment[-1, -1]
     mean = moment[-1, :-1] / rows
     covariance = moment[:-1, :-1] / rows - np.outer(mean, mean)
@@ -136,6 +136,7 @@ def _moments(calibration: Calibration, groups: list[Group]) -> list[Doubles]:
             count = math.ceil(rows / batches / where.shape[1])
             places = some_places(tensor.size // len(place.channels), count, (batch,))
             values = rows_at(tensor, place.axis, places)[:, where.T].reshape(-1, len(where))
+            require_sane(values, reader)
             drawn.append(np.hstack([values, np.ones((len(values), 1), np.float32)]))
         return drawn
 
@@ -148,8 +149,7 @@ def _moments(calibration: Calibration, groups: list[Group]) -> list[Doubles]:
             # A product of many rows at once is much faster than many small ones.
             if len(pile) * len(rows) >= 1024 or done == batches:
                 block = np.vstack(pile, dtype=np.float64)
-                with np.errstate(all="ignore"):
-                    total += block.T @ block
+                total += block.T @ block
                 pile.clear()
 
     spread(measure, range(batches), add)

@@ -54,6 +54,12 @@ class Graph:
         """The same model, measured on samples of this shape."""
         return self if shape == self.sample_shape else Graph(self.content, shape)
 
+    def for_feed(self, feed: Feed) -> "Graph":
+        """The same model, measured on samples like the feed's."""
+        if len(feed) == 0 or None not in self.input.shape:
+            return self
+        return self.for_samples(feed[np.arange(1)].shape[1:])
+
     @cached_property
     def structure(self) -> Structure:
         return Structure(self.wiring)

@@ -43,6 +43,7 @@ def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
     A box is the receptive field, cut off at the picture's edge. For a dense layer it is the whole
     picture, and for samples that are not pictures it is (0, 0, 1, 1).
     """
+    graph = graph.for_feed(feed)
     layers = [layer for layer in graph.structure.layers if _has_samples_first(graph, layer)]
     if not layers:
         return {}

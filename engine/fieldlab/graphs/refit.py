@@ -12,8 +12,7 @@ import numpy as np
 from fieldlab.compute.pool import collect, row_blocks, spread
 from fieldlab.core.arrays import Array, Floats, Ints
 from fieldlab.core.control import report
-from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs.calibration import Calibration
+from fieldlab.graphs.calibration import Calibration, require_sane
 from fieldlab.graphs.draft import Draft
 from fieldlab.graphs.layers import Layer
 from fieldlab.graphs.least_squares import Equations, correction
@@ -70,11 +69,7 @@ def refit(
         fit = _Fit(calibration, layer, goals[number], weights, bias, made_by.get(layer))
         equations = fit.equations(original, stop, merged)
         weight_change, bias_change = correction(equations, with_bias=bias is not None)
-        del equations
-        if not np.isfinite(weight_change).all():
-            raise FieldlabError(
-                f"The activations of {layer.name} overflow on these samples. Check their scale."
-            )
+        del equations  # before the next layer's are drawn
         channels_last = weight_change.T.reshape(len(weights), *weights.shape[2:], -1)
         weights = weights + np.moveaxis(channels_last, -1, 1)
         draft.write_layer(layer, weights, None if bias is None else bias + bias_change)
@@ -104,6 +99,8 @@ class _Fit:
             places = some_places(goal.size // layer.units, each, (layer.nodes[0], batch))
             inputs = self._inputs(given, goal, places)
             wanted = rows_at(goal, layer.axis, places)
+            require_sane(wanted, layer)
+            require_sane(inputs, layer)
             if self.survivors is not None:
                 wanted = self.survivors.made_from(wanted.T).T
             gaps = np.maximum(wanted, 0) if self.goal.rectified else wanted.copy()

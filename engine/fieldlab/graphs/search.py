@@ -99,6 +99,7 @@ def smallest_within(
             f"Judging the loss needs at least {LEAST_SAMPLES} training samples, and there are "
             f"{len(feed)}. Give more, or choose the size by τ or by the multiply-adds."
         )
+    graph = graph.for_feed(feed)
     order = np.random.default_rng(0).permutation(len(feed))
     held_out, rest = np.split(order, [min(round(HELD_OUT_SHARE * len(feed)), MOST_HELD_OUT)])
     judge = Judge(graph, Subset(feed, held_out), None if labels is None else labels[held_out])

@@ -49,7 +49,10 @@ def shrink(
     rankings : `rank_channels(graph, feed)`, if it is at hand already.
     """
     rule = rule or ("centroids" if feed is None else "chosen")
-    calibration = None if feed is None else Calibration(graph, feed)
+    calibration = None
+    if feed is not None:
+        graph = graph.for_feed(feed)
+        calibration = Calibration(graph, feed)
     smaller = _smaller_groups(graph, sizes)
     if rule not in RULES:
         raise FieldlabError(f"The rule must be {' or '.join(RULES)}, not {rule}.")

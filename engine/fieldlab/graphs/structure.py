@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.core.control import checkpoint
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.channels import OTHER, LeftWhole, Place
 from fieldlab.graphs.groups import Group, find_group
@@ -49,7 +48,6 @@ class Structure:
         self.groups: dict[str, Group] = {}
         self.reasons: dict[str, str] = {}
         for layer in self.layers:
-            checkpoint()
             try:
                 self.groups[layer.name] = find_group(wiring, layer, self.layers)
             except LeftWhole as reason:
