@@ -13,16 +13,16 @@ import torch
 from torch import nn
 
 ASSETS = Path(__file__).resolve().parents[1] / "assets" / "fieldlab_assets"
-EPOCHS = 15
+EPOCHS = 20
 BATCH = 100
 # Plain weight decay pulls filters that do one job onto each other, so the duplicates show.
-WEIGHT_DECAY = 4e-3
+WEIGHT_DECAY = 5e-3
+NOISE = 0.15  # added to the pixels, which makes the first filters smooth
 
 
 def block(number: int, inputs: int, filters: int, side: int) -> list[tuple[str, nn.Module]]:
     return [
-        (f"conv{number}", nn.Conv2d(inputs, filters, side, padding=side // 2, bias=False)),
-        (f"norm{number}", nn.BatchNorm2d(filters)),
+        (f"conv{number}", nn.Conv2d(inputs, filters, side, padding=side // 2)),
         (f"relu{number}", nn.ReLU()),
         (f"pool{number}", nn.MaxPool2d(2)),
     ]
@@ -48,7 +48,8 @@ def train(model: nn.Module) -> None:
     for _ in range(EPOCHS):
         for rows in torch.randperm(len(pictures)).split(BATCH):
             optimiser.zero_grad()
-            nn.functional.cross_entropy(model(pictures[rows]), labels[rows]).backward()
+            noisy = pictures[rows] + NOISE * torch.randn_like(pictures[rows])
+            nn.functional.cross_entropy(model(noisy), labels[rows]).backward()
             optimiser.step()
             schedule.step()
     model.eval()

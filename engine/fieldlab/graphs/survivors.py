@@ -67,7 +67,7 @@ def chosen(group: Group, size: int, ranking: Ranking) -> Survivors:
     reading[:, gone] = reading[:, first[gone]] * ratios[gone]
     offset[gone] = offset[first[gone]] * ratios[gone]
     unit_map[gone] = unit_map[first[gone]]
-    return Survivors(kept, unit_map, reading, offset)
+    return Survivors(kept, unit_map, np.asarray(reading, np.float64), offset)
 
 
 def dropping(group: Group, kept: Ints) -> Survivors:
