@@ -23,7 +23,6 @@ import onnxruntime
 import psutil
 
 from common import say, seconds
-from fieldlab.compute.pool import WORKERS
 from fieldlab.graphs.graph import latencies
 from fieldlab.graphs.reading import read_graph
 from fieldlab.graphs.shrinking import shrink
@@ -132,7 +131,7 @@ def speed():
             peak = max(peak, worker.memory_info().rss)
             time.sleep(0.02)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = WORKERS
+    options.intra_op_num_threads = os.cpu_count()
     session = onnxruntime.InferenceSession(path, options)
     everything = np.concatenate([pictures(model, part)[:] for part in ("train", "test")])
 
