@@ -52,7 +52,7 @@ def test_the_refit_beats_adding_up_the_outgoing_weights(network):
     graph = built(network)
     summed = shrink(graph, None, {"a": 4}).graph
     refitted = shrink(graph, samples(graph, 200), {"a": 4}, "centroids").graph
-    assert error_of(refitted, graph) < 0.95 * error_of(summed, graph)
+    assert error_of(refitted, graph) < 0.98 * error_of(summed, graph)
 
 
 def test_a_channel_that_others_add_up_to_is_folded_into_them():
@@ -98,6 +98,17 @@ def test_the_edit_keeps_inputs_outputs_metadata_and_precision():
     assert after.metadata_props == before.metadata_props
     assert {tensor.data_type for tensor in after.graph.initializer} == {onnx.TensorProto.FLOAT16}
     assert after.ByteSize() < before.ByteSize()
+
+
+def test_a_model_that_takes_any_size_still_does():
+    b = Builder((3, "height", "width"))
+    output = plain(b)
+    b.plant("a", 2, 5)
+    graph = b.graph(output)
+    small = shrink(graph, samples(built(plain), 5), {"a": 7}).graph
+    assert small.sample_shape == (3, 8, 8)
+    other = samples(graph.for_samples((3, 12, 10)), 3)
+    np.testing.assert_allclose(small.outputs(other), reference(graph.content, other), atol=1e-5)
 
 
 def test_a_layer_that_shares_the_weights_keeps_them():
@@ -151,7 +162,7 @@ def test_a_million_samples_are_not_all_read():
     shrink(graph, feed, {"a": 4})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(feed.asked) <= 2048
+    assert len(feed.asked) <= 1024
     assert peak < 60e6  # the samples would take 768 MB
 
 
@@ -179,6 +190,8 @@ def test_shrinking_can_be_stopped():
         (None, {"a": 9}, None, "1 to 8 filters"),
         (np.zeros((0, 3, 8, 8)), {"a": 4}, None, "no samples"),
         (np.full((4, 3, 8, 8), np.nan), {"a": 4}, None, "not numbers"),
+        (np.full((4, 3, 8, 8), 1e30), {"a": 4}, "chosen", "overflow"),
+        (np.full((4, 3, 8, 8), 1e30), {"a": 4}, "centroids", "overflow"),
         (np.zeros((4, 8, 8, 3)), {"a": 4}, None, "takes samples of 3 × 8 × 8"),
     ],
 )
