@@ -28,6 +28,8 @@ MODULES = {
     "launching": "window",
     "responsiveness": "window",
     "features": "features",
+    "answering": "answering",
+    "networks": "answering",
     "soak": "soak",
 }
 

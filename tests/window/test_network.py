@@ -32,15 +32,15 @@ def test_what_is_previewed_is_what_is_merged_and_exported(net, tmp_path):
     previewed(net)
     promised = view.headline.text()
     assert "≈" not in promised
-    net.click("merge")
+    net.click("export_model")  # which merges first
+    net.until(net.dialog)
+    net.pick_file(path := tmp_path / "small.onnx")
     net.until(lambda: len(net.model.run.graphs) == 2 and net.model.graph and net.model.ready)
     net.idle(0.1)
     assert view.headline.text() == f"Merged: {promised}"
     assert " ms" in view.figures.text()
     assert not net["merge"].isEnabled()
 
-    net.click("export_model")
-    net.pick_file(path := tmp_path / "small.onnx")
     net.until(path.exists)
     test = net.model.data.test
     session = onnxruntime.InferenceSession(path)

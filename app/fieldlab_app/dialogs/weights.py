@@ -125,7 +125,7 @@ class WeightsDialog(ReadingDialog):
         layers = graph_of(stage).structure.layers
         tiles = None
         if layers:
-            tiles = mosaic.filter_tiles(*kernels(layers[0], run.shape), theme.colour_map)
+            tiles = mosaic.filter_tiles(*kernels(graph_of(stage), 0, run.data), theme.colour_map)
         self.grid.set_tiles(tiles)
         accuracy = "" if stage.accuracy is None else f" · accuracy {stage.accuracy:.1%}"
         self.summary.setText(f"{len(layers)} layers, {len(stage.sizes)} can shrink{accuracy}")

@@ -101,7 +101,7 @@ def view_of(
         tiles = model_pictures.in_fours(crops)
         caption = "the four crops that excite each filter most"
     else:
-        rows, shape = model_pictures.kernels(layer, run.shape if index == 0 else ())
+        rows, shape = model_pictures.kernels(graph, index, run.data)
         tiles = mosaic.filter_tiles(rows, shape, colour_map)
         pictures = Pictures(rows, tiles, shape, colour_map)
         return LayerView(group, pictures, "each filter's weights", crops)

@@ -57,6 +57,7 @@ class NetworkModel(Document):
         self.sizes: dict[str, int] = {}
         self.picture: int | Path = 0  # a test sample, or a file
         self.just_merged = False
+        self.exports_next = False  # once the merge under way has ended
         self._stage: GraphStage | None = None
         self._is_placed = False  # whether τ has been set for that stage
         self._measured: dict[str, Measured] = {}
@@ -320,6 +321,9 @@ class NetworkModel(Document):
 
     def begin(self, one_step: bool = False) -> None:
         run = self.run
+        if run.data is None and self.budget.goal == "within":
+            self.problem = FieldlabError("Judging the loss needs data. Choose it with “Its data…”.")
+            return
         limits = self.budget.limits
         settings = self.merging
         self._measuring.forget()

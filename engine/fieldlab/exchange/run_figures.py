@@ -130,7 +130,8 @@ def _of_graph(run: AnyRun, figure: str, index: int, cut: Cut) -> Panel:
     from fieldlab.figures.model_pictures import kernels, work_panel
     from fieldlab.graphs.importing import graph_of
 
-    structure = graph_of(run.graphs[-1]).structure
+    graph = graph_of(run.graphs[-1])
+    structure = graph.structure
     if figure == "layers":
         return work_panel(structure, structure.sizes_at(cut.tau))
     if figure not in ("filters", "clusters", "dendrogram", "similarity"):
@@ -142,7 +143,7 @@ def _of_graph(run: AnyRun, figure: str, index: int, cut: Cut) -> Panel:
             f"There is no layer {index + 1}: the model has {len(structure.layers)}."
         )
     layer = structure.layers[index]
-    rows, shape = kernels(layer, run.shape)
+    rows, shape = kernels(graph, index, run.data)
     tiles = mosaic.filter_tiles(rows, shape, "light")
     if figure == "filters":
         return filters.filters_panel(rows, tiles, (), filters.scale_for(shape, "light"))

@@ -8,10 +8,13 @@ from PIL import Image
 
 from fieldlab.core.arrays import Floats, Rows
 from fieldlab.core.control import checkpoint
+from fieldlab.data.readers.raw import image_shape
+from fieldlab.data.source import DataSource
 from fieldlab.figures import mosaic
 from fieldlab.figures.kernels import as_rows, picture_order
 from fieldlab.figures.panels import Bars
-from fieldlab.graphs.layers import Layer
+from fieldlab.graphs.feeding import picture_shape
+from fieldlab.graphs.graph import Graph
 from fieldlab.graphs.pictures import Crops
 from fieldlab.graphs.structure import Sizes, Structure
 
@@ -19,12 +22,21 @@ CROP_SIDE = 32
 MOST_PIXELS = 6_000_000  # in all of a layer's tiles
 
 
-def kernels(layer: Layer, sample_shape: tuple[int, ...]) -> tuple[Floats, tuple[int, ...]]:
-    """A row for each filter, and the shape in which to draw it."""
-    rows = as_rows(layer.weights)
-    shape = picture_order(layer.filter_shape)[1] or (rows.shape[1],)
-    if layer.kind == "dense" and rows.shape[1] == math.prod(sample_shape):
-        shape = sample_shape
+def kernels(graph: Graph, index: int, data: DataSource | None) -> tuple[Floats, tuple[int, ...]]:
+    """A row for each of a layer's filters, and the shape in which to draw it."""
+    layer = graph.structure.layers[index]
+    weights = layer.weights
+    inputs = math.prod(graph.sample_shape)
+    shape = None
+    if index == 0 and layer.filter_shape == (inputs,):  # a dense layer that sees the whole sample
+        if graph.input.layout == "channels first":
+            weights = weights.reshape(layer.units, *graph.sample_shape)
+        elif data and math.prod(data.shape) == inputs:
+            shape = data.shape
+        else:
+            shape = picture_shape(graph) or image_shape(inputs)
+    rows = as_rows(weights)
+    shape = shape or picture_order(weights.shape[1:])[1] or (rows.shape[1],)
     return rows, shape if rows.size <= MOST_PIXELS else (rows.shape[1],)
 
 

@@ -30,7 +30,9 @@ def import_graph(
     """The run, with the model's accuracy on the test samples; and the data as it takes it."""
     names = read_class_names(settings.classes, class_count(graph)) if settings.classes else ()
     if data is None:
-        return Run(settings, None, graphs=(stage_of(graph),), class_names=names), None
+        note = "Without data the filters can be explored, but a merge is not refitted or measured."
+        stage = replace(stage_of(graph), notes=(note,))
+        return Run(settings, None, graphs=(stage,), class_names=names), None
     data = data_for_model(data, options, expected_by(graph, names))
     graph = fitted_to(graph, data.shape)
     run = Run(settings, data.source, graphs=(stage_of(graph),), class_names=names)

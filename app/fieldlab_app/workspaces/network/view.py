@@ -105,8 +105,8 @@ class NetworkWorkspace(DocumentWorkspace):
         export = button(
             "export_model",
             "Export as ONNX…",
-            "Write the model as it stands. Merge first, to take the smaller one.",
-            self.wants_export.emit,
+            "Merge at this τ, and write the smaller model.",
+            self._export,
         )
         return [
             heading("Model"),
@@ -156,6 +156,12 @@ class NetworkWorkspace(DocumentWorkspace):
             row((self.cut, 1), self.own, self.merge),
         )
 
+    def _export(self) -> None:
+        model = self.model
+        if model.merges_something:
+            model.merge()
+        model.exports_next = True
+
     def _choose_layer(self, name: str) -> None:
         self.model.show_layer(self.layers.findData(name))
 
@@ -187,6 +193,10 @@ class NetworkWorkspace(DocumentWorkspace):
         self.share_room(self.tree_card, bool(model.layer.selection) or model.closer > 0)
         self.pages[self.closer_tabs.currentIndex()].refresh()
         self.merge.setEnabled(model.merges_something)
+        if model.exports_next and model.job is None:
+            model.exports_next = False
+            if not model.merges_something:  # else it failed, or was stopped
+                self.wants_export.emit()
 
     @on_change
     def _turn_to_selection(self, selection: tuple[int, ...]) -> None:
@@ -214,7 +224,10 @@ class NetworkWorkspace(DocumentWorkspace):
     def _show_curve(self, curve: dict[int, float], measure: str) -> None:
         shares = 100 * np.array(list(curve)) / max(self.model.run.graphs[0].multiply_adds, 1)
         series = Series("", shares, list(curve.values()), ORANGE, "marked")
-        self.accuracy.show_chart(Chart("multiply-adds %", f"{measure} %", [series], "", (0, 103)))
+        values = list(curve.values()) or [0]
+        y_range = min(values) - 2, max(values) + 0.9
+        chart = Chart("multiply-adds %", f"{measure} %", [series], "", (0, 103), y_range)
+        self.accuracy.show_chart(chart)
 
     @on_change
     def _brightness(self, kept: tuple[int, ...] | None, units: int) -> Floats | None:
