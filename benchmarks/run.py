@@ -18,6 +18,7 @@ MODULES = {
     "wide": "training",
     "tenfold": "training",
     "merging": "merging",
+    "previews": "merging",
     "kernels": "growth",
     "unrolled": "growth",
     "search": "growth",
@@ -27,6 +28,8 @@ MODULES = {
     "launching": "window",
     "responsiveness": "window",
     "features": "features",
+    "answering": "answering",
+    "networks": "answering",
     "soak": "soak",
 }
 
