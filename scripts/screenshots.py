@@ -67,8 +67,8 @@ def main(folder):
 
     panel = app.window.lesson_panel
     app.window.file_actions.open(bundled_lessons()[0].path)
-    panel.go_to(2)
-    app.until(lambda: panel.player.answers[2].text)
+    panel.go_to(3)
+    app.until(lambda: panel.player.is_set)
     middle = app["pad"].rect().center()
     app.drag(
         app["pad"], *(middle + QPoint(x, y) for x, y in ((-50, -65), (50, -65), (15, 0), (-15, 75)))

@@ -87,7 +87,7 @@ def test_grow_classify_and_the_lists():
     assert found["layers"][0] < 30
     assert 0.5 < found["accuracy_before"] < found["accuracy_after"] <= 1
     assert len(ask("reproduce")["experiments"]) == 30
-    assert [Path(lesson["path"]).is_file() for lesson in ask("lessons")["lessons"]] == [True] * 8
+    assert [Path(lesson["path"]).is_file() for lesson in ask("lessons")["lessons"]] == [True] * 9
 
 
 @pytest.mark.skipif(os.name == "nt", reason="splits the line as a POSIX shell does")

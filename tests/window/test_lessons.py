@@ -1,98 +1,221 @@
+from pathlib import Path
+
+import numpy as np
+import pupil
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSettings, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QLabel, QMessageBox, QPushButton
 
 import fieldlab as fl
-from fieldlab_app.lessons.lesson import bundled_lessons, holds, read_lesson
+from fieldlab_app.lessons import progress
+from fieldlab_app.lessons.editor import LessonEditor
+from fieldlab_app.lessons.hand_in import read_hand_in
+from fieldlab_app.lessons.lesson import bundled_lessons, read_lesson
 from fieldlab_app.lessons.vocabulary import CONTROLS, FACTS, facts_of
+from fieldlab_app.menus import welcome_once
 from fieldlab_app.state.session import WORKSPACES
 
-
-@pytest.mark.parametrize("lesson", bundled_lessons(), ids=lambda lesson: lesson.path.stem)
-def test_each_lesson_plays_to_its_end_and_its_claims_come_true(app, tmp_path, lesson):
-    panel = app.window.lesson_panel
-    app.window.file_actions.open(lesson.path)
-    for number, step in enumerate(lesson.step):
-        app.until(lambda: panel.player.answers[panel.player.index].text)
-        assert panel.player.index == number
-        assert panel.player.done == (not step.question and not step.until), step.text
-        if step.choices:
-            app.click(panel.choices[step.answer - 1])
-        elif step.question:
-            panel.words.setPlainText("<i>my words</i>")
-        if step.task:
-            app.idle(0.15)
-            assert app[step.point].isVisible(), step.point
-            assert not panel.player.done, f"done before the student acted: {step.task}"
-            app.click(panel.show_me)
-        app.until(lambda: panel.player.done, 40)
-        assert not panel.player.claim_failed, panel.outcome.text()
-        assert not {"…", "{"} & set(panel.text.text() + panel.outcome.text())
-        assert not app.window.notice.isVisible()
-        assert app.view.minimumSizeHint().width() <= app.view.width()
-        app.click(panel.forward)
-    app.pick_file(tmp_path / "answers.html")
-    page = (tmp_path / "answers.html").read_text(encoding="utf-8")
-    assert page.count("<img") == sum(bool(step.until) for step in lesson.step)
-    assert "(right)" in page
-    assert "<i>" not in page
+FORMAT_1 = Path(__file__).parents[1] / "lessons" / "format1"
+QUIZ = """
+version = 2
+title = "Quiz"
+[[step]]
+text = "Look."
+question = "Of {filters}?"
+choices = ["a", "b", "c"]
+answer = 3
+[[step]]
+text = "Cut."
+task = "Keep 150."
+until = "filters_left == 150"
+solution = [["keep", 150]]
+[[step]]
+text = "{filters_left} are left."
+question = "Why?"
+then = "Our answer."
+"""
 
 
-def test_a_teacher_saves_a_state_with_controls_hidden_and_locked(app, tmp_path):
+def written(tmp_path, text):
+    (tmp_path / "a.lesson").write_text(text, encoding="utf-8")
+    return tmp_path / "a.lesson"
+
+
+def test_a_lesson_of_format_1_survives_an_early_merge_skipping_and_going_back(app):
+    panel = pupil.start(app, FORMAT_1 / "4-tau.lesson")
+    pupil.press(app, "lesson_skip")
+    assert app["keep"].value() == 195
+    pupil.press(app, "lesson_skip")
+    app.model.merging = fl.MergeSettings(iterations=0)
+    app.type("keep", 60)
+    app.settle()
+    app.click("merge")
+    app.settle()
+    assert app["keep"].maximum() == 60
+    assert "Reset" in panel.warning.text()
+    pupil.answer(app)
+    pupil.press(app, "show_me")
+    pupil.finish(app)
+    assert app.view.headline.text().startswith("200 filters → 100")
+    assert not panel.player.claim_failed
+    assert [run.network.sizes for run in app.model.unsaved_runs] == [[60]]
+    pupil.press(app, "lesson_back")
+    assert app["keep"].value() == 195
+
+
+def test_answers_are_marked_kept_resumed_handed_in_and_added_up(app, tmp_path):
+    panel = pupil.start(app, path := written(tmp_path, QUIZ))
+    view = panel.view
+    assert view.question.text() == "Of 200?"
+    assert panel.skip.isVisible()
+    assert not panel.forward.isEnabled()
+    for _ in range(2):
+        QTest.keyClick(app.window.focusWidget(), Qt.Key.Key_Tab)
+    app.menu("Train or pause")
+    pupil.finish(app)
+    assert view.verdict.text() == "Not this time. The answer: c."
+    marks = [mark.accessibleName() * mark.isVisible() for mark in view.choices.marks]
+    assert marks == ["", "Wrong", "Right"]
+    pupil.press(app, "lesson_next")
+    pupil.press(app, "lesson_skip")
+    assert view.text.text() == "150 are left."
+
+    QTest.keyClicks(QApplication.focusWidget(), "=s, m <b>p</b>")  # these letters are shortcuts too
+    app.idle(0.2)
+    assert (app.model.job, panel.counter.text()) == (None, "3 of 3")
+    assert not view.outcome.isVisible()
+    app.click("lesson_close")
+    app.type("keep", 20)
+
+    pupil.start(app, path)
+    assert (view.text.text(), view.words.toPlainText()) == ("150 are left.", "=s, m <b>p</b>")
+    app.click("give_answer")
+    pupil.finish(app)
+    assert (view.outcome.text(), view.words.isReadOnly()) == ("Our answer.", True)
+    assert view.score.text().endswith("You predicted 0 of 1.")
+    pupil.press(app, "lesson_back")
+    pupil.press(app, "show_me")
+    pupil.finish(app)
+    (tmp_path / "class").mkdir()
+    pupil.hand_in(app, "Student 1", tmp_path / "class" / "1.html")
+    page = (tmp_path / "class" / "1.html").read_text(encoding="utf-8")
+    for words in ("Name: Student 1", "Score: 0 of 1", "Step 2 (Show me) (skipped)", "b (wrong)"):
+        assert words in page
+    assert read_hand_in(tmp_path / "class" / "1.html").date.startswith("20")
+
+    app.menu("Mark a folder of hand-ins")
+    app.pick_file(tmp_path / "class")
+    marks = app.dialog()
+    assert marks.table.item(0, 0).text() == "Student 1"
+    (said,) = [x for x in marks.findChildren(QLabel) if x.text() == "Student 1: =s, m <b>p</b>"]
+    assert said.textFormat() == Qt.TextFormat.PlainText
+    app.click("save_marks")
+    app.pick_file(tmp_path / "marks.csv")
+    assert "'=s, m" in (tmp_path / "marks.csv").read_text()
+    marks.accept()
+
+    app.menu("Start this lesson again")
+    app.answer("Discard")
+    pupil.wait_for_scene(app)
+    assert not any(choice.isChecked() for choice in view.choices.buttons)
+
+
+def test_answers_are_saved_as_the_window_closes_or_else_asked_about(app, tmp_path):
+    path = written(tmp_path, 'title = "A"\n[[step]]\ntext = "Look."\nquestion = "Why?"\n')
+    panel = pupil.start(app, path)
+    folder = progress.file_of("any").parent
+    folder.rename(tmp_path / "aside") if folder.exists() else folder.parent.mkdir(parents=True)
+    folder.write_text("in the way")
+    QTest.keyClicks(panel.view.words, "Because")
+    app.window.close()
+    assert "could not be autosaved" in app.dialog(QMessageBox).text()
+    app.answer("Cancel")
+    folder.unlink()
+    app.window.close()
+    assert progress.load(read_lesson(path)).answers[0].words == "Because"
+
+
+def test_in_presenter_mode_each_lesson_leads_on_and_any_can_be_chosen(app):
+    app.menu("Presenter mode")
+    panel = pupil.start(app, bundled_lessons()[0].path)
+    assert app["mechanism"].isVisible()
+    panel.go_to(len(panel.player.answers) - 1)
+    pupil.wait_for_scene(app)
+    pupil.answer(app)
+    pupil.finish(app)
+    pupil.press(app, "lesson_next")
+    assert panel.title.text() == "Sparsity"
+    assert app["pad"].isVisible()
+    app.click("lesson_menu")
+    panel.menu.close()
+    next(action for action in panel.menu.actions() if action.text().startswith("3")).trigger()
+    assert panel.title.text() == bundled_lessons()[2].title
+
+
+def test_a_teacher_writes_previews_saves_and_reopens_a_lesson(app, tmp_path):
     app.type("tau_box", "0.45")
     app.tab("view", 2)
-    app.menu("Save this as a lesson")
-    dialog = app.dialog()
-    dialog.text.setPlainText('See "<b>{filters_left}</b>".\nWhy so few?\n---\nThe end.')
-    for choice in (("hide", "auto"), ("lock", "tau")):
-        dialog.boxes[choice].setChecked(True)
     count = app["keep"].value()
-    dialog.save(tmp_path / "mine.lesson")
-    app.slide("tau", 0.9)
-    app.tab("view", 0)
+    app.menu("Write a lesson")
+    editor = app.dialog(LessonEditor)
+    fields = editor.form.fields
+    fields["text"].setPlainText('See "<b>{filters_left}</b>".')
+    fields["question"].setText("Fewer?")
+    fields["choices"].setPlainText("No\nYes")
+    app.choose("step_answer", "2")
+    fields["task"].setText("Lower τ.")
+    fields["until"].setText("tao < 0.4")
+    app.type("tau_box", "0.3")
+    app.click("capture_solution")
+    assert fields["solution"].toPlainText() == "tau = 0.3"
+    for choice in (("hide", "tree"), ("lock", "merge")):
+        editor.boxes[choice].setChecked(True)
+    app.click("save_lesson")
+    assert editor.note.text() == "Step 1: there is no fact named 'tao'."
+    fields["until"].setText("tau < 0.4")
+    app.click("add_step")
+    fields["text"].setPlainText("Start here.")
+    app.click("step_up")
+    app.click("remove_step")
+    app.click("restore_step")
+    app.click("step_down")
 
     panel = app.window.lesson_panel
-    app.window.file_actions.open(tmp_path / "mine.lesson")
-    app.until(lambda: panel.text.text() == f'See "<b>{count}</b>".' and app.model.view == "after")
-    assert (panel.question.text(), panel.counter.text()) == ("Why so few?", "1 of 2")
-    app.menu("Lower τ or the threshold")
-    assert not (app["auto"].isVisible())
-    assert not (app["keep"].isEnabled())
-    assert (app["tau_box"].value()) == (0.45)
-    panel.words.setPlainText("Because.")
+    app.click("preview_lesson")
+    pupil.wait_for_scene(app)
+    assert (panel.view.text.text(), app["tau_box"].value()) == ("Start here.", 0.3)
+    app.window.close()
+    assert "is not saved" in app.dialog(QMessageBox).text()
+    app.answer("Cancel")
+    app.click("save_lesson")
+    app.pick_file(tmp_path / "mine.lesson")
+    app.click("close_editor")
+    assert app.dialog() is None
+
+    pupil.start(app, tmp_path / "mine.lesson")
+    assert (panel.view.text.text(), app.model.view) == (f'See "<b>{count}</b>".', "after")
+    assert not app["tree"].isVisible()
+    assert [app[name].isEnabled() for name in ("merge", "auto", "smallest")] == [False] * 3
+    pupil.answer(app)
+    pupil.press(app, "show_me")
+    pupil.finish(app)
+    assert panel.view.verdict.text() == "Your prediction was right."
     app.click("lesson_close")
-    app.answer("Discard")
     app.settle()
-    assert app["auto"].isVisible()
-    assert app["tau"].isEnabled()
-    assert not (panel.isVisible())
+    assert app["tree"].isVisible()
+    assert app["auto"].isEnabled()
 
-
-@pytest.mark.parametrize(
-    ("fault", "words"),
-    [
-        ("point = oops", "line 7: Invalid value"),
-        ('piont = "tau"', "line 7: .*unknown field `piont`"),
-        ('point = "tao"', "line 7: there is no control named 'tao'"),
-        ('until = "__import__(1)"', "line 7: .* is no condition"),
-        ('until = "taux < 1"', "line 7: there is no fact named 'taux'"),
-        ('answer = "a"', "line 7: Expected `int`"),
-        ("answer = 3", "line 7: the answer must be"),
-        ('run = "gone.fieldlab"', "line 7: gone.fieldlab does not lie beside"),
-    ],
-)
-def test_a_faulty_lesson_names_the_line(tmp_path, fault, words):
-    (tmp_path / "a.lesson").write_text(
-        f'title = "A"\n[[step]]\ntext = "one"\n\n[[step]]\ntext = "two"\n{fault}\n'
-    )
-    with pytest.raises(fl.FieldlabError, match=f"a.lesson, {words}"):
-        read_lesson(tmp_path / "a.lesson")
+    app.menu("Edit a lesson")
+    app.pick_file(tmp_path / "mine.lesson")
+    editor = app.dialog(LessonEditor)
+    assert editor.form.fields["answer"].currentText() == "Yes"
+    assert editor.steps.item(1).text() == "2  Start here."
 
 
 def test_the_vocabulary_is_the_windows_and_the_manuals(app, request):
-    missing = {
-        name for name in CONTROLS if name not in ("select", "second") and name[-1] not in "3456789"
-    }
+    special = ("select", "second", "cut")
+    missing = {name for name in CONTROLS if name not in special and name[-1] not in "3456789"}
     for name in WORKSPACES:
         app.window.show_workspace(name)
         missing = {control for control in missing if not app.window.control(control)}
@@ -100,7 +223,6 @@ def test_the_vocabulary_is_the_windows_and_the_manuals(app, request):
     assert missing == set()
     manual = (request.config.rootpath / "docs" / "lessons.md").read_text(encoding="utf-8")
     assert [fact for fact in FACTS if f"`{fact}`" not in manual] == []
-    assert not holds("tau < 1", {"tau": None})
 
 
 @pytest.mark.parametrize(
@@ -109,32 +231,41 @@ def test_the_vocabulary_is_the_windows_and_the_manuals(app, request):
 )
 def test_a_locked_slider_cannot_be_dragged_in_its_plots(app, tmp_path, run, slider, plots):
     text = f'title = "A"\nlock = ["{slider}"]\n[[step]]\nrun = "{run}"\ntext = "Look."\n'
-    (tmp_path / "a.lesson").write_text(text)
-    app.window.file_actions.open(tmp_path / "a.lesson")
-    app.until(lambda: app.window.lesson_panel.text.text() == "Look.")
+    pupil.start(app, written(tmp_path, text))
     before = app[f"{slider}_box"].value()
     for surface in (app[name].view.viewport() for name in plots):
         app.drag(surface, surface.rect().center())
+    app.menu("Lower τ or the threshold")
     app.window.refresh()
     assert app[f"{slider}_box"].value() == before
 
 
-def test_tab_and_space_reach_every_answer_to_a_question_with_the_apps_numbers(app, tmp_path):
-    (tmp_path / "a.lesson").write_text(
-        'title = "A"\n[[step]]\ntext = "Look."\nquestion = "Of {filters}?"\n'
-        'choices = ["a", "b", "c"]\nanswer = 3\n'
-    )
-    panel = app.window.lesson_panel
-    app.window.file_actions.open(tmp_path / "a.lesson")
-    app.until(panel.question.text)
-    for _ in range(3):
-        QTest.keyClick(app.window.focusWidget(), Qt.Key.Key_Tab)
-    app.menu("Train or pause")
-    app.until(panel.outcome.text)
-    assert (panel.question.text(), panel.outcome.text()) == (
-        "Of 200?",
-        "Your prediction was right. ",
-    )
+def test_inside_and_the_formula_show_the_networks_own_numbers(app):
+    app.tab("closer", 2)
+    app.click("next_image")
+    app.model.layer.select(41)
+    app.settle()
+    layer = app.model.run.network.layers[0]
+    total = float(layer.weight[41] @ app.model.sketch)
+    activation = 1 / (1 + np.exp(-total - layer.bias[41]))
+    shown = app["mechanism"].accessibleDescription().replace("−", "-")
+    assert app["mechanism"].isVisible()
+    assert shown == f"sum {total:.2f}, bias {layer.bias[41]:.2f} → activation {activation:.2f}"
+    app.model.layer.select(86, second=True)
+    app.settle()
+    assert app["formula"].isVisible()
+    assert app["formula"].text().endswith(f"= {np.corrcoef(layer.weight[[41, 86]])[0, 1]:.3f}")
+
+
+def test_only_the_first_launch_offers_lesson_1(app, tmp_path):
+    memory = QSettings(str(tmp_path / "first.ini"), QSettings.Format.IniFormat)
+    welcome_once(app.window, memory)
+    offers = app.dialog().findChildren(QPushButton, "offer")
+    assert "my own data or model" in offers[1].text()
+    app.click(offers[0])
+    assert app.window.lesson_panel.title.text() == "What a filter is"
+    welcome_once(app.window, memory)
+    assert app.dialog() is None
 
 
 def test_the_panels_symbols_follow_the_theme(app):
@@ -145,11 +276,3 @@ def test_the_panels_symbols_follow_the_theme(app):
     before = ink()
     app.menu("Dark theme")
     assert before < 100 < ink()
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
-def test_a_lesson_as_windows_saves_it(tmp_path, encoding):
-    (tmp_path / "a.lesson").write_text(
-        'title = "Größe"\r\n[[step]]\r\ntext = "é"', encoding, newline=""
-    )
-    assert read_lesson(tmp_path / "a.lesson").title == "Größe"

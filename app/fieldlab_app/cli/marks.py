@@ -40,9 +40,8 @@ def marks(folder: Path, output: Path | None, as_json: bool) -> None:
         click.echo()
         _say(f"{question.lesson}, step {question.step}: {question.question}")
         for number, choice in enumerate(question.choices, 1):
-            _say(
-                f"{question.counts[number - 1]:>5}  {choice}{' (right)' * (number == question.right)}"
-            )
+            mark = " (right)" if number == question.right else ""
+            _say(f"{question.counts[number - 1]:>5}  {choice}{mark}")
         for name, words in question.written:
             _say(f"       {name}: {words}")
         if question.unanswered:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.data.source import DataSource
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.session import Session
 
@@ -105,7 +106,7 @@ class Bookmark:
             after = later.values["run"]
             if after.settings != later.values["settings"]:
                 changed |= _changed_fields(before.settings, after.settings)
-            if after.data != before.data:
+            if _origin(after.data) != _origin(before.data):
                 changed.add("choice")
         for form, prefix in FORM_PREFIXES.items():
             if form in changed:
@@ -146,6 +147,11 @@ def _own_copy(timeline: Any) -> Any:
     copied = copy(timeline)
     copied.frames = list(timeline.frames)
     return copied
+
+
+def _origin(source: DataSource | None) -> object:
+    """Not the whole source, which an older run records in another way."""
+    return source and (source.name, source.options)
 
 
 def _differ(a: object, b: object) -> bool:

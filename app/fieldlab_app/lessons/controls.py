@@ -73,8 +73,8 @@ class Controls:
         if "merge" in lesson.lock and self._control("export_model"):
             barred.add("train")  # in Network that button is Shrink, which merges
         for name in barred | self._barred:
-            if widget := self._control(name):
-                whole_control(widget).setEnabled(name not in barred)
+            if control := self._control(name):
+                whole_control(control).setEnabled(name not in barred)
         self._barred = barred
 
     @on_change

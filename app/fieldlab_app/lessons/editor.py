@@ -103,7 +103,7 @@ class LessonEditor(QDialog):
         return grid
 
     def _restrictions(self) -> QWidget:
-        grid = QGridLayout(verticalSpacing=4, horizontalSpacing=14)
+        grid = QGridLayout()
         others = sorted(CONTROLS - set(MAIN_CONTROLS))
         for down, name in enumerate([*MAIN_CONTROLS, *others]):
             title = f"{MAIN_CONTROLS[name]} ({name})" if name in MAIN_CONTROLS else name
