@@ -11,6 +11,7 @@ import pytest
 from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
 
 import monkey
+from fieldlab_app.lessons.bookmark import JOBS
 from fieldlab_app.lessons.hand_in import read_hand_in
 from fieldlab_app.lessons.lesson import bundled_lessons, filled
 from fieldlab_app.lessons.vocabulary import facts_of
@@ -96,9 +97,7 @@ def test_whatever_is_done_show_me_finishes_each_step(app, tmp_path, number, seed
         assert view.outcome.isVisible()
         assert not {"…", "{"} & set(view.text.text() + view.outcome.text())
         if index + 1 < len(lesson.step):
-            if SEEDS or not {"train", "merge", "auto", "rival", "threshold"} & {
-                *dict(step.solution)
-            }:
+            if SEEDS or set(JOBS).isdisjoint(dict(step.solution)):
                 fiddle(app, luck)  # after a training, this would have it done again
             pupil.press(app, "lesson_next")
 

@@ -14,6 +14,7 @@ from fieldlab_app.widgets.canvas import CENTRED, Canvas
 TEXT_PIXELS = 13
 RESULT_PIXELS = 26
 LINE_HEIGHT = 42
+LINE_PITCH = 48
 GAP = 6
 ROOT_WIDTH = 10
 
@@ -52,11 +53,11 @@ def ngc_worked_out(top: float, pp: float, qq: float) -> list[list[Term]]:
 class Formula(Canvas):
     """Its lines run on as one where the width allows, and shrink where it must."""
 
-    def __init__(self) -> None:
+    def __init__(self, lines: int = 2) -> None:
         super().__init__()
         described(self, "formula", "Formula")
         self._lines: Sequence[Sequence[Term]] = ()
-        self.setFixedHeight(theme.px(2 * LINE_HEIGHT))
+        self.setFixedHeight(theme.px(lines * LINE_PITCH))
 
     @property
     def empty(self) -> bool:
@@ -75,14 +76,14 @@ class Formula(Canvas):
         fits = theme.px(self._line_width(as_one)) <= self.width()
         lines = [as_one] if fits else self._lines
         widest = max(map(self._line_width, lines)) or 1
-        scale = min(self.width() / widest, self.height() / (len(lines) * LINE_HEIGHT))
+        scale = min(self.width() / widest, self.height() / (len(lines) * LINE_PITCH))
         scale = min(scale, theme.px(130) / 100)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.translate(self.width() / 2, self.height() / 2)
         painter.scale(scale, scale)
         for number, line in enumerate(lines):
             left = -self._line_width(line) / 2
-            top = (number - len(lines) / 2) * LINE_HEIGHT
+            top = (number + 0.5 - len(lines) / 2) * LINE_PITCH - LINE_HEIGHT / 2
             for term in line:
                 self._draw_term(painter, QRectF(left, top, self._width(term), LINE_HEIGHT), term)
                 left += self._width(term) + GAP
