@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -14,6 +15,7 @@ import fieldlab as fl
 from fieldlab_app import system
 from fieldlab_app.cli import cli
 from fieldlab_app.cli.replay import commands_for
+from fieldlab_assets import EXAMPLES
 
 FIELDLAB = [sys.executable, "-m", "fieldlab_app"]
 SMALL = "mfeat --samples 300"
@@ -73,6 +75,19 @@ def test_apply_and_no_command_writes_over_an_input(random):
         Path("elsewhere").mkdir(exist_ok=True)
         assert "never writes over" in CliRunner().invoke(cli, line.split()).stderr
     assert {name: Path(name).read_bytes() for name in before} == before
+
+
+def test_a_model_is_merged_by_layer_and_its_commands_repeat_that():
+    ask(
+        f"import {shlex.quote(str(EXAMPLES / 'cnn.onnx'))} --data fashion --samples 200 -o a.fieldlab"
+    )
+    merged = ask("merge a.fieldlab --layer rest,conv2 --tau 0.4 --keep 9 -o b.fieldlab")
+    assert merged["groups"]["conv2"] == 9
+    assert merged["groups"]["conv1"] < 32
+    for line in re.split(" && |\n", commands_for(fl.open_run("b.fieldlab"))):
+        again = ask(line.removeprefix("fieldlab "))
+    assert (again["groups"], again["accuracy"]) == (merged["groups"], merged["accuracy"])
+    assert ask("export b.fieldlab l.svg --figure layers --width 85")["bytes"] > 5000
 
 
 def test_grow_classify_and_the_lists():

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
 import fieldlab as fl
+from fieldlab.core.arrays import as_floats
 from fieldlab.core.files import written_whole
 from fieldlab.data.catalog import MissingData
 from fieldlab.nn import metrics
@@ -44,6 +45,12 @@ def test_every_released_version_opens_and_finds_its_data(version, method):
         run.stages[-1].scores.test_error, rel=1e-4
     )
     assert fl.finish(fl.merge(run, data, fl.Cut(keep=2))).network.sizes[0] == 2
+
+
+def test_a_released_run_of_an_onnx_model_opens_and_gives_its_answers():
+    run, data = fl.with_data(fl.open_run(SAVED / "2-graph.fieldlab"))
+    answers = fl.apply(run, data.source.preparation.restored(as_floats(data.test.rows)))
+    assert np.mean(answers.probabilities.argmax(axis=1) == run.graphs[-1].answers) > 0.99
 
 
 @pytest.mark.parametrize("name", ["table.csv", "planes.npz", "pictures.zip", "photos.zip"])

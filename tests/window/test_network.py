@@ -8,6 +8,7 @@ from safetensors.numpy import save_file
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
+from fieldlab_app.state import recovery
 from fieldlab_app.state.session import example
 from fieldlab_assets import EXAMPLES
 
@@ -74,6 +75,24 @@ def test_a_dropped_picture_gets_feature_maps_and_both_answers(net, tmp_path):
     net.window.file_actions.open(path)
     net.until(lambda: net["verdicts"].text().count("bag") == 2)
     net.until(lambda: net.view.grid.tiles.shape == (32, 28, 28, 3))
+
+
+def test_shrinking_can_be_paused_and_stopped_and_its_result_is_autosaved(net):
+    net.click("train")
+    net.window.refresh()
+    net.click("train")
+    net.window.refresh()
+    assert net["train"].text() == "Resume"
+    net.click("stop")
+    assert net.model.run is example("network")
+    net.choose("goal", "flops")
+    net.type("flops", 0.5)
+    net.click("train")
+    net.until(lambda: len(net.model.run.graphs) == 2)
+    folder = recovery.folder()
+    net.until(lambda: list(folder.glob("*.fieldlab")))
+    kept = fl.open_run(next(folder.glob("*.fieldlab")))
+    assert kept.graphs[-1].multiply_adds <= 0.5 * kept.graphs[0].multiply_adds
 
 
 def test_a_model_opens_without_data_and_gets_it_afterwards(app):

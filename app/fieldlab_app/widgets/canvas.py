@@ -61,6 +61,12 @@ class Canvas(QWidget):
             self.placeholder = placeholder
             self.update()
 
+    def _take_pen(self, painter: QPainter, colour: str, size: int) -> None:
+        font = self.font()
+        font.setPixelSize(theme.px(size))
+        painter.setFont(font)
+        painter.setPen(QColor(colour or theme.muted))
+
     def write(
         self,
         painter: QPainter,
@@ -70,10 +76,7 @@ class Canvas(QWidget):
         colour: str = "",
         size: int = 11,
     ) -> None:
-        font = self.font()
-        font.setPixelSize(theme.px(size))
-        painter.setFont(font)
-        painter.setPen(QColor(colour or theme.muted))
+        self._take_pen(painter, colour, size)
         painter.drawText(where, align | Qt.TextFlag.TextWordWrap, text)
 
     def write_line(
@@ -86,10 +89,7 @@ class Canvas(QWidget):
         size: int = 11,
     ) -> None:
         """On one line, shortened if it must be."""
-        font = self.font()
-        font.setPixelSize(theme.px(size))
-        painter.setFont(font)
-        painter.setPen(QColor(colour or theme.muted))
+        self._take_pen(painter, colour, size)
         short = painter.fontMetrics().elidedText(
             text, Qt.TextElideMode.ElideRight, int(where.width())
         )
