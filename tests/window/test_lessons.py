@@ -93,7 +93,7 @@ def test_answers_are_marked_kept_resumed_handed_in_and_added_up(app, tmp_path):
     app.click("give_answer")
     pupil.finish(app)
     assert (view.outcome.text(), view.words.isReadOnly()) == ("Our answer.", True)
-    assert view.score.text().endswith("You predicted 0 of 1.")
+    assert view.score.text().endswith("Right predictions: 0 of 1")
     pupil.press(app, "lesson_back")
     pupil.press(app, "show_me")
     pupil.finish(app)

@@ -35,6 +35,7 @@ ALSO_LOCKED = {
     "train": ["one_step", "restart"],
     "merge": ["auto", "smallest", "restack"],
 }
+OLD_TABS = {"selected filter": "filter"}  # as lessons of format 1 name them
 # These have keys too, so hiding them must also lock them.
 WITH_KEYS = {"train", "merge", "auto", "tau", "threshold", "undo", "redo"}
 
@@ -164,14 +165,14 @@ def act(widget: QWidget, value: Value) -> None:
         elif isinstance(widget, QTabBar) and isinstance(value, int):
             widget.setCurrentIndex(value)
         elif isinstance(widget, QTabBar):
-            widget.setCurrentIndex(
-                [widget.tabText(i).lower() for i in range(widget.count())].index(str(value).lower())
-            )
+            texts = [widget.tabText(i).lower() for i in range(widget.count())]
+            wanted = str(value).lower()
+            widget.setCurrentIndex(texts.index(wanted if wanted in texts else OLD_TABS[wanted]))
         elif isinstance(widget, TileView):
             widget.picked.emit(int(value) - 1, False)
         else:
             raise ValueError
-    except (ValueError, OverflowError, IndexError):
+    except (ValueError, OverflowError, LookupError):
         raise FieldlabError(
             f"The lesson cannot set {widget.objectName() or 'the slider'} to {value!r}."
         ) from None

@@ -65,6 +65,7 @@ def _for_the_eye(line: dict[str, object]) -> dict[str, object]:
 def _answers_to(question: Question) -> QWidget:
     grid = QGridLayout()
     grid.setVerticalSpacing(3)
+    grid.setHorizontalSpacing(14)
     grid.setColumnStretch(2, 1)
     students = sum(question.counts) + len(question.written) + question.unanswered
     for number, (choice, count) in enumerate(zip(question.choices, question.counts, strict=True)):

@@ -149,8 +149,11 @@ class LessonPanel(Panel):
         keeps_work: bool = True,
         runs: Mapping[str, AnyRun] | None = None,
     ) -> None:
-        self.leave()
-        self._fresh_views()
+        if self.player:
+            self.leave()
+        else:
+            self._fresh_views()
+        self._autosave_failure = ""
         self.player = Player(lesson, record, self._session, self._perform, self._photograph, runs)
         self.player.keeps_work = keeps_work
         self._is_preview = runs is not None

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPlainTextEdit,
 from fieldlab_app.lessons.draft import Fields
 from fieldlab_app.lessons.vocabulary import CONTROLS
 from fieldlab_app.state.session import WORKSPACES
-from fieldlab_app.widgets.basics import button, column, described, label, quietly, row
+from fieldlab_app.widgets.basics import box, button, described, label, quietly, row
 from fieldlab_app.widgets.form import combo
 
 
@@ -39,7 +39,7 @@ class StepForm(QWidget):
         solution = self._lines("solution", "keep = 100\nmerge = true", 3)
         tip = "Do the task in the window, then press this. Add buttons by hand: train = true."
         capture = button("capture_solution", "Capture", tip, capture_solution)
-        self._form.addRow("Show me does", row((solution, 1), column(capture, None)))
+        self._form.addRow("Show me does", box(row((solution, 1), capture)))
         self._add("Afterwards", self._lines("then", "Shown once the step is done.", 3))
         self._add("Which claims", self._line("claim", "error_rise < 10"))
 
@@ -93,5 +93,6 @@ class StepForm(QWidget):
                 quietly(field, field.setCurrentIndex, field.findData(fields[key]))
             elif isinstance(field, QLineEdit):
                 quietly(field, field.setText, fields[key])
+                field.setCursorPosition(0)
             else:
                 quietly(field, field.setPlainText, fields[key])

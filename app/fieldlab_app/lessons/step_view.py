@@ -100,6 +100,6 @@ class StepView(QScrollArea):
             told.setVisible(bool(told.text()))
 
         record = player.record
-        score = f" You predicted {record.score} of {record.out_of}." if record.out_of else ""
+        score = f"\nRight predictions: {record.score} of {record.out_of}" if record.out_of else ""
         self.score.setText(f"That is the end of this lesson.{score}")
         self._ending.setVisible(player.is_last and answer.is_left_behind)

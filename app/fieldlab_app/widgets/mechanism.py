@@ -22,6 +22,7 @@ LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 PRODUCTS_SHOWN = 3
 FILTERS_SHOWN = 4
+MOST_ZOOM = 1.8
 Pictured = tuple[str, mosaic.Pixels]  # a caption and its picture
 
 
@@ -60,6 +61,8 @@ class Diagram(Canvas):
         self._unit_row: list[Pictured] = []
         self._unit_spots: list[QRectF] = []
         self._input = "pixel"
+        self._zoom = 1.0
+        self._room = QRectF()
 
     @property
     def empty(self) -> bool:
@@ -107,15 +110,20 @@ class Diagram(Canvas):
     def draw(self, painter: QPainter) -> None:
         found = self.passage
         assert found
+        # In a large panel all of it is magnified, the type too.
+        spare = min(self.width() / theme.px(280), self.height() / theme.px(540))
+        self._zoom = min(max(spare, 1), MOST_ZOOM)
+        self._room = QRectF(0, 0, self.width() / self._zoom, self.height() / self._zoom)
+        painter.scale(self._zoom, self._zoom)
         line = theme.px(17)
         gap = theme.px(16)
-        widest = (self.width() - 3 * gap) / 4
-        is_roomy = self.height() >= 2 * widest + 14 * line
-        is_titled = self.height() >= 9 * line
-        small = min(widest, (self.height() - (3 + 2 * is_titled) * line) / 2)
+        widest = (self._room.width() - 3 * gap) / 4
+        is_roomy = self._room.height() >= 2 * widest + 14 * line
+        is_titled = self._room.height() >= 9 * line
+        small = min(widest, (self._room.height() - (3 + 2 * is_titled) * line) / 2)
         large = small
         if is_roomy:
-            large = min((self.width() - 2 * gap) / 3, self.height() - small - 14 * line)
+            large = min((self._room.width() - 2 * gap) / 3, self._room.height() - small - 14 * line)
         top = 0.0
         if is_titled:
             top = self._title(painter, top, "The whole network")
@@ -126,15 +134,15 @@ class Diagram(Canvas):
         self._unit_spots = self._pictures(painter, top, large, self._unit_row, "×=")
         top += large + line
         if not is_roomy:
-            where = QRectF(0, top, self.width(), line)
+            where = QRectF(0, top, self._room.width(), line)
             self.write_line(painter, where, self.summary(), colour=theme.text, size=12)
             return
         top = self._arithmetic(painter, top + line / 3, found)
-        height = min(self.height() - top - line / 3, self.width() / 2)
-        self._curve(painter, QRectF(0, top + line / 3, self.width(), height), found)
+        height = min(self._room.height() - top - line / 3, self._room.width() / 2)
+        self._curve(painter, QRectF(0, top + line / 3, self._room.width(), height), found)
 
     def _title(self, painter: QPainter, top: float, text: str) -> float:
-        where = QRectF(0, top, self.width(), theme.px(17))
+        where = QRectF(0, top, self._room.width(), theme.px(17))
         self.write_line(painter, where, text, LEFT, theme.accent, 12)
         return where.bottom()
 
@@ -142,7 +150,7 @@ class Diagram(Canvas):
         self, painter: QPainter, top: float, side: float, pictures: Sequence[Pictured], signs: str
     ) -> list[QRectF]:
         gap = theme.px(16)
-        pitch = (self.width() + gap) / len(pictures)
+        pitch = (self._room.width() + gap) / len(pictures)
         spots = []
         for place, (caption, pixels) in enumerate(pictures):
             room = QRectF(place * pitch, top, pitch - gap, side)
@@ -169,7 +177,7 @@ class Diagram(Canvas):
             ("total", found.weighted_sum + found.bias),
         ]
         for words, value in lines:
-            where = QRectF(0, top, self.width(), theme.px(17))
+            where = QRectF(0, top, self._room.width(), theme.px(17))
             is_a_sum = words in ("weighted sum", "total")
             if is_a_sum:
                 painter.setPen(QColor(theme.line))
@@ -227,6 +235,7 @@ class Diagram(Canvas):
         height, width = self._unit_row[0][1].shape[:2]
         if self.passage is None or height * width != len(self.passage.inputs):
             return ""
+        place = place / self._zoom
         for spot in self._unit_spots:
             if spot.contains(place) and self._input == "pixel":
                 down = min(int((place.y() - spot.top()) / spot.height() * height), height - 1)
