@@ -30,6 +30,8 @@ class Session:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if not optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+            # In the usual order a tensor whose shape is asked for stays in memory to the end.
+            options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
         with _explained():
             self._session = onnxruntime.InferenceSession(
                 content, options, providers=["CPUExecutionProvider"], enable_fallback=False
