@@ -78,9 +78,8 @@ def test_apply_and_no_command_writes_over_an_input(random):
 
 
 def test_a_model_is_merged_by_layer_and_its_commands_repeat_that():
-    ask(
-        f"import {shlex.quote(str(EXAMPLES / 'cnn.onnx'))} --data fashion --samples 200 -o a.fieldlab"
-    )
+    model = shlex.quote(str(EXAMPLES / "cnn.onnx"))
+    ask(f"import {model} --data fashion --samples 200 -o a.fieldlab")
     merged = ask("merge a.fieldlab --layer rest,conv2 --tau 0.4 --keep 9 -o b.fieldlab")
     assert merged["groups"]["conv2"] == 9
     assert merged["groups"]["conv1"] < 32

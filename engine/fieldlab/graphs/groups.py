@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fieldlab.clustering.dendrogram import Tree
-from fieldlab.clustering.similarity import correlations
+from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Array, Doubles, Ints
 from fieldlab.graphs.channels import RULES, SCALE_FREE, LeftWhole, Place, Trail
 from fieldlab.graphs.layers import Layer
@@ -34,13 +34,17 @@ class Group:
         return self.layer.units
 
     @cached_property
+    def filters(self) -> FilterGroup:
+        return FilterGroup(self.layer.filters)
+
+    @property
     def similarity(self) -> Doubles:
         """Units × units: the NGC of the filters."""
-        return correlations(self.layer.filters)
+        return self.filters.similarity
 
-    @cached_property
+    @property
     def tree(self) -> Tree:
-        return Tree.of(self.similarity)
+        return self.filters.tree
 
     @cached_property
     def twins(self) -> tuple[Ints, Doubles]:
