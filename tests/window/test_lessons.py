@@ -276,3 +276,21 @@ def test_the_panels_symbols_follow_the_theme(app):
     before = ink()
     app.menu("Dark theme")
     assert before < 100 < ink()
+
+
+def test_next_keeps_what_the_student_did_as_asked_and_undoes_the_rest(app):
+    panel = pupil.start(app, bundled_lessons()[0].path)
+    pupil.press(app, "lesson_skip")
+    pupil.answer(app, choice=1)
+    pupil.answer(app, choice=3)  # it has not been put to the test yet
+    app.model.layer.select(6)
+    pupil.finish(app)
+    assert [choice.isChecked() for choice in panel.view.choices.buttons] == [False, False, True]
+    app.click("silence")
+    pupil.press(app, "lesson_next")
+    assert (app.model.layer.selection, app["mechanism"].passage.unit) == ((6,), 6)
+    assert app.view.headline.text().startswith("200 filters → 200")
+    app.click("next_image")
+    drawn = app.model.sketch
+    pupil.press(app, "lesson_reset")
+    assert app.model.sketch is not drawn

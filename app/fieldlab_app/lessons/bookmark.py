@@ -31,7 +31,7 @@ CUTTERS = (
 EFFECTS = {
     **dict.fromkeys(JOBS, (*WORK, "scrubbed")),
     **dict.fromkeys(CUTTERS, (*CUTS, "cut", "picked")),
-    **dict.fromkeys(("select", "second", "grid"), ("selection", "node", "picked")),
+    **dict.fromkeys(("select", "second", "grid"), ("selection", "node")),
     **dict.fromkeys(("silence", "join"), ("picked",)),
     **dict.fromkeys(("sketch_sample", "sketch_clear", "next_image"), ("sketch", "sample")),
     **dict.fromkeys(("merge", "auto", "smallest"), (*WORK, *CUTS, "scrubbed", "cut")),
