@@ -66,9 +66,9 @@ def main(folder):
         picture(app).save(IMAGES / f"{name}.png")
 
     panel = app.window.lesson_panel
-    app.window.file_actions.open(bundled_lessons()[0].path)
-    panel.go_to(3)
+    panel.preview(bundled_lessons()[0], {}, 3)  # a preview leaves saved answers alone
     app.until(lambda: panel.player.is_set)
+    app.settle()
     middle = app["pad"].rect().center()
     app.drag(
         app["pad"], *(middle + QPoint(x, y) for x, y in ((-50, -65), (50, -65), (15, 0), (-15, 75)))

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFrame,
     QLineEdit,
+    QScrollArea,
     QSlider,
     QSpinBox,
     QStackedWidget,
@@ -96,6 +97,12 @@ class Controls:
             for form in target.window().findChildren(Form):
                 form.reveal(target)
 
+    @on_change
+    def _scroll_to(self, target: QWidget, *where_it_lies: object) -> None:
+        for scroller in target.window().findChildren(QScrollArea):
+            if scroller.isAncestorOf(target):
+                scroller.ensureWidgetVisible(target)
+
     def operate(self, name: str, value: Value) -> None:
         if (widget := self._control(name)) is None:
             raise FieldlabError(f"The lesson asks for {name}, which this workspace does not have.")
@@ -117,6 +124,7 @@ class Controls:
                 self._ring.hide()
             return
         target, window = whole_control(target), target.window()
+        self._scroll_to(target, target.geometry(), window.size())
         if self._ring is None:
             self._ring = described(QFrame(window), "pointer", "The lesson's pointer")
             self._ring.setStyleSheet(f"border: 3px solid {ORANGE}; border-radius: 8px")
