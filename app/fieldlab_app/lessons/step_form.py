@@ -39,7 +39,9 @@ class StepForm(QWidget):
         solution = self._lines("solution", "keep = 100\nmerge = true", 3)
         tip = "Do the task in the window, then press this. Add buttons by hand: train = true."
         capture = button("capture_solution", "Capture", tip, capture_solution)
-        self._form.addRow("Show me does", box(row((solution, 1), capture)))
+        with_button = box(row((solution, 1), capture))
+        with_button.setFixedHeight(solution.height())
+        self._form.addRow("Show me does", with_button)
         self._add("Afterwards", self._lines("then", "Shown once the step is done.", 3))
         self._add("Which claims", self._line("claim", "error_rise < 10"))
 
