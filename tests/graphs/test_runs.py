@@ -6,6 +6,7 @@ from importlib.resources import files
 import numpy as np
 import onnxruntime
 import pytest
+from onnx import helper, numpy_helper
 from PIL import Image
 
 import fieldlab as fl
@@ -97,3 +98,25 @@ def test_without_data_a_merge_says_that_nothing_was_refitted():
     merged = fl.finish(fl.merge(fl.import_weights(CNN), None, fl.Cut(0.5)))
     assert merged.graphs[-1].parameters < merged.graphs[0].parameters
     assert "nothing is refitted" in " ".join(run_summary(merged)["notes"])
+
+
+def test_a_regression_is_judged_by_its_outputs_and_not_by_the_largest_of_them(tmp_path, random):
+    x = random.normal(size=(300, 6)).astype(np.float32)
+    np.save(tmp_path / "x.npy", x)
+    weights = {"a": (6, 24), "b": (24, 3)}
+    stored = [
+        numpy_helper.from_array(random.normal(size=shape).astype(np.float32), name)
+        for name, shape in weights.items()
+    ]
+    steps = [("MatMul", ["x", "a"], ["z"]), ("Relu", ["z"], ["h"]), ("MatMul", ["h", "b"], ["y"])]
+    ends = [[helper.make_tensor_value_info(n, 1, ["n", size])] for n, size in (("x", 6), ("y", 3))]
+    graph = helper.make_graph([helper.make_node(*step) for step in steps], "g", *ends, stored)
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    run, data = fl.with_data(fl.import_weights(tmp_path / "m.onnx", tmp_path / "x.npy"))
+    merged = fl.finish(fl.merge_to(run, data, within=15))
+    before, after = (fl.apply(each, data.test.rows).outputs for each in (run, merged))
+    gap = 100 * np.linalg.norm(after - before) / np.linalg.norm(before)
+    assert run_summary(merged)["agreement"] is None
+    assert 0 < run_summary(merged)["output_error_percent"] == pytest.approx(gap, rel=1e-3)
+    assert gap < 20

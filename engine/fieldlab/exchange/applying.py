@@ -123,14 +123,11 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
 
 
 def _graph_outputs(run: AnyRun, rows: Rows) -> tuple[Floats, bool]:
-    from fieldlab.graphs.importing import feed_of, graph_of
+    from fieldlab.graphs.importing import classifies, feed_of, graph_of
 
     graph = graph_of(run.graphs[-1])
     outputs = graph.outputs(feed_of(run, graph, rows))
-    # Unbounded numbers are class scores if they have names, or if they describe a picture.
-    names = run.class_names or (run.preparation and run.preparation.classes)
-    is_named = bool(names) or graph.input.layout != "flat"
-    if graph.output.kind == "probabilities" or (graph.output.is_scores and is_named):
+    if classifies(run, graph):
         return graph.output.probabilities(outputs), True
     return outputs.reshape(len(outputs), -1), False
 

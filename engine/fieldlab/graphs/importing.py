@@ -87,6 +87,15 @@ def feed_of(run: AnyRun, graph: Graph, rows: Rows) -> RowFeed:
     return RowFeed(graph, rows, preparation, run.settings, scale == "none" or unscaled)
 
 
+def classifies(run: AnyRun, graph: Graph) -> bool:
+    """A row of unbounded numbers may also be a regression's. It counts as class scores only if
+    the classes have names, or if it describes a picture."""
+    names = run.class_names or (run.preparation.classes if run.preparation else ())
+    if graph.output.kind == "logits":
+        return bool(names) or graph.input.layout != "flat"
+    return graph.output.is_scores
+
+
 def measured(
     stage: GraphStage, graph: Graph, run: AnyRun, data: Dataset, count: int | None = None
 ) -> GraphStage:
@@ -94,11 +103,13 @@ def measured(
     samples: Samples = (data.test or data.train)[:count]
     feed = feed_of(run, graph, samples.rows)
     first = run.graphs[0]
-    if not graph.output.is_scores:
+    if not classifies(run, graph):
         if stage is first:
             graph.outputs(feed[:1])  # whether the data fits at all
             return stage
-        return replace(stage, output_error=Judge(graph_of(first), feed).loss(graph))
+        return replace(
+            stage, output_error=Judge(graph_of(first), feed, classifies=False).loss(graph)
+        )
     answers = graph.classes(feed)
     accuracy = None if samples.labels is None else float(np.mean(answers == samples.labels))
     agreement = None if first.answers is None else float(np.mean(answers == first.answers[:count]))

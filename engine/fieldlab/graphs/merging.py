@@ -11,7 +11,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.graphs.choosing import Rankings
 from fieldlab.graphs.graph import latencies
-from fieldlab.graphs.importing import feed_of, graph_of, measured, stage_of
+from fieldlab.graphs.importing import classifies, feed_of, graph_of, measured, stage_of
 from fieldlab.graphs.search import smallest_within
 from fieldlab.graphs.shrinking import Rule, Shrunk, shrink
 from fieldlab.runs.graph_record import GraphCut, GraphStage
@@ -56,7 +56,9 @@ def merge_to(
     clock = stopwatch()
     rule = rule_of(settings, has_data=True)
     feed = feed_of(run, graph, data.train.rows)
-    found = smallest_within(graph, feed, data.train.labels, within, rule)
+    found = smallest_within(
+        graph, feed, data.train.labels, within, rule, classifies=classifies(run, graph)
+    )
     stage = _stage(run, data, found.shrunk, GraphCut(rule, found.best.tau, within=within))
     note = (
         f"On {found.held_out:,} training samples that were held out, the {found.measure} changes "

@@ -14,7 +14,7 @@ from fieldlab.data.preparation import Preparation
 from fieldlab.data.source import ReadOptions
 from fieldlab.graphs.feeding import RowFeed, picture_shape
 from fieldlab.graphs.graph import Graph
-from fieldlab.graphs.importing import feed_of
+from fieldlab.graphs.importing import classifies, feed_of
 from fieldlab.graphs.pictures import all_feature_maps
 from fieldlab.graphs.structure import Structure
 from fieldlab.runs.graph_record import GraphStage
@@ -77,7 +77,7 @@ def class_name(run: AnyRun, index: int) -> str:
 def verdict(run: AnyRun, graph: Graph, sample: Floats) -> str:
     """The model's answer, in words."""
     outputs = graph.outputs(sample[None])
-    if not graph.output.is_scores:
+    if not classifies(run, graph):
         return ", ".join(f"{value:.3g}" for value in outputs.ravel()[:3]) + ", …" * (
             outputs.size > 3
         )

@@ -47,13 +47,18 @@ class Judge:
     labels : each sample's index among the outputs. Without them, a classifier is judged by its
         agreement with the original, and any other model by its output error: the root of the
         squared difference from the original's outputs, as a percentage of their own.
+    classifies : False where outputs that look like class scores are known to be none.
     """
 
-    def __init__(self, original: Graph, feed: Feed, labels: Ints | None = None) -> None:
+    def __init__(
+        self, original: Graph, feed: Feed, labels: Ints | None = None, classifies: bool = True
+    ) -> None:
         self.measure: Measure = "accuracy"
         self._feed = feed
-        if labels is None:
-            self.measure = "agreement" if original.output.is_scores else "output error"
+        if not (classifies and original.output.is_scores):
+            self.measure = "output error"
+        elif labels is None:
+            self.measure = "agreement"
         if self.measure == "output error":
             count = max(1, MOST_VALUES_COMPARED // math.prod(original.output.shape))
             self._feed = Subset(feed, np.arange(min(count, len(feed))))
@@ -84,6 +89,7 @@ def smallest_within(
     points: float,
     rule: Rule = "chosen",
     on_trial: Callable[[Trial], object] | None = None,
+    classifies: bool = True,
 ) -> Search:
     """The smallest model, of those that a bisection tries, that loses at most `points`.
 
@@ -102,7 +108,8 @@ def smallest_within(
     graph = graph.for_feed(feed)
     order = np.random.default_rng(0).permutation(len(feed))
     held_out, rest = np.split(order, [min(round(HELD_OUT_SHARE * len(feed)), MOST_HELD_OUT)])
-    judge = Judge(graph, Subset(feed, held_out), None if labels is None else labels[held_out])
+    held_labels = None if labels is None else labels[held_out]
+    judge = Judge(graph, Subset(feed, held_out), held_labels, classifies)
     fitting = Subset(feed, rest)
     rankings = rank_channels(graph, fitting) if rule == "chosen" else None
     structure = graph.structure

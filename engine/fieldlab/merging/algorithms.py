@@ -81,6 +81,7 @@ def merge_by_hand(
     layer: int = 0,
 ) -> Iterator[AnyRun]:
     """Make one of the units `join`, do without the units `drop`, and retrain. All count from 0."""
+    data = data and run.method.judged(run, data)
     merger = merger_for(run, data, layer, settings or MergeSettings())
     units = by_hand(merger.layer.units, join, drop)
     record = Merged(layer, units)
@@ -97,6 +98,7 @@ def auto_merge(
     iteration.
     """
     settings = settings or MergeSettings()
+    data = run.method.judged(run, data)
     scan = Scan(run, data, merger_for(run, data, layer, settings))
     yield scan.run
     tau = yield from choose_tau(scan, settings.scan_tolerance)
