@@ -221,11 +221,14 @@ def contrast_hidden(z: Floats, bias: Floats, data: Floats, binary: bool, gradien
             gradient[j] += positive[j] - mean
 
 
-@kernel(reads(f32, 3), reads(f32, 1), reads(f32, 2), writes(f32, 2), writes(f32, 1))
+@kernel(reads(f32, 3), reads(f32, 1), reads(f32, 1), reads(f32, 2), writes(f32, 2), writes(f32, 1))
 def reconstruct_visible(
-    partial: Floats, bias: Floats, v: Floats, both: Floats, gradient: Floats
+    partial: Floats, bias: Floats, centre: Floats, v: Floats, both: Floats, gradient: Floats
 ) -> float:
-    """both ← v above σ(Σ partial + bias); gradient ← Σ of their difference. Gives its squares."""
+    """both ← v above σ(Σ partial + bias) − centre; gradient ← Σ of their difference.
+
+    `v` has had the centre taken off already. Gives the sum of the squared differences.
+    """
     error = 0.0
     gradient[:] = 0
     for i in range(v.shape[0]):
@@ -237,7 +240,7 @@ def reconstruct_visible(
             for j in range(seen.size):
                 dreamt[j] += term[j]
         for j in range(seen.size):
-            mean = sigmoid(dreamt[j])
+            mean = sigmoid(dreamt[j]) - centre[j]
             dreamt[j] = mean
             gradient[j] += seen[j] - mean
             row_error += (seen[j] - mean) ** 2

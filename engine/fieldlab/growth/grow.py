@@ -7,7 +7,7 @@ from fieldlab.core.control import stopwatch
 from fieldlab.data.dataset import Dataset
 from fieldlab.growth.coefficient import redundancy
 from fieldlab.growth.finetuning import HISTORY, fit_autoencoder
-from fieldlab.growth.rbm import train_rbm
+from fieldlab.growth.rbm import needs_centring, train_rbm
 from fieldlab.growth.search import Reading, read_layer
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.nn.network import Network, forward_all
@@ -29,8 +29,8 @@ def grow(
     Yields the run after each epoch; `run.growth.chosen` has the sizes settled so far. With
     `earlier`, a run that had another threshold or search, only what is missing is trained.
     """
-    settings = settings or GrowSettings()
-    grower = Grower(data, settings, earlier)
+    grower = Grower(data, settings or GrowSettings(), earlier)
+    settings = grower.settings
     optimize = optimize_layer if settings.search == "step" else bracket_layer
     for _ in range(1 + len(settings.starts)):
         size = yield from optimize(grower, settings)
@@ -71,8 +71,27 @@ def standard_rival(run: GrowthRun, data: Dataset) -> Iterator[GrowthRun]:
 
 
 def shares_measurements(run: GrowthRun, data: Dataset, settings: GrowSettings) -> bool:
-    same = replace(run.settings, threshold=settings.threshold, search=settings.search) == settings
-    return same and run.data is not None and run.data.fingerprint == data.source.fingerprint
+    """Whether the run's RBMs are the ones that these settings would train."""
+    if run.data is None or run.data.fingerprint != data.source.fingerprint:
+        return False
+    if settings.centring not in ("auto", _centring_of(run)):
+        return False
+    free = {name: getattr(settings, name) for name in ("threshold", "search", "centring")}
+    return replace(run.settings, **free) == settings
+
+
+def suited(settings: GrowSettings, data: Dataset, earlier: GrowthRun | None) -> GrowSettings:
+    """With the centring decided. It is guessed once: a run that is carried on keeps its own."""
+    if settings.centring != "auto":
+        return settings
+    if earlier:
+        return replace(settings, centring=_centring_of(earlier))
+    return replace(settings, centring="on" if needs_centring(data.train.rows) else "off")
+
+
+def _centring_of(run: GrowthRun) -> str:
+    """A run whose settings still say "auto" was saved before there was any centring."""
+    return "on" if run.settings.centring == "on" else "off"
 
 
 class Grower:
@@ -82,10 +101,11 @@ class Grower:
         widest = max(settings.first_layer, settings.code)
         parameters = 2 * widest * (data.inputs + widest * len(settings.starts))
         require_training_memory(data.train, parameters, 2 * widest, HISTORY)
-        self._data, self._settings, self._clock = data, settings, stopwatch()
+        self._data, self._clock = data, stopwatch()
         self._earlier = (
             earlier if earlier and shares_measurements(earlier, data, settings) else None
         )
+        self.settings = suited(settings, data, self._earlier)
         known = self._earlier.growth if self._earlier else None
         self.growth = replace(known or Growth(), chosen=(), live=None)
         self._seconds_before = self.growth.seconds
@@ -94,14 +114,14 @@ class Grower:
 
     def reading(self) -> Reading:
         """What is known so far of the layer that is growing."""
-        return read_layer(self._settings, self.growth, self.growth.chosen, self._data.inputs)
+        return read_layer(self.settings, self.growth, self.growth.chosen, self._data.inputs)
 
     def coefficient_at(self, size: int) -> Generator[GrowthRun, None, float]:
         """Train the growing layer at this size, and score its most redundant nodes."""
         if size in (known := self.growth.curve(self.growth.chosen)):
             return known[size]
         rbm = yield from self._rbm(size)
-        value, selected = redundancy(rbm.up.weight, self._settings.step)
+        value, selected = redundancy(rbm.up.weight, self.settings.step)
         marked = replace(rbm, redundant=selected)
         rbms = tuple(marked if other is rbm else other for other in self.growth.rbms)
         measurements = (*self.growth.measurements, Measurement(rbm.path, value))
@@ -122,23 +142,23 @@ class Grower:
         yield from self.finish()
 
     def finish(self) -> Iterator[GrowthRun]:
-        yield from self.settle(self._settings.code, linear=True)
+        yield from self.settle(self.settings.code, linear=True)
         self.growth = replace(self.growth, live=None)
         run, earlier = self._snapshot("", 0), self._earlier
         if earlier and earlier.growth and earlier.stages and earlier.stages[0].scores:
             if earlier.growth.chosen == self.growth.chosen:
-                yield replace(earlier, settings=self._settings, growth=self.growth, activity="")
+                yield replace(earlier, settings=self.settings, growth=self.growth, activity="")
                 return
             run = replace(run, rival=earlier.rival)
-        start = Stage("finetune", unroll(self._stack), self._settings.finetune_epochs)
-        for stage in fit_autoencoder(start, self._data, self._settings.seed):
+        start = Stage("finetune", unroll(self._stack), self.settings.finetune_epochs)
+        for stage in fit_autoencoder(start, self._data, self.settings.seed):
             yield run.working_on(stage, "Fine-tuning")
 
     def _rbm(self, size: int, linear: bool = False) -> Generator[GrowthRun, None, Rbm]:
         path = (*self.growth.chosen, size)
         if known := self.growth.rbm(path, linear):
             return known
-        for rbm in train_rbm(self._inputs, path, self._settings, linear):
+        for rbm in train_rbm(self._inputs, path, self.settings, linear):
             self.growth = replace(self.growth, live=rbm)
             name = "Code layer" if linear else f"Layer {len(path)}"
             yield self._snapshot(f"{name}: {size} nodes", rbm.epoch)
@@ -151,9 +171,9 @@ class Grower:
 
     def _snapshot(self, activity: str, epoch: int) -> GrowthRun:
         self.growth = replace(self.growth, seconds=self._seconds_before + self._clock())
-        progress = (epoch, self._settings.epochs)
+        progress = (epoch, self.settings.epochs)
         return Run(
-            self._settings,
+            self.settings,
             self._data.source,
             growth=self.growth,
             activity=activity,

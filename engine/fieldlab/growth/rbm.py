@@ -25,6 +25,12 @@ LINEAR_RATE_SHARE = 0.01
 DIVERGED = 1e3
 SETTLING_EPOCHS = 10
 LEAST_WORK_IN_BAND, UNITS_IN_BAND = 1.5e6, 256
+# The paper's four data sets reach 70 and 1.7, so they are trained as the paper trains them.
+MOST_BRIGHTNESS = 80
+MOST_BRIGHTNESS_OVER_VARIANCE = 2
+MOST_ROWS_TO_GUESS = 2500
+# Centred units start mostly off. With half of a wide layer on, the first updates overshoot.
+QUIET_BIAS = -2
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,24 @@ def band_slices(units: int, inputs: int, batch: int) -> list[slice]:
     return even_slices(units, 2 * -(-units // (2 * UNITS_IN_BAND)))
 
 
+def needs_centring(rows: Rows) -> bool:
+    """Whether Hinton's recipe would kill units on this data.
+
+    An update moves a unit's input for all images together, in proportion to the squared length of
+    the mean image. If that is large, or drowns the differences between the images, a few updates
+    switch the unit off for good.
+    """
+    x = as_floats(rows[:: -(-len(rows) // MOST_ROWS_TO_GUESS)])
+    brightness = float(np.sum(x.mean(axis=0) ** 2))
+    variance = float(np.sum(x.var(axis=0)))
+    return brightness > min(MOST_BRIGHTNESS, MOST_BRIGHTNESS_OVER_VARIANCE * variance)
+
+
+def _logit(mean: Floats) -> Floats:
+    p = np.clip(mean, 0.01, 0.99)
+    return np.asarray(np.log(p / (1 - p)), np.float32)
+
+
 def train_rbm(
     rows: Rows, path: Path, settings: GrowSettings, linear: bool = False
 ) -> Iterator[Rbm]:
@@ -90,6 +114,12 @@ def train_rbm(
     bias = np.zeros(units, np.float32)
     visible_bias, visible_velocity, visible_gradient = np.zeros((3, inputs), np.float32)
     shuffled = as_floats(rows[random.permutation(len(rows))])
+    centre = np.zeros(inputs, np.float32)
+    if settings.centring == "on":
+        centre = shuffled.mean(axis=0)
+        shuffled -= centre
+        visible_bias[:] = _logit(centre)  # the first reconstruction is near the mean image
+        bias[:] = 0 if linear else QUIET_BIAS
     batches = [shuffled[part] for part in even_slices(len(rows), -(-len(rows) // settings.batch))]
     most = max(len(batch) for batch in batches)
     parts = band_slices(units, inputs, most)
@@ -120,13 +150,14 @@ def train_rbm(
                 advance(finished, v)
                 both, gain = stacked[: 2 * len(v)], rate / len(v)
                 error += kernels.reconstruct_visible(
-                    partial, visible_bias, v, both, visible_gradient
+                    partial, visible_bias, centre, v, both, visible_gradient
                 )
                 kernels.momentum_step(
                     visible_bias, visible_velocity, visible_gradient, momentum, gain, 0
                 )
                 finished = both, _Update(momentum, gain, rate * settings.weight_cost)
             advance(finished, None)
+            plain_bias = bias - weight @ centre  # w·(v − centre) + b, written as w·v + b′
         judged = epoch == settings.epochs >= SETTLING_EPOCHS and not linear
         useless = judged and error / len(rows) > 1.25 * shuffled.var(axis=0).sum() + 0.01 * inputs
         if useless or not -DIVERGED < weight.min() <= weight.max() < DIVERGED:
@@ -135,5 +166,5 @@ def train_rbm(
                 f"The RBM of layer {len(path)} diverged by epoch {epoch}: {symptom}. "
                 f"Lower the RBM rate from {settings.rate:g}."
             )
-        up = Layer(weight.copy(), bias.copy(), "linear" if linear else "sigmoid")
+        up = Layer(weight.copy(), plain_bias, "linear" if linear else "sigmoid")
         yield Rbm(path, up, visible_bias.copy(), epoch, error / len(rows))

@@ -76,6 +76,14 @@ class GrowSettings(MethodSettings):
     batch: int = setting(
         100, "Batch", "Images in each RBM update.", low=1, high=100_000, advanced=True
     )
+    centring: str = setting(
+        "auto",
+        "Centring",
+        "Let each RBM learn from its inputs less their mean. Without this, bright or large images "
+        "kill most units. Auto turns it on for such data; the paper has it off.",
+        choices={"auto": "Auto", "on": "On", "off": "Off"},
+        advanced=True,
+    )
 
     @property
     def method(self) -> Method:
