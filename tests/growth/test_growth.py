@@ -105,7 +105,9 @@ def test_skipping_the_rbms_silent_states_changes_nothing(random, monkeypatch):
     np.testing.assert_allclose(*found, atol=2e-6)
 
 
-def test_both_searches_give_figure_4s_sizes(digits, grown, tiny_growth):
+@pytest.mark.parametrize("search", ["scout", "bracket"])
+def test_every_search_gives_figure_4s_sizes(digits, tiny_growth, search):
+    grown = fl.finish(fl.grow(digits, replace(tiny_growth, search=search)))
     stepped = fl.finish(fl.grow(digits, replace(tiny_growth, search="step")))
     inputs = forward([stepped.growth.rbm((60,)).up], digits.train.rows)
 
@@ -125,7 +127,7 @@ def test_both_searches_give_figure_4s_sizes(digits, grown, tiny_growth):
 
 @given(st.floats(0.3, 0.9), st.floats(0.05, 0.3))
 def test_the_bracket_finds_any_rising_curves_crossing_in_a_few_tries(threshold, lead):
-    settings, growth = fl.GrowSettings(threshold=threshold), Growth()
+    settings, growth = fl.GrowSettings(threshold=threshold, search="bracket"), Growth()
 
     def curve(size):
         return lead + (0.82 - lead) * chance(size, 1000, 25) / 0.8

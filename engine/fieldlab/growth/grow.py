@@ -2,13 +2,14 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from fieldlab.core.control import stopwatch
 from fieldlab.data.dataset import Dataset
 from fieldlab.growth.coefficient import redundancy
 from fieldlab.growth.finetuning import HISTORY, fit_autoencoder
 from fieldlab.growth.rbm import needs_centring, train_rbm
-from fieldlab.growth.search import Reading, read_layer
+from fieldlab.growth.search import Reading, early_epoch, read_layer
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.nn.network import Network, forward_all
 from fieldlab.runs.growth_record import Growth, Measurement, Path, Rbm
@@ -19,6 +20,8 @@ from fieldlab.runs.trainer import require_training_memory
 GrowthRun = Run[GrowSettings]
 # Spare RBMs are dropped past this, the oldest first.
 MOST_SPARE_BYTES = 60e6
+# CD-1 goes up, down and up again, and its gradient has two halves.
+PRODUCTS_IN_UPDATE = 5
 
 
 def grow(
@@ -31,7 +34,7 @@ def grow(
     """
     grower = Grower(data, settings or GrowSettings(), earlier)
     settings = grower.settings
-    optimize = optimize_layer if settings.search == "step" else bracket_layer
+    optimize = optimize_layer if settings.search == "step" else jump_to_crossing
     for _ in range(1 + len(settings.starts)):
         size = yield from optimize(grower, settings)
         yield from grower.settle(size)  # its activations are the next layer's inputs
@@ -50,11 +53,16 @@ def optimize_layer(grower: "Grower", settings: GrowSettings) -> Generator[Growth
     return size
 
 
-def bracket_layer(grower: "Grower", settings: GrowSettings) -> Generator[GrowthRun, None, int]:
-    """The same crossing, found from a few sizes on either side of it."""
-    while size := grower.reading().next_size:
-        yield from grower.coefficient_at(size)
-    return grower.reading().size
+def jump_to_crossing(grower: "Grower", settings: GrowSettings) -> Generator[GrowthRun, None, int]:
+    """The same crossing, found from the few sizes that the scout or the bracket asks for."""
+    while True:
+        layer = grower.reading()
+        if layer.next_size is None:
+            return layer.size
+        if layer.next_is_early:
+            yield from grower.judge_early(layer.next_size)
+        else:
+            yield from grower.coefficient_at(layer.next_size)
 
 
 def standard_sizes(settings: GrowSettings) -> Path:
@@ -111,6 +119,8 @@ class Grower:
         self._seconds_before = self.growth.seconds
         self._inputs = data.train.rows
         self._stack: list[Rbm] = []
+        # The epochs still to come of the RBM that was last judged early.
+        self._paused: dict[Path, Iterator[Rbm]] = {}
 
     def reading(self) -> Reading:
         """What is known so far of the layer that is growing."""
@@ -128,6 +138,17 @@ class Grower:
         self.growth = replace(self.growth, measurements=measurements, rbms=rbms, live=marked)
         yield self._snapshot(f"Layer {len(rbm.path)}: {size} nodes score {value:.3f}", rbm.epoch)
         return value
+
+    def judge_early(self, size: int) -> Iterator[GrowthRun]:
+        """Score the growing layer at this size after only the first of its epochs."""
+        path = (*self.growth.chosen, size)
+        epochs = train_rbm(self._inputs, path, self.settings)
+        self._paused = {path: epochs}
+        rbm = yield from self._watch(islice(epochs, early_epoch(self.settings)))
+        value, selected = redundancy(rbm.up.weight, self.settings.step)
+        early = (*self.growth.early, Measurement(path, value))
+        self.growth = replace(self.growth, early=early, live=replace(rbm, redundant=selected))
+        yield self._snapshot(f"Layer {len(path)}: {size} nodes score {value:.3f} so far", rbm.epoch)
 
     def settle(self, size: int, linear: bool = False) -> Iterator[GrowthRun]:
         rbm = yield from self._rbm(size, linear)
@@ -158,15 +179,24 @@ class Grower:
         path = (*self.growth.chosen, size)
         if known := self.growth.rbm(path, linear):
             return known
-        for rbm in train_rbm(self._inputs, path, self.settings, linear):
-            self.growth = replace(self.growth, live=rbm)
-            name = "Code layer" if linear else f"Layer {len(path)}"
-            yield self._snapshot(f"{name}: {size} nodes", rbm.epoch)
+        epochs = self._paused.get(path) or train_rbm(self._inputs, path, self.settings, linear)
+        self._paused = {}
+        rbm = yield from self._watch(epochs)
         rbms = [*self.growth.rbms, rbm]
         spares = [other for other in rbms[:-1] if other not in self._stack]
         while sum(spare.up.weight.nbytes for spare in spares) > MOST_SPARE_BYTES:
             rbms.remove(spares.pop(0))
         self.growth = replace(self.growth, rbms=tuple(rbms))
+        return rbm
+
+    def _watch(self, epochs: Iterator[Rbm]) -> Generator[GrowthRun, None, Rbm]:
+        """The run after each of an RBM's epochs. Gives the RBM after the last."""
+        for rbm in epochs:
+            work = PRODUCTS_IN_UPDATE * rbm.nodes.size * len(self._inputs)
+            total = self.growth.multiply_adds + work
+            self.growth = replace(self.growth, live=rbm, multiply_adds=total)
+            name = "Code layer" if rbm.up.activation == "linear" else f"Layer {len(rbm.path)}"
+            yield self._snapshot(f"{name}: {rbm.up.units} nodes", rbm.epoch)
         return rbm
 
     def _snapshot(self, activity: str, epoch: int) -> GrowthRun:

@@ -1,6 +1,7 @@
 """Figure 4's decisions, read off the coefficients measured so far. Nothing here trains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,12 @@ from fieldlab.runs.growth_record import Growth, Path
 
 # Trained layers start above the chance curve and climb at about this share of its slope.
 SLOPE_OVER_CHANCE = 0.65
+# A second layer's score has nearly stopped changing after a sixth of the paper's 300 epochs.
+EPOCHS_OVER_EARLY = 6
+LEAST_EARLY_EPOCH = 20
+MOST_EARLY_LOOKS = 3
 
+Curve = dict[int, float]  # nodes → score
 Outcome = Literal["fixed", "crossed", "at once", "never", "no room", "open"]
 
 
@@ -26,6 +32,7 @@ class Reading:
     size: int  # an estimate while the outcome is open
     outcome: Outcome
     next_size: int | None = None  # the RBM to measure next
+    next_is_early: bool = False  # whether that one is to be judged before its last epoch
 
     def remark(self, settings: GrowSettings) -> str:
         """Why the size is not an ordinary crossing, or nothing."""
@@ -50,38 +57,19 @@ class Reading:
 
 
 def read_layer(settings: GrowSettings, growth: Growth, below: Path, pixels: int) -> Reading:
-    inputs, limit = (below[-1], below[-1]) if below else (pixels, settings.first_layer)
+    """What is known of the layer that sits on `below`, and what to measure next."""
     if not below and not settings.grow_first:
-        return Reading(below, inputs, limit, limit, limit, "fixed")
-    start, step = min(_start(settings, below), limit), settings.step
-
-    def reading(size: int, outcome: Outcome, next_size: int | None = None) -> Reading:
-        return Reading(below, inputs, start, limit, size, outcome, next_size)
-
-    sizes = range(start + step, limit + 1, step)
-    if not sizes:
-        return reading(start, "no room")
-    curve = {size: value for size, value in growth.curve(below).items() if size in sizes}
-    over = min(
-        (s for s, value in curve.items() if value > settings.threshold), default=sizes[-1] + step
-    )
-    under = max((size for size in curve if size < over), default=start)
-    skipped = [
-        s for s in range(sizes[0], under, step) if s not in curve and settings.search == "step"
-    ]
-    if over - under == step and not skipped:
-        # Figure 4 takes back the step that passed the threshold.
-        return reading(
-            under, "never" if over > limit else "at once" if under == start else "crossed"
-        )
-
-    crossing = _estimate_crossing(curve, under, over, inputs, len(below) != 1, settings)
-    size = min(max(start + int((crossing - start) // step) * step, under), over - step)
+        size = settings.first_layer
+        return Reading(below, pixels, size, size, size, "fixed")
+    grid = _Grid.of(settings, below, pixels)
+    if not grid.sizes:
+        return grid.reading(grid.start, "no room")
+    curve = grid.only(growth.curve(below))
     if settings.search == "step":
-        return reading(size, "open", skipped[0] if skipped else under + step)
-    # Both `size` and the step above it must be measured: begin with the nearer to the crossing.
-    nearest = start + round((crossing - start) / step) * step
-    return reading(size, "open", min(max(nearest, under + step), over - step))
+        return _read_steps(grid, curve)
+    if settings.search == "bracket":
+        return _read_bracket(grid, curve)
+    return _Scout(grid, growth).read()
 
 
 def read_layers(settings: GrowSettings, growth: Growth, pixels: int) -> list[Reading]:
@@ -90,6 +78,234 @@ def read_layers(settings: GrowSettings, growth: Growth, pixels: int) -> list[Rea
     for _ in range(1 + len(settings.starts)):
         readings.append(read_layer(settings, growth, tuple(r.size for r in readings), pixels))
     return readings
+
+
+def decisions(settings: GrowSettings, growth: Growth, reading: Reading) -> list[str]:
+    """One plain sentence for each decision so far about the layer that `reading` is of.
+
+    They are told for the threshold in `settings`, which need not be the one it was grown with.
+    """
+    if reading.outcome == "fixed":
+        return [f"The first layer does not grow: it has {reading.size} nodes."]
+    if reading.outcome == "no room":
+        return [reading.remark(settings)]
+    grid = _Grid(settings, reading.below, reading.inputs, reading.start, reading.limit)
+    if settings.search == "step":
+        return _tell_steps(grid, growth.curve(reading.below))
+    if settings.search == "bracket":
+        return _tell_bracket(grid, growth)
+    scout = _Scout(grid, growth)
+    scout.read()
+    return scout.sentences
+
+
+def early_epoch(settings: GrowSettings) -> int:
+    """When the scout search takes its early look at an RBM."""
+    return settings.epochs // EPOCHS_OVER_EARLY
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """The sizes that Figure 4 could try for one layer."""
+
+    settings: GrowSettings
+    below: Path
+    inputs: int
+    start: int
+    limit: int
+
+    @classmethod
+    def of(cls, settings: GrowSettings, below: Path, pixels: int) -> "_Grid":
+        inputs = below[-1] if below else pixels
+        limit = below[-1] if below else settings.first_layer
+        return cls(settings, below, inputs, min(_start(settings, below), limit), limit)
+
+    @property
+    def step(self) -> int:
+        return self.settings.step
+
+    @property
+    def sizes(self) -> range:
+        return range(self.start + self.step, self.limit + 1, self.step)
+
+    def only(self, curve: Curve) -> Curve:
+        return {size: score for size, score in curve.items() if size in self.sizes}
+
+    def reading(self, size: int, outcome: Outcome, next_size: int | None = None) -> Reading:
+        return Reading(self.below, self.inputs, self.start, self.limit, size, outcome, next_size)
+
+    def sides(self, curve: Curve) -> tuple[int, int]:
+        """The nearest sizes that are known to lie under and over the crossing."""
+        passed = [size for size, score in curve.items() if score > self.settings.threshold]
+        over = min(passed, default=self.sizes[-1] + self.step)
+        under = max((size for size in curve if size < over), default=self.start)
+        return under, over
+
+    def settled(self, curve: Curve) -> Reading | None:
+        """Figure 4 takes back the step that passed the threshold."""
+        under, over = self.sides(curve)
+        if over - under > self.step:
+            return None
+        if over > self.limit:
+            return self.reading(under, "never")
+        return self.reading(under, "at once" if under == self.start else "crossed")
+
+    def crossing(self, curve: Curve) -> float:
+        """Where the curve seems to meet the threshold."""
+        under, over = self.sides(curve)
+        start_small = len(self.below) != 1
+        return _estimate_crossing(curve, under, over, self.inputs, start_small, self.settings)
+
+    def likely_size(self, curve: Curve) -> int:
+        """The last size before that crossing."""
+        under, over = self.sides(curve)
+        steps = int((self.crossing(curve) - self.start) // self.step)
+        return min(max(self.start + steps * self.step, under), over - self.step)
+
+    def untried(self, size: int, curve: Curve) -> int:
+        """The nearest size to `size` that lies between the two sides."""
+        under, over = self.sides(curve)
+        return min(max(size, under + self.step), over - self.step)
+
+    def scored(self, size: int, score: float) -> str:
+        """How a sentence about a measurement begins."""
+        threshold = self.settings.threshold
+        side = "over" if score > threshold else "under"
+        # "0.650, over the threshold of 0.65" would look like a slip.
+        digits = 5 if abs(score - threshold) < 0.0005 else 3
+        return f"{size} nodes score {score:.{digits}f}, {side} the threshold of {threshold:g}"
+
+
+def _read_steps(grid: _Grid, curve: Curve) -> Reading:
+    under, _ = grid.sides(curve)
+    missing = next((size for size in grid.sizes if size not in curve), None)
+    skipped_one = missing is not None and missing < under
+    if not skipped_one and (settled := grid.settled(curve)):
+        return settled
+    return grid.reading(grid.likely_size(curve), "open", missing)
+
+
+def _read_bracket(grid: _Grid, curve: Curve) -> Reading:
+    if settled := grid.settled(curve):
+        return settled
+    # Both sides of the crossing must be measured: begin with the nearer one.
+    nearest = grid.start + round((grid.crossing(curve) - grid.start) / grid.step) * grid.step
+    return grid.reading(grid.likely_size(curve), "open", grid.untried(nearest, curve))
+
+
+class _Scout:
+    """Aim with early scores, and keep the first fully trained size that is near the crossing.
+
+    The search is always gone through from its beginning, and heeds only the scores that it asks
+    for. So what another threshold left behind saves training, but cannot change the result.
+    """
+
+    def __init__(self, grid: _Grid, growth: Growth) -> None:
+        self._grid = grid
+        self._curve = grid.only(growth.curve(grid.below))
+        self._early_curve = growth.early_curve(grid.below)
+        self.sentences: list[str] = []
+
+    def read(self) -> Reading:
+        grid = self._grid
+        size = grid.untried(grid.likely_size({}), {})
+        self.sentences = [_first_guess(size)]
+        # Above the second layer scores go on rising to the last epoch, so early ones mislead.
+        if len(grid.below) > 1 or early_epoch(grid.settings) < LEAST_EARLY_EPOCH:
+            return self._train_in_full(size)
+        return self._look_early(size)
+
+    def _look_early(self, size: int) -> Reading:
+        grid = self._grid
+        seen: Curve = {}
+        while size in self._early_curve:
+            seen[size] = self._early_curve[size]
+            scored = f"After {early_epoch(grid.settings)} epochs, {grid.scored(size, seen[size])}"
+            aim = max(grid.likely_size(seen), grid.sizes[0])
+            if self._is_near(size, seen) or aim == size:
+                self.sentences.append(f"{scored}; that is promising, so they train to the end.")
+                return self._train_in_full(size)
+            if aim in seen or len(seen) == MOST_EARLY_LOOKS:
+                self.sentences.append(f"{scored}; the scores point to {aim}, which train in full.")
+                return self._train_in_full(aim)
+            self.sentences.append(f"{scored}; the score points to {aim}, so they are tried next.")
+            size = aim
+        return replace(self._waiting_for(size), next_is_early=True)
+
+    def _train_in_full(self, size: int) -> Reading:
+        grid = self._grid
+        seen: Curve = {}
+        while size in self._curve:
+            seen[size] = self._curve[size]
+            scored = grid.scored(size, seen[size])
+            if settled := grid.settled(seen):
+                self.sentences.append(_ending(scored, settled))
+                return settled
+            if self._is_near(size, seen):
+                self.sentences.append(f"{scored} but very near it, so the layer keeps them.")
+                return grid.reading(size, "crossed")
+            size = grid.untried(grid.likely_size(seen), seen)
+            self.sentences.append(_jump(scored, grid, seen, size))
+        return self._waiting_for(size)
+
+    def _is_near(self, size: int, seen: Curve) -> bool:
+        """Within a step of Figure 4's size, which on average is half a step before the crossing."""
+        ideal = self._grid.crossing(seen) - self._grid.step / 2
+        return abs(size - ideal) < self._grid.step
+
+    def _waiting_for(self, size: int) -> Reading:
+        estimate = self._grid.likely_size(self._curve) if self._curve else size
+        return self._grid.reading(estimate, "open", size)
+
+
+def _tell_steps(grid: _Grid, curve: Curve) -> list[str]:
+    sentences: list[str] = []
+    seen: Curve = {}
+    for size in takewhile(lambda size: size in curve, grid.sizes):
+        seen[size] = curve[size]
+        scored = grid.scored(size, seen[size])
+        if settled := grid.settled(seen):
+            return [*sentences, _ending(scored, settled)]
+        sentences.append(f"{scored}, so {grid.step} more are added.")
+    return sentences
+
+
+def _tell_bracket(grid: _Grid, growth: Growth) -> list[str]:
+    """In the order in which the sizes were measured."""
+    unused = grid.only(growth.curve(grid.below))
+    order = [m.path[-1] for m in growth.measurements if m.path[:-1] == grid.below]
+    seen: Curve = {}
+    reading = _read_bracket(grid, seen)
+    sentences = []
+    if not unused or order[0] == reading.next_size:
+        sentences.append(_first_guess(reading.next_size or reading.size))
+    for size in [size for size in order if size in unused]:
+        seen[size] = unused.pop(size)
+        scored = grid.scored(size, seen[size])
+        reading = _read_bracket(grid, dict(sorted(seen.items())))
+        following = next((other for other in order if other in unused), None)
+        if reading.next_size is None and following is None:
+            sentences.append(_ending(scored, reading))
+        elif reading.next_size and following in (None, reading.next_size):
+            sentences.append(_jump(scored, grid, seen, reading.next_size))
+        else:  # what was tried next was chosen for another threshold, or by another search
+            sentences.append(f"{scored}.")
+    return sentences
+
+
+def _first_guess(size: int) -> str:
+    return f"Nothing is measured yet, so the search begins with a guess of {size} nodes."
+
+
+def _jump(scored: str, grid: _Grid, seen: Curve, size: int) -> str:
+    crossing = min(round(grid.crossing(seen)), grid.limit)
+    return f"{scored}; the curve should reach it near {crossing}, so {size} are tried next."
+
+
+def _ending(scored: str, reading: Reading) -> str:
+    if reading.outcome == "never":
+        return f"{scored}, but there is no room for more, so the layer keeps {reading.size}."
+    return f"{scored}, so the layer keeps {reading.size}, the last size before the crossing."
 
 
 def _start(settings: GrowSettings, below: Path) -> int:
@@ -103,7 +319,7 @@ def _start(settings: GrowSettings, below: Path) -> int:
 
 
 def _estimate_crossing(
-    curve: dict[int, float],
+    curve: Curve,
     under: int,
     over: int,
     inputs: int,

@@ -12,7 +12,7 @@ MOST_NODES = 4000
 
 @dataclass(frozen=True)
 class GrowSettings(MethodSettings):
-    """The defaults are the paper's."""
+    """The defaults are the paper's, but for a quicker search, and centring where it is needed."""
 
     threshold: float = setting(
         0.65,
@@ -22,11 +22,12 @@ class GrowSettings(MethodSettings):
         high=1,
     )
     search: str = setting(
-        "bracket",
+        "scout",
         "Search",
-        "Step tries every size in turn, as in the paper. Bracket homes in on the same crossing "
-        "with a few of them.",
-        choices={"bracket": "Bracket", "step": "Step"},
+        "Step tries every size in turn, as in the paper. Scout aims at the same crossing, and "
+        "stops within about a step of it. Bracket trains both sides of it; it uses the sizes tried "
+        "for earlier thresholds too, which can move its result by a step.",
+        choices={"scout": "Scout", "bracket": "Bracket", "step": "Step"},
     )
     epochs: int = setting(
         300, "RBM epochs", "Passes over the images for each RBM.", low=1, high=MOST_ITERATIONS
@@ -100,7 +101,13 @@ PRESETS = {
     "classroom": Preset(
         "Classroom",
         GrowSettings(
-            epochs=60, first_layer=400, starts=(80, 20), step=20, code=20, finetune_epochs=15
+            search="step",
+            epochs=60,
+            first_layer=400,
+            starts=(80, 20),
+            step=20,
+            code=20,
+            finetune_epochs=15,
         ),
     ),
     "paper": Preset("Paper", GrowSettings()),

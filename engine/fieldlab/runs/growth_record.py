@@ -46,11 +46,16 @@ class Growth:
     chosen: Path = ()  # the sizes settled so far
     live: Rbm | None = None
     seconds: float = 0.0
+    early: tuple[Measurement, ...] = ()  # of RBMs before their last epoch
+    multiply_adds: int = 0  # in the matrix products of every RBM epoch so far
 
     def curve(self, below: Path) -> dict[int, float]:
         """Nodes → coefficient, for the layer that sits on `below`."""
-        found = {m.path[-1]: m.coefficient for m in self.measurements if m.path[:-1] == below}
-        return dict(sorted(found.items()))
+        return _curve(self.measurements, below)
+
+    def early_curve(self, below: Path) -> dict[int, float]:
+        """The same, for the RBMs that were judged before their last epoch."""
+        return _curve(self.early, below)
 
     def rbm(self, path: Path, linear: bool = False) -> Rbm | None:
         wanted = (path, "linear" if linear else "sigmoid")
@@ -60,3 +65,8 @@ class Growth:
         """Only the chosen RBMs: the others are large, and their seeds can make them again."""
         kept = tuple(rbm for rbm in self.rbms if self.chosen[: len(rbm.path)] == rbm.path)
         return replace(self, rbms=kept)
+
+
+def _curve(measurements: tuple[Measurement, ...], below: Path) -> dict[int, float]:
+    found = {m.path[-1]: m.coefficient for m in measurements if m.path[:-1] == below}
+    return dict(sorted(found.items()))
