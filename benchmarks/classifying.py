@@ -1,6 +1,7 @@
 """The classifier, inference and t-SNE against PyTorch, onnxruntime and scikit-learn."""
 
 from functools import reduce
+from itertools import product
 
 import numpy as np
 import onnxruntime
@@ -10,7 +11,7 @@ from sklearn.manifold import TSNE
 import fieldlab as fl
 import inputs
 import peers
-from common import command, race, say, seconds
+from common import command, race, rest, say, seconds
 from fieldlab.classifiers.finetuning import fit_classifier
 from fieldlab.core.arrays import as_floats
 from fieldlab.figures.tsne import tsne
@@ -18,9 +19,16 @@ from fieldlab.nn import metrics
 from fieldlab.nn.network import forward_all
 from fieldlab.runs.stage import Stage
 
+ADAM_RATES = (5e-3, 1e-2, 2e-2)
+# Its rate falls over the run, so a shorter run may reach an accuracy sooner.
+ADAM_EPOCHS = (8, 15)
 
-def fine_tuning(name, run, data):
-    """From the same start, to the test accuracy that both reach. Judging is not timed."""
+
+def fine_tuning(name, run, data, against=("Adam", "L-BFGS")):
+    """From the same start, to the test accuracy that both reach. Judging is not timed.
+
+    The peer's accuracy is the best of its runs, and its time that of the soonest to get there.
+    """
     start, settings = run.stages[-2].network, run.settings
     x, labels = torch.from_numpy(as_floats(data.train.rows)), torch.from_numpy(data.train.labels)
 
@@ -30,22 +38,32 @@ def fine_tuning(name, run, data):
         return torch.nn.functional.cross_entropy(logits, labels[rows]) + decay
 
     def accuracies(path):
-        return [(1 - metrics.error(network, data.test), spent) for network, spent in path]
+        return [(1 - metrics.error(network, data.test), spent) for network, spent in list(path)]
 
-    stages = list(
-        fit_classifier(Stage("finetune", start, settings.planned_finetuning), data, settings)
-    )
-    ours = accuracies((stage.network, stage.seconds) for stage in stages)
-    paths = {"L-BFGS": accuracies(list(peers.torch_lbfgs(start, loss, 10, stretches=40)))}
-    adams = [accuracies(list(peers.torch_adam(start, loss, len(x), r, 15))) for r in (3e-3, 1e-2)]
-    paths["Adam"] = max(adams, key=lambda path: path[-1])
-    for peer, theirs in paths.items():
-        level = min(ours[-1][0], theirs[-1][0])
-        own, other = (next(s for reached, s in path if reached >= level) for path in (ours, theirs))
+    def runs_of(peer):
+        if peer == "L-BFGS":
+            return [peers.torch_lbfgs(start, loss, 10, stretches=40)]
+        choices = product(ADAM_RATES, ADAM_EPOCHS)
+        return [peers.torch_adam(start, loss, len(x), rate, epochs) for rate, epochs in choices]
+
+    def seconds_to(level, path):
+        return min((spent for reached, spent in path if reached >= level), default=np.inf)
+
+    rest()
+    stages = fit_classifier(Stage("finetune", start, settings.planned_finetuning), data, settings)
+    # Ours is judged no more often than Adam is, so that it has no more chances of a lucky figure.
+    judged = [stage for stage in stages if stage.iterations % 4 == 0]
+    ours = accuracies((stage.network, stage.seconds) for stage in judged)
+    for peer in against:
+        paths = [accuracies(path) for path in runs_of(peer)]
+        best = max(path[-1] for path in paths)
+        level = min(ours[-1][0], best[0])
+        own = seconds_to(level, ours)
+        other = min(seconds_to(level, path) for path in paths)
         say(
             f"{name}, fine-tuning against PyTorch's {peer}",
-            ours="{:.4f} in {:.1f} s".format(*ours[-1]),
-            theirs="{:.4f} in {:.1f} s".format(*theirs[-1]),
+            ours="{:.4f} in {:.2f} s".format(*ours[-1]),
+            theirs="{:.4f} in {:.2f} s".format(*best),
             seconds_to_the_lower=own,
             times_sooner=other / own,
         )

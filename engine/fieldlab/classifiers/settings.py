@@ -52,7 +52,7 @@ class ClassifySettings(SparseSettings):
     finetune_iterations: int | None = setting(
         None,
         "Fine-tuning",
-        "L-BFGS iterations on the whole network, with the labels. Unless set: "
+        "Iterations on the whole network, with the labels. Unless set: "
         f"{FAST_FINETUNING} with the fast optimiser (twice that for the nonnegative models), "
         f"{PAPER_FINETUNING} with the paper's.",
         high=MOST_ITERATIONS,
@@ -81,6 +81,16 @@ class ClassifySettings(SparseSettings):
         "penalty too.",
         high=100,
         advanced=True,
+    )
+    finetune_rate: float = setting(
+        0.02,
+        "Final rate",
+        "The learning rate that fine-tuning starts with. It matters only to the fast optimiser "
+        "with 5,000 samples or more, which it takes in small batches.",
+        low=1e-6,
+        high=1,
+        advanced=True,
+        only_with=("model", SIGNED_MODELS),
     )
 
     def __post_init__(self) -> None:

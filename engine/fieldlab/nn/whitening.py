@@ -14,15 +14,17 @@ from fieldlab.nn.network import Network
 WHITENING_SAMPLES = 2000
 # Added to each covariance, in units of its mean eigenvalue.
 DAMPING = 2.0
+# The rough whitening, which has to be cheap enough for every small batch.
+ROUGH_SAMPLES = 1000
+ROUGH_DIRECTIONS = 32
+ROUGH_DAMPING = 10.0
 
 
 class Whitening:
     @serial_blas()
     def __init__(self, network: Network, samples: Samples) -> None:
         self._network = network
-        inputs = [as_floats(samples.subset(WHITENING_SAMPLES).rows)]
-        for layer in network.layers[:-1]:
-            inputs.append(layer.activate(layer.preactivation(inputs[-1])))
+        inputs = _inputs_of_layers(network, samples.subset(WHITENING_SAMPLES))
         self._means = [x.mean(axis=0) for x in inputs]
         self._inverses = collect(_inverse_covariance, inputs)
 
@@ -37,6 +39,56 @@ class Whitening:
 
         collect(whiten, range(len(by)))
         return step
+
+
+class RoughWhitening:
+    """Coordinates in which each layer's inputs are centred, and their strongest directions shrunk.
+
+    An optimiser takes the gradient into these coordinates, and brings its step back out of them.
+    """
+
+    @serial_blas()
+    def __init__(self, network: Network, samples: Samples) -> None:
+        self._network = network
+        inputs = _inputs_of_layers(network, samples.subset(ROUGH_SAMPLES))
+        self._means = [x.mean(axis=0) for x in inputs]
+        self._directions = collect(_directions_to_shrink, inputs)
+
+    def whiten_gradient(self, gradient: Floats) -> None:
+        """In place."""
+        for i, (weight, bias) in enumerate(self._network.split(gradient)):
+            weight -= np.outer(bias, self._means[i])
+            self._shrink(i, weight)
+
+    def restore_step(self, step: Floats) -> None:
+        """In place."""
+        for i, (weight, bias) in enumerate(self._network.split(step)):
+            self._shrink(i, weight)
+            bias -= weight @ self._means[i]
+
+    def _shrink(self, layer: int, weight: Floats) -> None:
+        directions = self._directions[layer]
+        weight -= (weight @ directions) @ directions.T
+
+
+def _inputs_of_layers(network: Network, samples: Samples) -> list[Floats]:
+    inputs = [as_floats(samples.rows)]
+    for layer in network.layers[:-1]:
+        inputs.append(layer.activate(layer.preactivation(inputs[-1])))
+    return inputs
+
+
+def _directions_to_shrink(x: Floats) -> Floats:
+    """The strongest principal axes as columns. A squared length is the share to be taken off."""
+    centred = x - x.mean(axis=0)
+    axes = np.random.default_rng(0).standard_normal((x.shape[1], ROUGH_DIRECTIONS), np.float32)
+    for _ in range(2):  # power iteration
+        axes = np.linalg.qr(centred.T @ (centred @ axes)).Q
+    along = centred @ axes
+    variances, turn = np.linalg.eigh(along.T @ along / len(x))
+    damping = ROUGH_DAMPING * np.mean(centred**2) + 1e-8
+    kept = np.sqrt(damping / (np.maximum(variances, 0) + damping))
+    return np.asarray(axes @ turn * np.sqrt(1 - kept), np.float32)
 
 
 def _inverse_covariance(x: Floats) -> Floats:
