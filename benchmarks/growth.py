@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -15,8 +16,9 @@ from fieldlab.compute.pool import collect, row_blocks
 from fieldlab.core.arrays import as_floats
 from fieldlab.growth.coefficient import leave_one_out
 from fieldlab.growth.finetuning import CROSS_ENTROPY, fit_autoencoder
-from fieldlab.growth.grow import Grower
+from fieldlab.growth.grow import PRODUCTS_IN_UPDATE, Grower
 from fieldlab.growth.rbm import band_slices, train_rbm
+from fieldlab.growth.settings import PRESETS
 from fieldlab.nn.backprop import Objective
 from fieldlab.nn.metrics import error
 from fieldlab.runs.stage import Stage
@@ -44,6 +46,21 @@ def numpy_epoch(rows, units):
     )
 
 
+def epoch_products_seconds(rows, units):
+    """An RBM epoch's five matrix products alone: whole or in bands, whichever is quicker."""
+    weight = rbm_state(units, rows.shape[1])[0]
+
+    def products(band):
+        for v in np.split(rows, len(rows) // 100):
+            h = v @ weight[band].T
+            dreamt = h @ weight[band]
+            h2 = dreamt @ weight[band].T
+            h.T @ v, h2.T @ dreamt
+
+    bands = band_slices(units, rows.shape[1], 100)
+    return min(race(lambda: collect(products, bands), lambda: products(slice(None)), rounds=10))
+
+
 def kernels(folder):
     """The leave-one-out, and one RBM epoch."""
     for count in (600, 1000):
@@ -58,26 +75,10 @@ def kernels(folder):
 
     rows, state = random.random((2500, 1000), np.float32), rbm_state(650, 1000)
     epochs, tensors = train_rbm(rows, (650,), fl.GrowSettings()), [torch.tensor(a) for a in state]
-    batches, weight, learner = (
-        torch.from_numpy(rows).split(100),
-        state[0],
-        BernoulliRBM(650, batch_size=100, n_iter=5),
-    )
-
-    def products(band):
-        for v in np.split(rows, 25):
-            h = v @ weight[band].T
-            dreamt = h @ weight[band]
-            h2 = dreamt @ weight[band].T
-            h.T @ v, h2.T @ dreamt
-
-    ours, banded = race(
-        lambda: next(epochs), lambda: collect(products, band_slices(650, 1000, 100)), rounds=10
-    )
-    (whole,), (plain,) = (
-        race(lambda: products(slice(None)), rounds=10),
-        race(numpy_epoch(rows, 650)),
-    )
+    batches = torch.from_numpy(rows).split(100)
+    learner = BernoulliRBM(650, batch_size=100, n_iter=5)
+    (ours,) = race(lambda: next(epochs), rounds=10)
+    (plain,) = race(numpy_epoch(rows, 650))
     (theirs,) = race(
         lambda: peers.rbm_epoch(torch, torch.sigmoid, torch.rand, batches, tensors), rounds=10
     )
@@ -85,7 +86,7 @@ def kernels(folder):
     say(
         "One RBM epoch, 1000 → 650 on 2500 rows",
         ms=1000 * ours,
-        over_products=ours / min(whole, banded),
+        over_products=ours / epoch_products_seconds(rows, 650),
         times_numpy=plain / ours,
         times_torch=theirs / ours,
         times_sklearn=learnt / ours,
@@ -131,23 +132,28 @@ def unrolled(folder):
     )
 
 
+def stack_products_seconds(widths, rows, settings):
+    """The bare matrix products of training RBMs of these widths once."""
+    return settings.epochs * sum(
+        epoch_products_seconds(random.random((rows, inputs), np.float32), units)
+        for inputs, units in pairwise(widths)
+    )
+
+
 def search(folder):
     """The whole search on MFEAT, with the paper's settings.
 
     The literal time is the cost of each epoch and PCA that Figure 4 needs, measured at every
-    size and multiplied out; running them all takes twenty minutes.
+    size and multiplied out; running them all takes twenty minutes. The search is also set against
+    training the chosen stack once: by counting multiply-adds, and by timing its bare products.
     """
     figures, _, peak = command("grow", "mfeat", "-o", folder / "g.fieldlab")
     run, data = fl.open_run(folder / "g.fieldlab"), fl.load_for_growth("mfeat")
-    sizes, settings = figures["layers"], run.settings
+    sizes, settings, rows = figures["layers"], run.settings, len(data.train)
 
     def rbm_seconds(units, inputs):
-        return (
-            settings.epochs
-            * race(
-                numpy_epoch(random.random((1500, inputs), np.float32), units), rounds=3, turns=1
-            )[0]
-        )
+        epoch = numpy_epoch(random.random((rows, inputs), np.float32), units)
+        return settings.epochs * race(epoch, rounds=3, turns=1)[0]
 
     literal = rbm_seconds(1000, data.inputs)
     for inputs, start, size in zip(sizes, settings.starts, sizes[1:], strict=False):
@@ -155,22 +161,33 @@ def search(folder):
             literal += rbm_seconds(units, inputs) + literal_seconds(
                 random.standard_normal((units, inputs))
             )
-    ours = run.growth.seconds
+    ours, widths = run.growth.seconds, (data.inputs, *sizes)
+    weights = sum(inputs * units for inputs, units in pairwise(widths))
+    once = PRODUCTS_IN_UPDATE * weights * rows * settings.epochs
     say(
         "fieldlab grow mfeat",
         layers=sizes,
-        rbms_measured=[m.path[-1] for m in run.growth.measurements],
+        judged_early=[m.path[-1] for m in run.growth.early],
+        trained_in_full=[m.path[-1] for m in run.growth.measurements],
         search_seconds=ours,
         literal_seconds=literal,
         times_literal=literal / ours,
+        multiply_adds_over_the_stacks=run.growth.multiply_adds / once,
+        seconds_over_the_stacks_products=ours / stack_products_seconds(widths, rows, settings),
         whole_run_seconds=figures["seconds"],
         MB=peak,
     )
 
 
 def stepping(folder):
-    """The bracket's sizes against those of trying every size. This times nothing."""
-    data = fl.load_for_growth("mfeat")
-    run = fl.finish(fl.grow(data, settings := fl.GrowSettings(finetune_epochs=0)))
-    stepped = fl.finish(fl.grow(data, replace(settings, search="step"), run))
-    say("MFEAT's layers", bracket=run.network.sizes, step=stepped.network.sizes)
+    """The quick searches against trying every size, on data that they were not tuned on.
+
+    This times nothing. It has the classroom's sizes, and enough epochs for the scout's early look.
+    """
+    settings = replace(PRESETS["classroom"].settings, epochs=120)
+    for name in ("fashion", "patches"):
+        data, run, found = fl.load_for_growth(name, fl.ReadOptions(samples=1000)), None, {}
+        for way in ("bracket", "scout", "step"):  # only the bracket is swayed by earlier searches
+            run = fl.finish(fl.grow(data, replace(settings, search=way), run))
+            found[way] = f"{run.network.sizes}, test error {run.stages[0].scores.test_error:.2f}"
+        say(f"Layers on {name}", **found)
