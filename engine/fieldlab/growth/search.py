@@ -12,6 +12,8 @@ from fieldlab.runs.growth_record import Growth, Path
 
 # Trained layers start above the chance curve and climb at about this share of its slope.
 SLOPE_OVER_CHANCE = 0.65
+# Above the second layer they can climb faster, and a jump too far trains a needlessly large RBM.
+UPPER_SLOPE_OVER_CHANCE = 0.9
 # A second layer's score has nearly stopped changing after a sixth of the paper's 300 epochs.
 EPOCHS_OVER_EARLY = 6
 LEAST_EARLY_EPOCH = 20
@@ -113,6 +115,7 @@ class _Grid:
     inputs: int
     start: int
     limit: int
+    slope: float = SLOPE_OVER_CHANCE  # assumed until two sizes have been measured
 
     @classmethod
     def of(cls, settings: GrowSettings, below: Path, pixels: int) -> "_Grid":
@@ -152,9 +155,7 @@ class _Grid:
 
     def crossing(self, curve: Curve) -> float:
         """Where the curve seems to meet the threshold."""
-        under, over = self.sides(curve)
-        start_small = len(self.below) != 1
-        return _estimate_crossing(curve, under, over, self.inputs, start_small, self.settings)
+        return _estimate_crossing(self, curve)
 
     def likely_size(self, curve: Curve) -> int:
         """The last size before that crossing."""
@@ -234,6 +235,7 @@ class _Scout:
 
     def _train_in_full(self, size: int) -> Reading:
         grid = self._grid
+        aiming = replace(grid, slope=UPPER_SLOPE_OVER_CHANCE) if len(grid.below) > 1 else grid
         seen: Curve = {}
         while size in self._curve:
             seen[size] = self._curve[size]
@@ -244,8 +246,8 @@ class _Scout:
             if self._is_near(size, seen):
                 self.sentences.append(f"{scored} but very near it, so the layer keeps them.")
                 return grid.reading(size, "crossed")
-            size = grid.untried(grid.likely_size(seen), seen)
-            self.sentences.append(_jump(scored, grid, seen, size))
+            size = grid.untried(aiming.likely_size(seen), seen)
+            self.sentences.append(_jump(scored, aiming, seen, size))
         return self._waiting_for(size)
 
     def _is_near(self, size: int, seen: Curve) -> bool:
@@ -318,15 +320,10 @@ def _start(settings: GrowSettings, below: Path) -> int:
     return max(1, round(start * below[0] / settings.first_layer / settings.step)) * settings.step
 
 
-def _estimate_crossing(
-    curve: Curve,
-    under: int,
-    over: int,
-    inputs: int,
-    start_small: bool,
-    settings: GrowSettings,
-) -> float:
+def _estimate_crossing(grid: _Grid, curve: Curve) -> float:
     """The curve is nearly a straight line when drawn against the chance curve."""
+    settings, inputs = grid.settings, grid.inputs
+    under, over = grid.sides(curve)
     sizes = np.linspace(under, over, 200)
     levels = np.array([chance(size, inputs, settings.step) for size in sizes])
 
@@ -334,13 +331,13 @@ def _estimate_crossing(
         return float(sizes[min(int(np.searchsorted(levels, level)), len(sizes) - 1)])
 
     known = [size for size in (under, over) if size in curve]
-    if not known and start_small:
+    if not known and len(grid.below) != 1:
         return float(under + 0.35 * (min(over, inputs) - under))  # small RBMs are cheap
     if not known:  # second layers score about halfway between chance and α
         return size_at(2 * settings.threshold - ALPHA)
     near = known[0]
     others = known[1:] or sorted((s for s in curve if s != near), key=lambda s: abs(s - near))[:1]
-    base, slope = chance(near, inputs, settings.step), SLOPE_OVER_CHANCE
+    base, slope = chance(near, inputs, settings.step), grid.slope
     if others and (rise := chance(others[0], inputs, settings.step) - base):
         measured = (curve[others[0]] - curve[near]) / rise
         slope = measured if len(known) == 2 else min(max(measured, 0.3), 1.5)
