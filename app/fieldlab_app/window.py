@@ -263,13 +263,6 @@ class MainWindow(QMainWindow):
             then=lambda: setattr(merge, "index", index),
         )
 
-    def write_lesson(self) -> None:
-        from fieldlab_app.lessons.authoring import LessonDialog
-
-        dialog = LessonDialog(self, self.session, self.control)
-        dialog.accepted.connect(lambda: self.notice.say(dialog.note.text()))
-        dialog.open()
-
     def showEvent(self, event: QShowEvent) -> None:
         self.windowHandle().installEventFilter(self.timer)
 
@@ -293,11 +286,11 @@ class MainWindow(QMainWindow):
         return False
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        at_stake = self.file_actions.has_work_at_stake or self.lesson_panel.has_unsaved_answers
+        at_stake = self.file_actions.has_work_at_stake or self.lesson_panel.has_work_at_stake
         if at_stake and not self._closing:
             event.ignore()
             self.file_actions.confirm_closing(
-                lambda: self.lesson_panel.confirm_leaving(self.close_without_asking)
+                lambda: self.lesson_panel.confirm_closing(self.close_without_asking)
             )
             return
         self.timer.stop()

@@ -19,12 +19,12 @@ from fieldlab_app.widgets.basics import (
     box,
     button,
     column,
-    label,
     on_change,
     row,
     set_tip,
     stack_if_tall,
 )
+from fieldlab_app.widgets.formula import Formula, ngc_worked_out
 from fieldlab_app.widgets.named_bars import NamedBars
 from fieldlab_app.widgets.plot import Plot
 from fieldlab_app.widgets.strips import Strip, Strips
@@ -63,7 +63,7 @@ class Inspector(QWidget):
             spacing=2,
         )
 
-        self.both, self.formula = TileView(), label(look="muted", wrap=True)
+        self.both, self.formula = TileView(), Formula()
         self.scatter = Plot("p", "q", "")
         self.join = button(
             "join",
@@ -193,10 +193,4 @@ class Inspector(QWidget):
         self.scatter.set_title("bottom", f"p: filter {a + 1}")
         self.scatter.set_title("left", f"q: filter {b + 1}")
         self.scatter.show_series([Series("", p[::every], q[::every], theme.accent, "cloud")])
-        top, pp, qq = dp @ dq, dp @ dp, dq @ dq
-        result = (
-            f"{top:.3g} / √({pp:.3g} × {qq:.3g}) = {top / np.sqrt(pp * qq):.3f}"
-            if pp * qq > 0
-            else "undefined: a constant filter has no NGC"
-        )
-        self.formula.setText(f"NGC = Σ(p − p̄)(q − q̄) / √(Σ(p − p̄)² × Σ(q − q̄)²)\n= {result}")
+        self.formula.show_lines(*ngc_worked_out(dp @ dq, dp @ dp, dq @ dq))

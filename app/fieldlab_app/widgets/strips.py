@@ -51,7 +51,7 @@ class Strips(Canvas):
         self.update()
 
     def draw(self, painter: QPainter) -> None:
-        caption, room = theme.px(13), self.width() - self._title_width
+        caption, room = theme.px(13), max(self.width() - self._title_width, 4)
         captions = sum(caption for strip in self.strips if strip.captions)
         shown = min(self._least_shown, max(len(strip.tiles) for strip in self.strips))
         side = max(

@@ -45,8 +45,9 @@ class SparseSettings(MethodSettings):
     model: str = setting(
         "sae",
         "Model",
-        "SAE keeps all weights small. NCAE and L1/L2-NCAE push negative weights towards zero, so "
-        "that filters become parts. DpAE is an SAE with dropout.",
+        "SAE, the sparse autoencoder, keeps all weights small. NCAE and L1/L2-NCAE, the "
+        "nonnegativity-constrained ones, push negative weights towards zero, so that filters "
+        "become parts. DpAE is an SAE with dropout: some units are silenced at random.",
         choices={name: model.label for name, model in MODELS.items()},
     )
     iterations: int | None = setting(

@@ -45,8 +45,9 @@ class MergeSettings(Settings):
     measure: str = setting(
         "ngc",
         "Similarity",
-        "What τ is compared with. NGC, the paper's, is the correlation of two filters; Cosine "
-        "leaves their means in; Activations correlates two units' answers to the images.",
+        "What τ is compared with. NGC, the paper's normalised greyscale correlation, says how "
+        "alike two filters are; Cosine leaves their means in; Activations correlates two units' "
+        "answers to the images.",
         choices={name: measure.label for name, measure in MEASURES.items()},
     )
     outgoing: str = setting(

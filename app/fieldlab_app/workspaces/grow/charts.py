@@ -11,8 +11,9 @@ from fieldlab.figures.palette import GREEN, ORANGE
 from fieldlab.growth.coefficient import ALPHA, Parts
 from fieldlab.growth.search import Reading
 from fieldlab_app.state.grow import GrowModel
-from fieldlab_app.widgets.basics import column, described, label, on_change
+from fieldlab_app.widgets.basics import column, described, on_change, set_tip
 from fieldlab_app.widgets.card import Card
+from fieldlab_app.widgets.formula import Formula, Fraction, Result
 from fieldlab_app.widgets.plot import Plot
 
 
@@ -46,7 +47,7 @@ class CoefficientCard(Card):
 class NodeParts(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.formula = label(look="muted", wrap=True)
+        self.formula = Formula(lines=1)
         self._triangle = Plot(
             "share that the other nodes can make",
             "share that is new",
@@ -57,7 +58,7 @@ class NodeParts(QWidget):
     @on_change
     def refresh(self, parts: Parts | None, node: int | None) -> None:
         if parts is None or node is None:
-            self.formula.setText("")
+            self.formula.show_lines()
             self._triangle.show_series([])
             return
         inside, outside = float(parts.parallel[0]), float(parts.perpendicular[0])
@@ -69,12 +70,11 @@ class NodeParts(QWidget):
         series = [
             Series("", np.cos(arc), np.sin(arc), "line", "thin"),
             Series(f"node {node + 1}", [0, x], [0, y], "accent"),
-            Series(f"|I∥| = {inside:.2f}", [0, x], [0, 0], GREEN),
-            Series(f"|I⊥| = {outside:.2f}", [x, x], [0, y], ORANGE),
+            Series(f"copied, |I∥| = {inside:.2f}", [0, x], [0, 0], GREEN),
+            Series(f"new, |I⊥| = {outside:.2f}", [x, x], [0, y], ORANGE),
         ]
         self._triangle.show_series(series, (-0.02, 1.05), (-0.04, 1.05))
-        self.formula.setText(
-            f"main = {inside:.2f} / ({inside:.2f} + {outside:.2f}) = {parts.main[0]:.3f}\n"
-            f"corr = main × ({ALPHA} + {1 - ALPHA:.1f} × tune {parts.tune[0]:.3f}) "
-            f"= {parts.coefficients[0]:.3f}"
-        )
+        share = Fraction(f"{inside:.2f}", f"{inside:.2f} + {outside:.2f}")
+        tuning = f"× {ALPHA + (1 - ALPHA) * parts.tune[0]:.2f} ="
+        set_tip(self.formula, f"The correction is {ALPHA} + {1 - ALPHA:.1f} × the paper's tune.")
+        self.formula.show_lines([share, tuning, Result(f"{parts.coefficients[0]:.3f}")])

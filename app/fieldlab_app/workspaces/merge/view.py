@@ -31,6 +31,7 @@ from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.inspector import Inspector
 from fieldlab_app.widgets.matrix import SimilarityMatrix
+from fieldlab_app.widgets.mechanism import Mechanism
 from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.workspaces.base import heading, reconstruction_strips
@@ -105,6 +106,7 @@ class MergeWorkspace(CuttingWorkspace):
         tip = "Merge to the fewest filters whose training error stays within this rise."
         self.within = button("smallest", "Within", tip, model.merge_to_budget)
         self.explained = Headline("muted")
+        self.explained.setObjectName("yardsticks")
         actions = box(row(self.auto, self.within, self.merge, spacing=4))
         self._controls = row((self.cut, 1), actions, spacing=4)
         self.hero = Card(
@@ -128,7 +130,8 @@ class MergeWorkspace(CuttingWorkspace):
         for plot in (self.dendrogram, self.tau_curve):
             plot.dragged.connect(self.cut.tau.box.setValue)
         self.inspector = Inspector(model)
-        closer = self.closer_look({"Selected filter": self.inspector, "Draw": self.sketch})
+        self.pages = self.inspector, self.sketch, Mechanism(model)
+        closer = self.closer_look(dict(zip(("Filter", "Draw", "Inside"), self.pages, strict=True)))
         self._tree_card = Card("tree", "Dendrogram", (self.dendrogram, 1))
         self.lay_out(
             [
@@ -198,7 +201,7 @@ class MergeWorkspace(CuttingWorkspace):
         self.dendrogram.refresh(layer)
         self.tau_curve.refresh(model)
         self.refresh_curves()
-        (self.sketch if self.drawing else self.inspector).refresh()
+        self.pages[self.closer_tabs.currentIndex()].refresh()
         self.merge.setEnabled(model.merges_something)
         self.auto.setEnabled(model.data is not None)
         self.rival.setEnabled(model.run.method.can_carry_on and model.data is not None)
@@ -206,7 +209,7 @@ class MergeWorkspace(CuttingWorkspace):
 
     @on_change
     def _turn_to_selection(self, selection: tuple[int, ...]) -> None:
-        if selection:
+        if len(selection) == 2 or (selection and self.drawing):  # Inside follows one unit itself
             self.closer_tabs.setCurrentIndex(0)
 
     @on_change
