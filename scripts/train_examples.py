@@ -22,9 +22,8 @@ def small():
 def grow():
     data, settings = fl.load_for_growth("mfeat"), PRESETS["classroom"].settings
     # Every size up to a higher threshold is measured, so that the slider has points to read.
-    wider = fl.finish(fl.grow(data, replace(settings, search="step", threshold=0.7)))
-    run = fl.finish(fl.grow(data, replace(settings, search="step"), wider))
-    run = fl.finish(fl.grow(data, settings, run))
+    wider = fl.finish(fl.grow(data, replace(settings, threshold=0.7)))
+    run = fl.finish(fl.grow(data, settings, wider))
     return fl.finish(fl.standard_rival(run, data))
 
 

@@ -1,6 +1,7 @@
 import gc
 import re
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -182,3 +183,21 @@ def test_a_new_theme_keeps_compares_choices(app):
     app.settle()
     assert app["axis"].currentData() == "seconds"
     assert app["experiment"].currentData() == "growth"
+
+
+def test_the_classroom_layer_only_ever_grows_and_each_decision_is_told(app):
+    go(app, "grow")
+    assert app["preset_classroom"].isChecked()
+    app.model.settings = replace(app.model.settings, epochs=5, first_layer=200, threshold=0.85)
+    sizes, told = [], set()
+    for _ in range(400):
+        app.click("one_step")
+        app.until(lambda: not app.model.running)
+        app.window.refresh()
+        sizes += [bar.nodes for bar in app["diagram"].bars[2:3] if bar.state == "live"]
+        told.add(app["decision"].text())
+        if len(set(sizes)) == 3 or app.model.job is None:
+            break
+    assert sizes == sorted(sizes)
+    assert sorted(set(sizes)) == [100, 120, 140]
+    assert any(text.startswith("Layer 2: 100 nodes score") for text in told)

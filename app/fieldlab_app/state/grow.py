@@ -13,7 +13,7 @@ from fieldlab.core.arrays import Floats, Ints
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures import mosaic
 from fieldlab.growth.coefficient import Parts, most_redundant, project
-from fieldlab.growth.search import Reading, read_layers
+from fieldlab.growth.search import Reading, decisions, read_layers
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab.nn.network import Layer, Network
 from fieldlab.runs.growth_record import Growth, Rbm
@@ -87,6 +87,11 @@ class GrowModel(Document):
         super().__init__(data_cache, run)
         self._speed.want()
 
+    def adopt_settings(self) -> None:
+        """The run's centring was decided for its own data, and the next run may have other data."""
+        super().adopt_settings()
+        self.settings = replace(self.settings, centring="auto")
+
     def parts(self) -> list[BackgroundValue[Any]]:
         own: list[BackgroundValue[Any]] = [
             self.pictures,
@@ -111,6 +116,19 @@ class GrowModel(Document):
         """At the slider's threshold, from the points measured so far."""
         settings = replace(self.shown.settings, threshold=self.settings.threshold)
         return read_layers(settings, self.growth, self.shown.data.inputs if self.shown.data else 1)
+
+    @property
+    def decisions(self) -> list[str]:
+        """About the layer in training, or else the one on show."""
+        readings = self.readings
+        live = self.growth.live
+        settings = replace(self.shown.settings, threshold=self.settings.threshold)
+        depth = min(len(live.path) - 1 if live else self.index, len(readings) - 1)
+        # A layer that has only begun has nothing to tell yet, so the last word stands.
+        for reading in readings[depth::-1] if live else [readings[depth]]:
+            if told := decisions(settings, self.growth, reading):
+                return [f"Layer {len(reading.below) + 1}: {sentence}" for sentence in told]
+        return []
 
     def is_stale(self, reading: Reading) -> bool:
         """Whether a layer under this one has changed size since it was grown."""
@@ -150,7 +168,8 @@ class GrowModel(Document):
             return None
         sizes = [data.inputs, *(s.first_layer * 0.7**i for i in range(1 + len(s.starts))), s.code]
         weights = [a * b for a, b in pairwise(sizes)]
-        probes = [4 if s.search == "bracket" else max(size / s.step / 2, 1) for size in sizes[1:-1]]
+        jumps = {"scout": 2, "bracket": 4}
+        probes = [jumps.get(s.search, max(size / s.step / 2, 1)) for size in sizes[1:-1]]
         counts = [probes[0] if s.grow_first else 1, *probes[1:], 1]
         work = 5 * s.epochs * float(np.dot(weights, counts)) + 30 * s.finetune_epochs * sum(weights)
         batches = s.epochs * sum(counts) * len(data.train) / s.batch
@@ -219,7 +238,8 @@ class GrowModel(Document):
         self.build_on(run, lambda data: fieldlab.grow(data, settings, run))
 
     def begin(self, one_step: bool = False) -> None:
-        settings, self._moved_at = self.settings, None
+        settings = self.settings
+        self._moved_at = self.node = None
         self.start_fresh(lambda data: fieldlab.grow(data, settings), one_step)
 
     def rival(self) -> None:

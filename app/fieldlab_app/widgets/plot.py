@@ -218,6 +218,7 @@ class Plot(QWidget):
         top = 1.08 * max([1e-3, *(float(np.max(s.y)) for s in series if s.right)])
         if self.titles["right"]:  # drawn to the left axis's scale, with numbers of its own
             self._plot.getAxis("right").setRange(0, top)
+            self._plot.getAxis("right").setWidth(theme.px(42 if top > 0.05 else 54))
         for extra in self._extras:
             self._plot.removeItem(extra)
         self._extras = self._decorations(chart.marks, chart.shade)

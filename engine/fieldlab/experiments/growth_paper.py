@@ -51,7 +51,8 @@ TABLES: Mapping[str, Sequence[tuple[float, ...]]] = {
 
 
 def _settings(how: ReproduceSettings, seed: int) -> GrowSettings:
-    return replace(GrowSettings() if how.full else QUICK, seed=seed)
+    # The bracket measures both sides of each crossing in full, as Figure 4 does.
+    return replace(GrowSettings() if how.full else QUICK, search="bracket", seed=seed)
 
 
 def _table(data: str) -> Experiment:

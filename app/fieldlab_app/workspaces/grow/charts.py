@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from fieldlab.figures.charts import Series
+from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.curves import coefficient_chart
 from fieldlab.figures.palette import GREEN, ORANGE
 from fieldlab.growth.coefficient import ALPHA, Parts
 from fieldlab.growth.search import Reading
+from fieldlab.runs.growth_record import Growth
 from fieldlab_app.state.grow import GrowModel
 from fieldlab_app.widgets.basics import column, described, label, on_change
 from fieldlab_app.widgets.card import Card
@@ -37,10 +38,21 @@ class CoefficientCard(Card):
         else:
             size = f"≈ {reading.size}" if reading.outcome == "open" else str(reading.size)
             chart = replace(chart, marks=[(float(reading.size), size)])
+        if not old and model.shown.settings.search != "step":
+            chart = _with_jumps(chart, growth, reading)
         self.plot.show_chart(chart)
         self.plot.set_handle(threshold, None)
         note = ": stale, on old inputs" if stale else ": grey is nodes > inputs" * (limit > inputs)
         self.title.setText(f"Layer {depth + 1}{note}")
+
+
+def _with_jumps(chart: Chart, growth: Growth, reading: Reading) -> Chart:
+    """A search that jumps: its early looks, and where it goes next."""
+    early = growth.early_curve(reading.below)
+    looks = Series("early look", list(early), list(early.values()), GREEN, "dots")
+    marks = [(float(reading.next_size), "next try")] if reading.next_size else chart.marks
+    tried = replace(chart.series[0], name="tried; it jumps over the rest")
+    return replace(chart, series=[tried, looks, *chart.series[1:]], marks=marks)
 
 
 class NodeParts(QWidget):

@@ -65,6 +65,8 @@ class GrowWorkspace(DocumentWorkspace):
         self.estimate = label(look="muted")
 
         self.headline, self.caption = Headline(), Line("muted")
+        self.decision = described(label(wrap=True), "decision", "The last decision")
+        self.decision.setMinimumHeight(2 * self.decision.fontMetrics().height())
         self.diagram, self.grid = (
             Diagram(),
             described(
@@ -97,6 +99,7 @@ class GrowWorkspace(DocumentWorkspace):
             "growth",
             [(self.headline, 1)],
             self.diagram,
+            self.decision,
             row((self.caption, 1), ColourBar("−max", "+max")),
             (self.grid, 1),
             self.column_key,
@@ -156,6 +159,7 @@ class GrowWorkspace(DocumentWorkspace):
         growth = model.growth
         self._show_readings(
             growth.measurements,
+            growth.early,
             growth.chosen,
             growth.live and growth.live.path,
             run.settings,
@@ -187,6 +191,9 @@ class GrowWorkspace(DocumentWorkspace):
         self._bars = bars_of(self.model, readings)
         self._refresh_plots(readings)
         self._refresh_headline()
+        told = self.model.decisions
+        self.decision.setText(told[-1] if told else "")
+        set_tip(self.decision, "\n".join(told))
 
     @on_change
     def _show_outputs(self, data: Dataset | None, outputs: Floats | None) -> None:
