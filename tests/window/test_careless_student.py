@@ -1,6 +1,6 @@
 """Random things are done at every step of every lesson, and the lesson must still come true.
 
-FIELDLAB_LESSON_SEEDS=5 tries five seeds, and with them more actions, and Skip and Back too.
+FIELDLAB_LESSON_SEEDS=5 tries five seeds, with more actions, Skip, Back and a full growth.
 """
 
 import os
@@ -58,7 +58,11 @@ def assert_the_step_can_be_seen(app, step):
 def test_whatever_is_done_show_me_finishes_each_step(app, tmp_path, number, seed):
     lesson = bundled_lessons()[number - 1]
     luck = random.Random(100 * seed + number)
-    panel = pupil.start(app, lesson.path)
+    source = lesson.path.read_text(encoding="utf-8")
+    if not SEEDS:  # growing at full length takes as long as four other lessons
+        source = source.replace("preset_classroom = true", "preset_classroom = true, epochs = 20")
+    (tmp_path / "a.lesson").write_text(source, encoding="utf-8")
+    panel = pupil.start(app, tmp_path / "a.lesson")
     player = panel.player
     view = panel.view
     presenting_from = 0 if (number + seed) % 2 else luck.randrange(1, len(lesson.step))

@@ -104,14 +104,20 @@ class Bookmark:
         if "run" in changed:
             before = self.values["run"]
             after = later.values["run"]
-            if after.settings != later.values["settings"]:
-                changed |= _changed_fields(before.settings, after.settings)
+            # The form may have been put back since the run was made. A run fills in its "auto".
+            form = later.values["settings"]
+            unlike_form = _changed_fields(form, after.settings)
+            changed |= {
+                name
+                for name in unlike_form & _changed_fields(before.settings, after.settings)
+                if getattr(form, name, "") not in (None, "auto")
+            }
             if _origin(after.data) != _origin(before.data):
                 changed.add("choice")
-        for form, prefix in FORM_PREFIXES.items():
-            if form in changed:
-                changed.remove(form)
-                changed |= _changed_fields(self.values[form], later.values[form], prefix)
+        for name, prefix in FORM_PREFIXES.items():
+            if name in changed:
+                changed.remove(name)
+                changed |= _changed_fields(self.values[name], later.values[name], prefix)
         return changed
 
     def strays(self, later: "Bookmark", controls: Collection[str]) -> bool:
