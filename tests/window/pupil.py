@@ -13,7 +13,7 @@ def start(app, path):
 
 def wait_for_scene(app):
     panel = app.window.lesson_panel
-    app.until(lambda: panel.player.is_set and not panel.is_acting)
+    app.until(lambda: panel.player.is_set and not panel.is_acting, 300)
     app.window.refresh()
     app.idle()
 
@@ -40,7 +40,7 @@ def answer(app, choice=None, words="<i>my words</i>"):
 
 def finish(app):
     """Wait until the step is done."""
-    app.until(lambda: app.window.lesson_panel.player.done)
+    app.until(lambda: app.window.lesson_panel.player.done, 300)
     app.window.refresh()
     app.idle()
 

@@ -118,7 +118,8 @@ def test_inspecting_comparing_silencing_and_merging_by_hand(app):
     app.click(grid, grid.spot(60).center().toPoint(), Qt.KeyboardModifier.ShiftModifier)
     app.settle()
     b = app.model.layer.selection[1]
-    assert inspector.formula.text().endswith(f"= {np.corrcoef(weights[[a, b]])[0, 1]:.3f}")
+    formula = inspector.formula.text().replace("−", "-")
+    assert formula.endswith(f"= {np.corrcoef(weights[[a, b]])[0, 1]:.3f}")
     app.tab("view", 3)
     app.click("matrix", app["matrix"].cells(3, 150).center().toPoint())
     assert app.model.layer.selection == tuple(app.model.layer.order[[3, 150]])

@@ -97,6 +97,7 @@ CONTROLS = frozenset(
         *[
             "diagram",
             "trim",
+            "decision",
             "layer_1",
             "layer_2",
             "preset_classroom",
