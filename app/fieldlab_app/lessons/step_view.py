@@ -12,6 +12,13 @@ from fieldlab_app.lessons.player import Player
 from fieldlab_app.widgets.basics import box, button, column, described, label, quietly, row
 from fieldlab_app.widgets.card import Panel
 
+THIN_BAR = """
+    QScrollBar { width: 6px; border: none; }
+    QScrollBar::handle { background: palette(placeholder-text); border-radius: 3px; }
+    QScrollBar::add-line, QScrollBar::sub-line { height: 0; }
+    QScrollBar::add-page, QScrollBar::sub-page { background: none; }
+"""
+
 
 class StepView(QScrollArea):
     def __init__(
@@ -57,6 +64,7 @@ class StepView(QScrollArea):
         self.setWidget(box(column(self.text, *asking, *telling, None, spacing=9)))
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.verticalScrollBar().setStyleSheet(THIN_BAR)
         self.verticalScrollBar().rangeChanged.connect(self._follow_what_is_new)
 
     def _follow_what_is_new(self, _: int, end: int) -> None:
