@@ -13,7 +13,7 @@ from fieldlab_app.widgets.basics import box, button, column, described, label, q
 from fieldlab_app.widgets.card import Panel
 
 THIN_BAR = """
-    QScrollBar { width: 6px; border: none; }
+    QScrollBar { width: 10px; margin-left: 4px; border: none; }
     QScrollBar::handle { background: palette(placeholder-text); border-radius: 3px; }
     QScrollBar::add-line, QScrollBar::sub-line { height: 0; }
     QScrollBar::add-page, QScrollBar::sub-page { background: none; }
