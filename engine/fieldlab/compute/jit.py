@@ -5,12 +5,17 @@ Kernels that call each other share a file, because Numba's cache misses edits in
 
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+
+from fieldlab.core.files import try_writing_in
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,13 +44,15 @@ def kernel(*arguments: Any) -> Callable[[F], F]:
     signatures = list(itertools.product(*(a if isinstance(a, list) else [a] for a in arguments)))
 
     def compiled(function: F) -> F:
+        folder = _cache_folder(Path(function.__code__.co_filename))
+        if folder is None:  # compile on each start
+            return cast(F, numba.njit(signatures, **_OPTIONS)(function))
         with _lock:
             others_folder = numba.config.CACHE_DIR
-            ours = platformdirs.user_cache_path("fieldlab") / "kernels"
-            numba.config.CACHE_DIR = os.environ.get("NUMBA_CACHE_DIR", str(ours))
+            numba.config.CACHE_DIR = str(folder)
             try:
                 return cast(F, numba.njit(signatures, cache=True, **_OPTIONS)(function))
-            except (RuntimeError, OSError):  # nowhere to write: compile on each start
+            except (RuntimeError, OSError):  # a full disk, or a function with no source file
                 return cast(F, numba.njit(signatures, **_OPTIONS)(function))
             except Exception:  # a cache that was emptied or cut short raises many kinds
                 return cast(F, _compiled_afresh(function, signatures))
@@ -53,6 +60,25 @@ def kernel(*arguments: Any) -> Callable[[F], F]:
                 numba.config.CACHE_DIR = others_folder
 
     return compiled
+
+
+def _cache_folder(source: Path) -> Path | None:
+    """One that can be written. Left to find that out, Numba would use `tempfile`."""
+    ours = platformdirs.user_cache_path("fieldlab") / "kernels"
+    chosen = Path(os.environ.get("NUMBA_CACHE_DIR") or ours)
+    if getattr(sys, "frozen", False):
+        # Numba dates a bundle's kernels by the program, and on Windows there are two programs.
+        folders = [chosen / Path(sys.executable).name]
+    else:
+        folders = [chosen, source.parent / "__pycache__"]
+    for folder in folders:
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            # Numba writes in a folder within, which it names after the source's.
+            for place in (folder, *folder.glob(f"{source.parent.name}_*/")):
+                try_writing_in(place)
+            return folder
+    return None
 
 
 def _compiled_afresh(function: Any, signatures: list[Any]) -> Any:

@@ -68,12 +68,20 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
             partial.unlink()
 
 
+def try_writing_in(folder: Path) -> None:
+    """Raises OSError if no file can be made there.
+
+    Call this before a library uses `tempfile` in a folder. On Windows, `tempfile` takes a refusal
+    for a name that is taken, and tries other names for hours.
+    """
+    probe = folder / f".{uuid.uuid4().hex[:12]}.partial"
+    probe.touch(exist_ok=False)
+    probe.unlink()
+
+
 def require_writable(path: Path) -> None:
-    # Not tempfile, which on Windows tries other names for hours in a folder that is read-only.
-    probe = path.resolve().with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
-        probe.touch(exist_ok=False)
-        probe.unlink()
+        try_writing_in(path.resolve().parent)
     except OSError as error:
         raise FieldlabError(f"Cannot write {path}: {error.strerror}.") from error
 
