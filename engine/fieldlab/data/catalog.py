@@ -14,6 +14,7 @@ import platformdirs
 from fieldlab.core.arrays import Array
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import try_writing_in
 from fieldlab.core.npy import read_npz
 from fieldlab.data.readers import known, patches
 from fieldlab.data.readers.raw import Raw
@@ -149,6 +150,8 @@ def _download(entry: Entry, file: str) -> None:
         progress = _Progress(f"Downloading {entry.label}")
         downloader = pooch.HTTPDownloader(progressbar=progress, timeout=10, chunk_size=1 << 16)
         try:
+            download_folder().mkdir(parents=True, exist_ok=True)
+            try_writing_in(download_folder())
             pooch.retrieve(
                 address, entry.files[file], file, download_folder(), downloader=downloader
             )
