@@ -1,9 +1,5 @@
 """The command lines that repeat a run."""
 
-import os
-import shlex
-import subprocess
-
 import numpy as np
 
 from fieldlab.clustering.settings import MergeSettings
@@ -12,6 +8,7 @@ from fieldlab.core.settings import Settings, as_text
 from fieldlab.data.source import ReadOptions
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
+from fieldlab_app.cli.quoting import for_this_system
 
 RUN = "run.fieldlab"
 
@@ -50,8 +47,7 @@ def commands_for(run: AnyRun) -> str:
             )
     if run.rival and (run.growth or lines[-1][0] == "merge"):
         lines[0 if run.growth else -1].append("--rival")
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return " && ".join(join(["fieldlab", *line]) for line in lines)
+    return for_this_system([["fieldlab", *line] for line in lines])
 
 
 def _flags(settings: Settings, defaults: Settings) -> list[str]:
