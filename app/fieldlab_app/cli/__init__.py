@@ -10,6 +10,7 @@ import click
 from fieldlab.core.errors import explain
 from fieldlab_app.cli import files, learning
 from fieldlab_app.cli.console import stoppable
+from fieldlab_app.cli.quoting import VERBATIM
 
 
 class Commands(click.Group):
@@ -66,4 +67,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a legacy code page has no τ
             stream.reconfigure(errors="replace")
-    cli(prog_name="fieldlab")
+    # Given the words, Click leaves them alone. On Windows it would expand $, % and [ ] in them.
+    cli([word for word in sys.argv[1:] if word != VERBATIM], prog_name="fieldlab")
