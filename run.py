@@ -8,6 +8,7 @@ python3 run.py COMMAND    any `fieldlab` command; --help lists them
 
 import hashlib
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -31,17 +32,41 @@ def install(extra: str) -> None:
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == state:
         return
     print(f"Setting up {ENVIRONMENT}. This takes a minute or two, once.", file=sys.stderr)
+    make_paths_relative()  # or an earlier install may stop this Python from starting
     try:
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     except (OSError, subprocess.CalledProcessError, SystemExit):
         sys.exit(
             f"Cannot make {ENVIRONMENT}. On Debian or Ubuntu: sudo apt-get install python3-venv"
         )
-    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--editable", f".{extra}"]
-    if subprocess.run(pip, cwd=ROOT, stdout=sys.stderr).returncode:
+    # An older Mac needs an older wheel, rather than the newest source and a compiler.
+    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--prefer-binary"]
+    try:
+        done = subprocess.run([*pip, "--editable", f".{extra}"], cwd=ROOT, stdout=sys.stderr)
+    finally:
+        make_paths_relative()
+    if done.returncode:
         sys.exit("The libraries could not be installed. The first run needs a network.")
-    for done in (stamp, ENVIRONMENT / "installed"):
-        done.write_text(state)
+    for path in (stamp, ENVIRONMENT / "installed"):
+        path.write_text(state)
+
+
+def make_paths_relative() -> None:
+    """An editable install lists our folders in UTF-8, but Python reads that list in the system's
+    code page. On Windows it then misses a folder such as José, or does not start at all."""
+    for pattern in ("Lib/site-packages", "lib/python*/site-packages"):
+        for listing in ENVIRONMENT.glob(f"{pattern}/*fieldlab*.pth"):
+            folders = [listing.parent / line for line in listing.read_text("utf-8").splitlines()]
+            lines = [os.path.relpath(folder, listing.parent) for folder in folders]
+            listing.write_text("\n".join(lines), "utf-8")
+
+
+def wait_for(command: list[str]) -> int:
+    """On Windows Ctrl-C reaches every program in the console. Fieldlab saves before it ends, and
+    we must not end it sooner."""
+    for number in system.STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)  # not SIG_IGN, which a child may inherit
+    return subprocess.run(command).returncode
 
 
 def has_libraries(window: bool) -> bool:
@@ -74,7 +99,7 @@ def main(words: list[str]) -> int:
         os.chdir(ROOT)
     if os.name != "nt":
         os.execv(PYTHON, command)  # so that Ctrl-C reaches Fieldlab alone
-    return subprocess.run(command).returncode
+    return wait_for(command)
 
 
 if __name__ == "__main__":
