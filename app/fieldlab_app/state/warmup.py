@@ -14,6 +14,7 @@ MODULES = (
     "fieldlab.growth.secular",
     "fieldlab.figures.tsne",
 )
+IMPORT_FLAG = "--import"  # a bundle has no `python -c`, so it imports the modules named after this
 # The first picture gets both cores, unless the kernels are wanted sooner.
 SECONDS_FOR_THE_WINDOW = 0.8
 
@@ -42,9 +43,15 @@ def stop() -> None:
         _thread.join()
 
 
+def _compiler_command() -> list[str]:
+    if getattr(sys, "frozen", False):
+        return [sys.executable, IMPORT_FLAG, *MODULES]
+    return [sys.executable, "-P", "-c", f"import {', '.join(MODULES)}"]
+
+
 def _warm() -> None:
     _wanted.wait(SECONDS_FOR_THE_WINDOW)
-    command = [sys.executable, "-P", "-c", f"import {', '.join(MODULES)}"]
+    command = _compiler_command()
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as compiler:
