@@ -12,7 +12,10 @@ import fieldlab as fl
 
 ROOT = Path(__file__).parents[2]
 # Runs a command as run.py does on Windows.
-WAITER = f"import runpy, sys; sys.exit(runpy.run_path({str(ROOT / 'run.py')!a})['wait_for'](sys.argv[1:]))"
+WAITER = f"""
+import runpy, sys
+sys.exit(runpy.run_path({str(ROOT / "run.py")!a})["wait_for"](sys.argv[1:]))
+"""
 # Starts a command, and presses Ctrl-C for it and its children once it trains.
 TERMINAL = """
 import ctypes, os, signal, subprocess, sys
