@@ -1,5 +1,5 @@
 from .autoencoders.settings import TrainSettings as TrainSettings
-from .autoencoders.training import carry_on as carry_on, rival as rival, train as train
+from .autoencoders.training import carry_on as carry_on, train as train
 from .classifiers.settings import ClassifySettings as ClassifySettings
 from .classifiers.stacking import classify as classify
 from .clustering.dendrogram import Cut as Cut
@@ -20,18 +20,20 @@ from .estimators import (
 from .exchange.applying import Answers as Answers, apply as apply
 from .exchange.export import export as export
 from .exchange.importing import import_weights as import_weights
+from .exchange.run_figures import export_figure as export_figure
 from .exchange.settings import ImportSettings as ImportSettings
 from .experiments.reproduce import reproduce as reproduce
 from .experiments.settings import ReproduceSettings as ReproduceSettings
+from .figures.settings import FigureSettings as FigureSettings
 from .growth.grow import grow as grow, standard_rival as standard_rival
 from .growth.settings import GrowSettings as GrowSettings
 from .merging.algorithms import (
     auto_merge as auto_merge,
-    merge as merge,
     merge_by_hand as merge_by_hand,
     offline_feature_extraction as offline_feature_extraction,
 )
-from .methods import open_run as open_run
+from .merging.rival import rival as rival
+from .methods import merge as merge, merge_to as merge_to, open_run as open_run
 from .nn.network import Layer as Layer, Network as Network
 from .runs.file import save_run as save_run
 from .runs.reload import with_data as with_data

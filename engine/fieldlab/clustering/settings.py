@@ -7,6 +7,38 @@ from fieldlab.core.settings import MOST_ITERATIONS, Settings, setting
 
 
 @dataclass(frozen=True)
+class Budget(Settings):
+    """The window's form of `fieldlab merge --within` and `--flops`."""
+
+    goal: str = setting(
+        "within",
+        "Goal",
+        "The smallest network within a loss, or the best one for a share of the multiply-adds.",
+        choices={"within": "Within a loss", "flops": "Share of work"},
+    )
+    within: float = setting(
+        5.0,
+        "Within %",
+        "How much the error may rise; for a classifier, the points of accuracy that may be lost.",
+        high=1000,
+        only_with=("goal", ("within",)),
+    )
+    flops: float = setting(
+        0.7,
+        "Share",
+        "Of the multiply-adds, at most.",
+        low=0.001,
+        high=1,
+        only_with=("goal", ("flops",)),
+    )
+
+    @property
+    def limits(self) -> tuple[float | None, float | None]:
+        """The `flops` and `within` of `merge_to`."""
+        return (None, self.within) if self.goal == "within" else (self.flops, None)
+
+
+@dataclass(frozen=True)
 class MergeSettings(Settings):
     """The flags of `fieldlab merge`, with underscores. `specs()` describes each."""
 
@@ -62,4 +94,18 @@ class MergeSettings(Settings):
         "Algorithm 2 stops when a step lowers the error by less than this share.",
         high=1,
         advanced=True,
+    )
+    objective: str = setting(
+        "members",
+        "Retrain as",
+        "Members: a merged unit pays the penalties that its members paid, so that retraining "
+        "keeps what the preview showed. Paper: it pays as one unit, as Algorithm 1 is printed.",
+        choices={"members": "Members", "paper": "Paper"},
+    )
+    rule: str = setting(
+        "auto",
+        "Survivors",
+        "For an ONNX model. Centroids are the paper's. Chosen keeps the filters that the others "
+        "explain worst, loses less, and is the default where there is data.",
+        choices={"auto": "Best", "chosen": "Chosen", "centroids": "Centroids"},
     )

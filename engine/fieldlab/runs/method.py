@@ -24,6 +24,7 @@ class Method:
     knows_activations = True
     retraining = 0  # iterations after a merge, unless the user says; 0 if it cannot retrain
     can_carry_on = False  # whether it can train further, and be rivalled from scratch
+    dead_remedy = "Merging removes them at no cost."
     file = ""  # that it was imported from
 
     def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
@@ -53,6 +54,10 @@ class Method:
     def facts(self) -> dict[str, Any]:
         """Settings that a lesson may quote."""
         return {}
+
+    def explains_little(self, run: "AnyRun") -> bool:
+        """Whether to suggest more faithful settings."""
+        return False
 
     def remarks(self, run: "AnyRun") -> list[str]:
         """What a user should know of an unusual result."""

@@ -32,6 +32,7 @@ class Scores:
     sparsity: float
     dead_units: int
     distance_correlation: float | None = None
+    variance_explained: float | None = None  # an autoencoder's, on up to 1,000 test samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,9 @@ class Stage:
     merged: tuple[Merged, ...] = ()
     merging: MergeSettings | None = None
     scanned: bool = False  # whether Algorithm 2 chose τ
+    members: Ints | None = None  # for how many of the original units each one pays
+    reverted: bool = False  # whether its retraining raised the error, and was taken back
+    within: float | None = None  # the rise of the error that was allowed in choosing τ
     inherited: int = 0  # iterations that its starting network had in that scan
     layer: int | None = None  # the one layer of a stack that this stage trains
     changed_from: dict[str, float | None] | None = None  # settings as they were before this stage
