@@ -75,9 +75,17 @@ def has_libraries(window: bool) -> bool:
         return True
     print(system.advice(missing), file=sys.stderr)
     command = system.install_command(missing)
-    if command and sys.stdin.isatty() and input("Run that now? [y/N] ").lower().startswith("y"):
+    if command and agrees("Run that now?"):
         return subprocess.run(command, shell=True).returncode == 0
     return False
+
+
+def agrees(question: str) -> bool:
+    try:
+        return sys.stdin.isatty() and input(f"{question} [y/N] ").lower().startswith("y")
+    except (EOFError, KeyboardInterrupt):
+        print()
+        return False
 
 
 def main(words: list[str]) -> int:

@@ -74,3 +74,17 @@ def test_ctrl_c_leaves_fieldlab_the_time_to_save(tmp_path):
     figures = json.loads(result.stdout)
     saved = fl.open_run(tmp_path / "a.fieldlab")
     assert saved.stages[0].scores.test_error == figures["test_error"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no pseudo-terminal, and needs no offer")
+@pytest.mark.parametrize(("typed", "installs"), [("y\n", True), ("\n", False), ("\x04", False)])
+def test_the_offer_to_install_libraries(script, tmp_path, monkeypatch, typed, installs):
+    installed = tmp_path / "installed"
+    monkeypatch.setattr(script.system, "missing_libraries", lambda window: ["libEGL.so.1"])
+    monkeypatch.setattr(script.system, "install_command", lambda _: f"touch '{installed}'")
+    keyboard, terminal = os.openpty()
+    with os.fdopen(keyboard, "wb", 0) as keys, os.fdopen(terminal) as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        keys.write(typed.encode())
+        assert script.has_libraries(window=True) == installs
+    assert installed.exists() == installs
