@@ -40,8 +40,6 @@ PROGRAM = {"darwin": "Contents/MacOS/fieldlab", "win32": "fieldlab.com"}.get(
 WINDOWED = "fieldlab.exe" if sys.platform == "win32" else PROGRAM
 ROOT = Path(__file__).resolve().parents[1]
 LEFT_OUT = ("distributed", "fieldlab.estimators", "sklearn")
-# These are loaded by name, so no import statement shows them.
-BACKENDS = ("matplotlib.backends.backend_pdf", "matplotlib.backends.backend_svg")
 NOBODY = 65534
 PATIENCE_SECONDS = 300
 # Only its second step keeps 37 filters, so a run of that size shows that the lesson was played.
@@ -166,14 +164,16 @@ def check_commands(student: Student) -> None:
     assert compiled
     assert compiled.items() <= student.kernels().items(), "the kernels were compiled again"
 
-    for ending in ("onnx", "png", "svg", "gif", "safetensors"):
+    for ending in ("onnx", "png", "pdf", "svg", "gif", "safetensors"):
         student.ask(f"export b.fieldlab b.{ending}")
     network = onnxruntime.InferenceSession((home / "b.onnx").read_bytes())
     assert network.get_inputs()
     with Image.open(home / "b.png") as picture:
         assert np.ptp(np.asarray(picture.convert("L"))) > 100
-    assert student.ask("import b.onnx --data mnist --samples 500 -o c.fieldlab")["layers"]
-    student.ask("merge c.fieldlab --keep 20 -o c.fieldlab")
+    assert (home / "b.pdf").read_bytes().startswith(b"%PDF")
+    shutil.copy(ROOT / "assets/fieldlab_assets/examples/cnn.onnx", home)
+    student.ask("import cnn.onnx --data fashion --samples 400 -o c.fieldlab")
+    assert student.ask("merge c.fieldlab --flops 0.7 -o c.fieldlab")["accuracy"] > 0.7
 
     for name in write_data(home):
         assert student.ask(f"data {name}")["samples"] == 40
@@ -191,7 +191,7 @@ def check_commands(student: Student) -> None:
 
 def check_imports(student: Student) -> None:
     """Many are inside functions, where a missing one would go unnoticed until it was needed."""
-    names = set(BACKENDS)
+    names = set[str]()
     for path in [*ROOT.glob("engine/**/*.py"), *ROOT.glob("app/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):

@@ -49,6 +49,8 @@ UNUSED_FILES = re.compile(
     """,
     re.VERBOSE,
 )
+# Linux's libraries that are never loaded by name.
+ONLY_LINKED = re.compile(r"(imagecodecs\.libs/|PySide6/Qt/lib/)?lib(?!python)[^/]*\.so[.\d]*")
 
 
 def our_modules():
@@ -74,22 +76,34 @@ def unused_codecs():
     return [name for name in compiled if name.removeprefix("imagecodecs._") not in CODECS]
 
 
-def without_orphans(binaries):
-    """Drops the shared libraries that only the files left out had needed."""
-    is_library = re.compile(r"(imagecodecs\.libs/|PySide6/Qt/lib/)?lib(?!python)[^/]*\.so[.\d]*")
-    libraries = {
-        Path(entry[0]).name: entry for entry in binaries if is_library.fullmatch(entry[0])
-    }
-    kept = [entry for entry in binaries if not is_library.fullmatch(entry[0])]
+def is_unused(name):
+    return bool(UNUSED_FILES.search(Path(name).as_posix()))
+
+
+def needed(binaries):
+    """Drops the unused ones, and the libraries that only they link to, but none that is linked."""
+    kept = []
+    spare = {}
+    for entry in binaries:
+        if is_unused(entry[0]) or ONLY_LINKED.fullmatch(entry[0]):
+            spare[Path(entry[0]).name.lower()] = entry
+        else:
+            kept.append(entry)
     for _, source, _ in kept:  # which grows as we go
         for name, _ in get_imports(source):
-            if needed := libraries.pop(Path(name).name, None):
-                kept.append(needed)
+            if library := spare.pop(Path(name).name.lower(), None):
+                kept.append(library)
     return kept
 
 
-def is_used(entry):
-    return not UNUSED_FILES.search(Path(entry[0]).as_posix())
+def without_dead_links(entries):
+    """PyInstaller links to each library from the top folder."""
+    names = {name for name, _, _ in entries}
+    return [
+        (name, source, kind)
+        for name, source, kind in entries
+        if kind != "SYMLINK" or "/" in name or source in names
+    ]
 
 
 modules = dict(our_modules())
@@ -105,13 +119,8 @@ analysis = Analysis(
         name: "pyz+py" for name, path in modules.items() if "@kernel" in path.read_text("utf-8")
     },
 )
-binaries = list(filter(is_used, analysis.binaries))
-if sys.platform == "linux":
-    binaries = without_orphans(binaries)
-datas = list(filter(is_used, analysis.datas))
-targets = {name for name, _, _ in binaries + datas}
-if sys.platform == "linux":
-    datas = [entry for entry in datas if entry[2] != "SYMLINK" or entry[1] in targets]
+datas = [entry for entry in analysis.datas if not is_unused(entry[0])]
+files = without_dead_links(needed(analysis.binaries) + datas)
 code = PYZ(analysis.pure)
 
 
@@ -123,7 +132,7 @@ def program(name, console):
 programs = [program("fieldlab", console=sys.platform == "linux")]
 if sys.platform == "win32":  # where a program has either a console or none
     programs.append(program("console", console=True))
-folder = COLLECT(*programs, binaries, datas, name="Fieldlab")
+folder = COLLECT(*programs, files, name="Fieldlab")
 if sys.platform == "darwin":
     BUNDLE(
         folder,
