@@ -4,11 +4,16 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
+import fieldlab as fl
 from fieldlab_app.cli.quoting import VERBATIM, for_posix, for_windows
+from fieldlab_app.cli.replay import commands_for
 
 AWKWARD = [
     r"C:\R&D\a.csv",
@@ -55,7 +60,7 @@ def test_a_posix_shell_reads_the_words_back():
 def echo(tmp_path, monkeypatch):
     """Commands that each note the word that they were given, and a way to read the notes."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)  # noqa: PTH120
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     (tmp_path / "note.py").write_text(
         "import json, sys\nwith open('notes', 'a') as f: print(json.dumps(sys.argv[1:]), file=f)"
     )
@@ -99,3 +104,16 @@ def test_fieldlab_ignores_the_marker_and_expands_nothing(tmp_path):
     (tmp_path / name).write_text("a,b\n" + "".join(f"{n},{n * n}.5\n" for n in range(30)))
     command = [sys.executable, "-m", "fieldlab_app", VERBATIM, "data", name, "--json"]
     assert json.loads(subprocess.check_output(command, cwd=tmp_path))["samples"] == 30
+
+
+def test_copied_commands_repeat_a_run_in_this_systems_shell(tmp_path, monkeypatch, random):
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    path = tmp_path / "José's R&D $HOME %PATH%.npy"
+    np.save(path, random.random((40, 6)))
+    data = fl.load_data(path)
+    run = fl.finish(fl.train(data, fl.TrainSettings(hidden=5, iterations=3)))
+    run = fl.finish(fl.merge(run, data, fl.Cut(keep=3)))
+    for line in commands_for(run).split("\n"):
+        subprocess.run(line, shell=True, cwd=tmp_path, check=True)
+    repeated = fl.open_run(tmp_path / "run.fieldlab")
+    assert np.array_equal(repeated.network.vector(), run.network.vector())
