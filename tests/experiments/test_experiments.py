@@ -1,4 +1,5 @@
 import csv
+import ctypes
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from fieldlab.experiments.rows import Spread, summarise
 from fieldlab.experiments.trials import MergeTrial
 
 WAYS = ("clustering", "random", "smallest norm", "from scratch")
+UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 
 
 def trials(count, hidden=40):
@@ -59,6 +61,7 @@ def test_a_stopped_sweep_resumes_without_repeating_a_trial(tmp_path):
     }
 
 
+@pytest.mark.skipif(UNDER_WINE, reason="Dask waits for ever for a clock as coarse as Windows' own")
 def test_a_cluster_that_loses_a_worker_gives_the_same_rows():
     from distributed import LocalCluster
 
