@@ -87,7 +87,9 @@ def view_of(
 ) -> LayerView:
     """With a `passage`, the layer's feature maps for it."""
     layer = graph.structure.layers[index]
-    group = FilterGroup(layer.filters).worked_out() if layer.units <= MOST_CHANNELS else None
+    shrinking = graph.structure.groups.get(layer.name)
+    filters = shrinking.filters if shrinking else FilterGroup(layer.filters)
+    group = filters.worked_out() if layer.units <= MOST_CHANNELS else None
     crops = None
     if found and found.crops and layer.name in found.crops:
         seen = picture_shape(graph) or (1, 1)
@@ -101,7 +103,7 @@ def view_of(
         tiles = model_pictures.in_fours(crops)
         caption = "the four crops that excite each filter most"
     else:
-        rows, shape = model_pictures.kernels(layer, run.shape if index == 0 else ())
+        rows, shape = model_pictures.kernels(graph, index, run.data)
         tiles = mosaic.filter_tiles(rows, shape, colour_map)
         pictures = Pictures(rows, tiles, shape, colour_map)
         return LayerView(group, pictures, "each filter's weights", crops)
