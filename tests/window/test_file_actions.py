@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import subprocess
 import sys
 import threading
@@ -71,7 +72,8 @@ def test_opening_asks_first_and_a_damaged_file_changes_nothing(small, tmp_path, 
     (tmp_path / "bad.fieldlab").write_bytes(b"PK nonsense")
     drop(app, tmp_path / "bad.fieldlab")
     assert "bad.fieldlab is damaged" in app.window.notice.text.text()
-    fl.save_run(trained, good := tmp_path / "<b>good.fieldlab")
+    markup = "&amp;" if os.name == "nt" else "<b>"  # Windows allows no < in a name
+    fl.save_run(trained, good := tmp_path / f"{markup}good.fieldlab")
     drop(app, good)
     app.answer("Discard")  # the undone run is still only in memory
     app.settle()
