@@ -58,6 +58,8 @@ jobs:
           python-version: ${{ matrix.python }}
       - if: runner.os == 'Linux'
         run: .ci/system-packages
+      - if: runner.os == 'Windows' # off screen, Qt finds no fonts by itself
+        run: echo 'QT_QPA_FONTDIR=C:/Windows/Fonts' >>"$GITHUB_ENV"
       - run: python run.py test
 
   lowest:
