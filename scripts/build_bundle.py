@@ -11,6 +11,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from importlib.metadata import version
@@ -73,8 +74,12 @@ def pack(bundle: Path) -> Path:
     if SYSTEM == "macos":  # Python's zip would lose the links that the signature covers
         subprocess.run(["ditto", "-c", "-k", "--keepParent", bundle, f"{stem}.zip"], check=True)
         return Path(f"{stem}.zip")
-    kind = "zip" if SYSTEM == "windows" else "gztar"
-    return Path(shutil.make_archive(str(stem), kind, bundle.parent, bundle.name))
+    if SYSTEM == "windows":
+        return Path(shutil.make_archive(str(stem), "zip", bundle.parent, bundle.name))
+    # Python's default level takes several times as long, to save almost nothing.
+    with tarfile.open(f"{stem}.tar.gz", "w:gz", compresslevel=4) as archive:
+        archive.add(bundle, bundle.name)
+    return Path(f"{stem}.tar.gz")
 
 
 def megabytes(place: Path) -> int:
