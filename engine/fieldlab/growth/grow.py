@@ -2,13 +2,14 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from fieldlab.core.control import stopwatch
 from fieldlab.data.dataset import Dataset
 from fieldlab.growth.coefficient import redundancy
 from fieldlab.growth.finetuning import HISTORY, fit_autoencoder
-from fieldlab.growth.rbm import train_rbm
-from fieldlab.growth.search import Reading, read_layer
+from fieldlab.growth.rbm import needs_centring, train_rbm
+from fieldlab.growth.search import Reading, early_epoch, read_layer
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.nn.network import Network, forward_all
 from fieldlab.runs.growth_record import Growth, Measurement, Path, Rbm
@@ -19,6 +20,8 @@ from fieldlab.runs.trainer import require_training_memory
 GrowthRun = Run[GrowSettings]
 # Spare RBMs are dropped past this, the oldest first.
 MOST_SPARE_BYTES = 60e6
+# CD-1 goes up, down and up again, and its gradient has two halves.
+PRODUCTS_IN_UPDATE = 5
 
 
 def grow(
@@ -29,9 +32,9 @@ def grow(
     Yields the run after each epoch; `run.growth.chosen` has the sizes settled so far. With
     `earlier`, a run that had another threshold or search, only what is missing is trained.
     """
-    settings = settings or GrowSettings()
-    grower = Grower(data, settings, earlier)
-    optimize = optimize_layer if settings.search == "step" else bracket_layer
+    grower = Grower(data, settings or GrowSettings(), earlier)
+    settings = grower.settings
+    optimize = optimize_layer if settings.search == "step" else jump_to_crossing
     for _ in range(1 + len(settings.starts)):
         size = yield from optimize(grower, settings)
         yield from grower.settle(size)  # its activations are the next layer's inputs
@@ -50,11 +53,16 @@ def optimize_layer(grower: "Grower", settings: GrowSettings) -> Generator[Growth
     return size
 
 
-def bracket_layer(grower: "Grower", settings: GrowSettings) -> Generator[GrowthRun, None, int]:
-    """The same crossing, found from a few sizes on either side of it."""
-    while size := grower.reading().next_size:
-        yield from grower.coefficient_at(size)
-    return grower.reading().size
+def jump_to_crossing(grower: "Grower", settings: GrowSettings) -> Generator[GrowthRun, None, int]:
+    """The same crossing, found from the few sizes that the scout or the bracket asks for."""
+    while True:
+        layer = grower.reading()
+        if layer.next_size is None:
+            return layer.size
+        if layer.next_is_early:
+            yield from grower.judge_early(layer.next_size)
+        else:
+            yield from grower.coefficient_at(layer.next_size)
 
 
 def standard_sizes(settings: GrowSettings) -> Path:
@@ -71,8 +79,27 @@ def standard_rival(run: GrowthRun, data: Dataset) -> Iterator[GrowthRun]:
 
 
 def shares_measurements(run: GrowthRun, data: Dataset, settings: GrowSettings) -> bool:
-    same = replace(run.settings, threshold=settings.threshold, search=settings.search) == settings
-    return same and run.data is not None and run.data.fingerprint == data.source.fingerprint
+    """Whether the run's RBMs are the ones that these settings would train."""
+    if run.data is None or run.data.fingerprint != data.source.fingerprint:
+        return False
+    if settings.centring not in ("auto", _centring_of(run)):
+        return False
+    free = {name: getattr(settings, name) for name in ("threshold", "search", "centring")}
+    return replace(run.settings, **free) == settings
+
+
+def suited(settings: GrowSettings, data: Dataset, earlier: GrowthRun | None) -> GrowSettings:
+    """With the centring decided. It is guessed once: a run that is carried on keeps its own."""
+    if settings.centring != "auto":
+        return settings
+    if earlier:
+        return replace(settings, centring=_centring_of(earlier))
+    return replace(settings, centring="on" if needs_centring(data.train.rows) else "off")
+
+
+def _centring_of(run: GrowthRun) -> str:
+    """A run whose settings still say "auto" was saved before there was any centring."""
+    return "on" if run.settings.centring == "on" else "off"
 
 
 class Grower:
@@ -82,32 +109,46 @@ class Grower:
         widest = max(settings.first_layer, settings.code)
         parameters = 2 * widest * (data.inputs + widest * len(settings.starts))
         require_training_memory(data.train, parameters, 2 * widest, HISTORY)
-        self._data, self._settings, self._clock = data, settings, stopwatch()
+        self._data, self._clock = data, stopwatch()
         self._earlier = (
             earlier if earlier and shares_measurements(earlier, data, settings) else None
         )
+        self.settings = suited(settings, data, self._earlier)
         known = self._earlier.growth if self._earlier else None
         self.growth = replace(known or Growth(), chosen=(), live=None)
         self._seconds_before = self.growth.seconds
         self._inputs = data.train.rows
         self._stack: list[Rbm] = []
+        # The epochs still to come of the RBM that was last judged early.
+        self._paused: dict[Path, Iterator[Rbm]] = {}
 
     def reading(self) -> Reading:
         """What is known so far of the layer that is growing."""
-        return read_layer(self._settings, self.growth, self.growth.chosen, self._data.inputs)
+        return read_layer(self.settings, self.growth, self.growth.chosen, self._data.inputs)
 
     def coefficient_at(self, size: int) -> Generator[GrowthRun, None, float]:
         """Train the growing layer at this size, and score its most redundant nodes."""
         if size in (known := self.growth.curve(self.growth.chosen)):
             return known[size]
         rbm = yield from self._rbm(size)
-        value, selected = redundancy(rbm.up.weight, self._settings.step)
+        value, selected = redundancy(rbm.up.weight, self.settings.step)
         marked = replace(rbm, redundant=selected)
         rbms = tuple(marked if other is rbm else other for other in self.growth.rbms)
         measurements = (*self.growth.measurements, Measurement(rbm.path, value))
         self.growth = replace(self.growth, measurements=measurements, rbms=rbms, live=marked)
         yield self._snapshot(f"Layer {len(rbm.path)}: {size} nodes score {value:.3f}", rbm.epoch)
         return value
+
+    def judge_early(self, size: int) -> Iterator[GrowthRun]:
+        """Score the growing layer at this size after only the first of its epochs."""
+        path = (*self.growth.chosen, size)
+        epochs = train_rbm(self._inputs, path, self.settings)
+        self._paused = {path: epochs}
+        rbm = yield from self._watch(islice(epochs, early_epoch(self.settings)))
+        value, selected = redundancy(rbm.up.weight, self.settings.step)
+        early = (*self.growth.early, Measurement(path, value))
+        self.growth = replace(self.growth, early=early, live=replace(rbm, redundant=selected))
+        yield self._snapshot(f"Layer {len(path)}: {size} nodes score {value:.3f} so far", rbm.epoch)
 
     def settle(self, size: int, linear: bool = False) -> Iterator[GrowthRun]:
         rbm = yield from self._rbm(size, linear)
@@ -122,26 +163,25 @@ class Grower:
         yield from self.finish()
 
     def finish(self) -> Iterator[GrowthRun]:
-        yield from self.settle(self._settings.code, linear=True)
+        yield from self.settle(self.settings.code, linear=True)
         self.growth = replace(self.growth, live=None)
         run, earlier = self._snapshot("", 0), self._earlier
         if earlier and earlier.growth and earlier.stages and earlier.stages[0].scores:
             if earlier.growth.chosen == self.growth.chosen:
-                yield replace(earlier, settings=self._settings, growth=self.growth, activity="")
+                yield replace(earlier, settings=self.settings, growth=self.growth, activity="")
                 return
             run = replace(run, rival=earlier.rival)
-        start = Stage("finetune", unroll(self._stack), self._settings.finetune_epochs)
-        for stage in fit_autoencoder(start, self._data, self._settings.seed):
+        start = Stage("finetune", unroll(self._stack), self.settings.finetune_epochs)
+        for stage in fit_autoencoder(start, self._data, self.settings.seed):
             yield run.working_on(stage, "Fine-tuning")
 
     def _rbm(self, size: int, linear: bool = False) -> Generator[GrowthRun, None, Rbm]:
         path = (*self.growth.chosen, size)
         if known := self.growth.rbm(path, linear):
             return known
-        for rbm in train_rbm(self._inputs, path, self._settings, linear):
-            self.growth = replace(self.growth, live=rbm)
-            name = "Code layer" if linear else f"Layer {len(path)}"
-            yield self._snapshot(f"{name}: {size} nodes", rbm.epoch)
+        epochs = self._paused.get(path) or train_rbm(self._inputs, path, self.settings, linear)
+        self._paused = {}
+        rbm = yield from self._watch(epochs)
         rbms = [*self.growth.rbms, rbm]
         spares = [other for other in rbms[:-1] if other not in self._stack]
         while sum(spare.up.weight.nbytes for spare in spares) > MOST_SPARE_BYTES:
@@ -149,11 +189,21 @@ class Grower:
         self.growth = replace(self.growth, rbms=tuple(rbms))
         return rbm
 
+    def _watch(self, epochs: Iterator[Rbm]) -> Generator[GrowthRun, None, Rbm]:
+        """The run after each of an RBM's epochs. Gives the RBM after the last."""
+        for rbm in epochs:
+            work = PRODUCTS_IN_UPDATE * rbm.nodes.size * len(self._inputs)
+            total = self.growth.multiply_adds + work
+            self.growth = replace(self.growth, live=rbm, multiply_adds=total)
+            name = "Code layer" if rbm.up.activation == "linear" else f"Layer {len(rbm.path)}"
+            yield self._snapshot(f"{name}: {rbm.up.units} nodes", rbm.epoch)
+        return rbm
+
     def _snapshot(self, activity: str, epoch: int) -> GrowthRun:
         self.growth = replace(self.growth, seconds=self._seconds_before + self._clock())
-        progress = (epoch, self._settings.epochs)
+        progress = (epoch, self.settings.epochs)
         return Run(
-            self._settings,
+            self.settings,
             self._data.source,
             growth=self.growth,
             activity=activity,
