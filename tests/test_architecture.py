@@ -134,5 +134,5 @@ def test_a_new_penalty_and_a_new_measure_each_take_one_file(tmp_path):
         (copy / name).write_text(text, "utf-8")
     code = USE_THE_ADDITIONS  # run beside the copy, which Python then finds first
     pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "PYTHONUTF8": "1"}
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
