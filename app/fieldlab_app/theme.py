@@ -127,6 +127,13 @@ def apply_theme(app: QApplication) -> None:
         QSplitter::handle {{ background: transparent; }}
         QSplitter::handle:hover {{ background: {t.line}; }}
         QScrollArea, QScrollArea > QWidget > QWidget {{ background: transparent; border: none; }}
+        QScrollBar {{ background: transparent; border: none; }}
+        QScrollBar:vertical {{ width: 9px; }}
+        QScrollBar:horizontal {{ height: 9px; }}
+        QScrollBar::handle {{ background: {t.line}; border-radius: 4px; min-height: 24px;
+            min-width: 9px; }}
+        QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+        QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
         QProgressBar {{ background: {t.line}; border: none; border-radius: 3px; max-height: 6px; }}
         QProgressBar::chunk {{ background: {t.accent}; border-radius: 3px; }}
         QTableWidget {{ background: {t.card}; border: none; }}

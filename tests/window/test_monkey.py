@@ -10,7 +10,7 @@ def test_2000_random_actions(app):
     for number in range(2000):
         if number % 125 == 0 and not app.dialog():
             app.window.lesson_panel.leave()
-            app.window.show_workspace(WORKSPACES[number // 125 % 4])
+            app.window.show_workspace(WORKSPACES[number // 125 % len(WORKSPACES)])
         monkey.act(app, luck)
         while_training += app.model.running
         visited.add(app.window.session.current)
