@@ -31,3 +31,4 @@ class Experiment:
     against: Callable[[Key], Key | None] = lambda _: None
     plots: tuple[Plot, ...] = ()
     remark: str = ""
+    question: str = ""  # what it asks, in plain words

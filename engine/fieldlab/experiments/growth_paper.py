@@ -17,6 +17,11 @@ QUICK = GrowSettings(
     epochs=20, first_layer=200, starts=(40, 10), step=10, code=10, finetune_epochs=5
 )
 
+QUESTIONS = {
+    "test error": "Does the error fall as a layer grows, on {}?",
+    "distance correlation": "Does a larger layer keep distances better, on {}?",
+}
+
 # Layer 2, layer 3, training error, test error: at each threshold, then for the standard network.
 TABLES: Mapping[str, Sequence[tuple[float, ...]]] = {
     "mnist": ((), (), (), CHOSEN["mnist"], (), (), (500, 250)),
@@ -73,6 +78,7 @@ def _table(data: str) -> Experiment:
         paper=paper,
         against=lambda key: None if key == ("standard",) else ("standard",),
         remark="This table is missing from our copy of the paper." if data == "mnist" else "",
+        question=f"Which sizes does each threshold grow on {CATALOG[data].label}?",
     )
 
 
@@ -95,6 +101,7 @@ def _sizes(data: str, measure: str) -> Experiment:
         (measure,),
         plots=(Plot("nodes", measure, (), "varied"),),
         remark=remark,
+        question=QUESTIONS[measure].format(CATALOG[data].label),
     )
 
 
@@ -113,6 +120,7 @@ EXPERIMENTS = {
         ("data", "epochs", "nodes"),
         ("coefficient",),
         plots=(Plot("nodes", "coefficient", ("epochs",), "data"),),
+        question="Does redundancy level off as a layer grows?",
     ),
     **{f"growth-figure-{n}": _sizes(data, "test error") for n, data in enumerate(DATA, 6)},
     **{

@@ -10,10 +10,12 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.data.source import ReadOptions
 from fieldlab.experiments.experiment import Experiment, Key, Plot
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.experiments.trials import ClassifyTrial, MapTrial, MergeTrial, Trial
+from fieldlab.experiments.trials import PAPER_SIZE, ClassifyTrial, MapTrial, MergeTrial, Trial
 
 THREE_MODELS = ("sae", "ncae", "l1l2-ncae")
 TAUS = {"sae": 0.7, "ncae": 0.35, "l1l2-ncae": 0.5}
+# At the paper's τ our L1/L2-NCAE has no duplicates, so it is also cut to the paper's number.
+L1L2_FILTERS = 172
 BOTH_WAYS = ("clustering", "from scratch")
 QUICK_SAMPLES = 2000
 NORB_REMARK = (
@@ -76,9 +78,10 @@ def _against_tau(title: str, data: str, hidden: int, *plots: Plot, **rest: Any) 
 
 def _maps(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
     settings = TrainSettings(seed=seed, optimizer=how.optimizer)
-    return [
-        MapTrial(where, _options(how), replace(settings, model=m), TAUS[m]) for m in THREE_MODELS
-    ]
+    cuts = {model: (Cut(tau),) for model, tau in TAUS.items()} | {
+        "l1l2-ncae": (Cut(TAUS["l1l2-ncae"]), Cut(keep=L1L2_FILTERS))
+    }
+    return [MapTrial(where, _options(how), replace(settings, model=m), cuts[m]) for m in cuts]
 
 
 def _table(
@@ -96,15 +99,19 @@ def _table(
             return tuple(n if how.full or max(layers) <= 200 else max(n // 4, 20) for n in sizes)
 
         base = ClassifySettings(layers=shrunk(layers), seed=seed, optimizer=how.optimizer)
-        chosen = [replace(base, **variant) for variant in variants]
-        return [
-            ClassifyTrial(where, _options(how), replace(s, keep=s.keep and shrunk(s.keep)))
-            for s in chosen
-        ]
+        found = []
+        for variant in map(dict, variants):
+            suffix = variant.pop("suffix", "")
+            settings = replace(base, **variant)
+            settings = replace(settings, keep=settings.keep and shrunk(settings.keep))
+            found.append(ClassifyTrial(where, _options(how), settings, suffix))
+        return found
 
     def against(key: Key) -> Key | None:
-        model = str(key[0])
-        return None if "agglo" in model else ("agglo-" + model.replace("DpAE", "SAE"),)
+        model = str(key[0]).removesuffix(PAPER_SIZE)
+        if model == "DpAE":
+            return ("agglo-SAE",)
+        return (model.removeprefix("agglo-"),) if model.startswith("agglo-") else None
 
     measures = ("layer 1", "layer 2", "Λb", "Λa", "usage ms")
     figures: dict[Key, Mapping[str, float]] = {
@@ -133,7 +140,7 @@ _ERROR = Plot("tau", "test error", ("model", "way"))
 _COUNT = Plot("tau", "filters", ("model",))
 _RIVALS = Plot("tau", "test error", ("way",), "model")
 
-EXPERIMENTS = {
+_EXPERIMENTS = {
     "merging-figure-2": _filters(
         "SAE filters on NORB: 100, merged to 32, and 32 from scratch",
         "norb",
@@ -196,12 +203,16 @@ EXPERIMENTS = {
             ("agglo-NCAE",): {"filters": 153},
             ("agglo-L1/L2-NCAE",): {"filters": 172},
         },
-        remark="The maps show 3,000 of the 10,000 test images.",
+        remark="The maps show 3,000 of the 10,000 test images. Each is made afresh, so a class "
+        "may lie in another place in each.",
     ),
     "merging-table-2": _table(
         "mnist",
         (200, 20),
-        [{"model": m, "tau": tau} for m in THREE_MODELS for tau in (None, (TAUS[m], 1.0))],
+        [
+            *({"model": m, "tau": tau} for m in THREE_MODELS for tau in (None, (TAUS[m], 1.0))),
+            {"model": "l1l2-ncae", "keep": (L1L2_FILTERS, 20), "suffix": PAPER_SIZE},
+        ],
         10,
         {
             "SAE": (200, 20, 0.860, 0.977, 60.6),
@@ -210,6 +221,7 @@ EXPERIMENTS = {
             "agglo-NCAE": (153, 20, 0.852, 0.974, 48.6),
             "L1/L2-NCAE": (200, 20, 0.845, 0.974, 56.3),
             "agglo-L1/L2-NCAE": (172, 20, 0.842, 0.974, 53.1),
+            f"agglo-L1/L2-NCAE{PAPER_SIZE}": (172, 20, 0.842, 0.974, 53.1),
         },
     ),
     "merging-table-3": _large_table(
@@ -249,3 +261,24 @@ EXPERIMENTS = {
         NORB_REMARK,
     ),
 }
+
+QUESTIONS = {
+    "merging-figure-2": "Do 32 merged filters rebuild NORB better than 32 trained afresh?",
+    "merging-figure-3": "What does each τ cost on NORB?",
+    "merging-figure-4": "Does merging beat training from scratch on NORB?",
+    "merging-figure-5": "Does an SAE learn duplicate filters from faces?",
+    "merging-figure-6": "Does an NCAE learn duplicate filters from faces?",
+    "merging-figure-7": "Does an L1/L2-NCAE learn duplicate filters from faces?",
+    "merging-figure-8": "Does an SAE learn duplicate filters from digits?",
+    "merging-figure-9": "What does each τ cost on MNIST?",
+    "merging-figure-10": "Does merging beat training from scratch on MNIST?",
+    "merging-figure-11": "Are merged networks sparser than those trained afresh?",
+    "merging-figure-12": "Do the classes stay apart after merging?",
+    "merging-table-2": "Does merging hurt a small classifier?",
+    "merging-table-3": "Does merging beat dropout with layers of 1000 and 20?",
+    "merging-table-4": "Does merging beat dropout with layers of 1000 and 200?",
+    "merging-table-5": "Does merging beat dropout with layers of 500 and 500?",
+    "merging-table-6": "Does merging beat dropout with layers of 1000 and 1000?",
+    "merging-table-7": "Does merging help a classifier on NORB?",
+}
+EXPERIMENTS = {name: replace(e, question=QUESTIONS[name]) for name, e in _EXPERIMENTS.items()}

@@ -10,9 +10,10 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.data.catalog import CATALOG, MissingData
 from fieldlab.data.load import load_data
 from fieldlab.data.readers.known import CAVEATS
+from fieldlab.data.source import DataSource
 from fieldlab.experiments import growth_paper, merging_paper
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.experiments.sweep import Executor, Sweep, sweep
+from fieldlab.experiments.sweep import Executor, Sweep, run_trials, trials_folder
 from fieldlab.experiments.trials import Trial
 
 EXPERIMENTS = merging_paper.EXPERIMENTS | growth_paper.EXPERIMENTS
@@ -39,6 +40,11 @@ def named(pattern: str) -> list[str]:
             )
         found += matches
     return list(dict.fromkeys(found))
+
+
+def in_words(name: str) -> str:
+    paper, kind, number = name.split("-")
+    return f"{paper} paper, {kind.capitalize()} {number}"
 
 
 def trials_of(name: str, how: ReproduceSettings, places: Mapping[str, str]) -> list[Trial]:
@@ -69,17 +75,19 @@ def reproduce(
     from fieldlab.experiments.report import write_report
 
     how, names, folder = how or ReproduceSettings(), named(pattern), Path(folder)
-    places, remarks = _find_data(
+    sources, remarks = _find_data(
         {data for name in names for data in EXPERIMENTS[name].data}, files or {}
     )
-    trials = {name: trials_of(name, how, places) for name in names}
+    places = {name: source.location for name, source in sources.items()}
+    contents = {source.location: source.fingerprint for source in sources.values()}
+    trials = {
+        name: [replace(t, fingerprint=contents[t.data]) for t in trials_of(name, how, places)]
+        for name in names
+    }
     if not any(trials.values()):
         raise MissingData(" ".join(remark for lines in remarks.values() for remark in lines))
-    try:
-        (folder / "trials").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FieldlabError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-    for state in sweep([t for own in trials.values() for t in own], folder / "trials", executor):
+    every = [trial for own in trials.values() for trial in own]
+    for state in run_trials(every, trials_folder(folder), executor):
         yield replace(state, notes=tuple(note for notes in remarks.values() for note in notes))
     results = {
         name: (EXPERIMENTS[name], [state.outcomes[t] for t in own]) for name, own in trials.items()
@@ -89,18 +97,18 @@ def reproduce(
 
 def _find_data(
     names: set[str], files: Mapping[str, str]
-) -> tuple[dict[str, str], dict[str, Sequence[str]]]:
+) -> tuple[dict[str, DataSource], dict[str, Sequence[str]]]:
     if unknown := set(files) - set(CATALOG):
         raise FieldlabError(
             f"{min(unknown)} is no built-in data set; those are {', '.join(CATALOG)}."
         )
-    places, remarks = {}, dict[str, Sequence[str]]()
+    sources, remarks = {}, dict[str, Sequence[str]]()
     for name in sorted(names):
         try:
             data = load_data(files.get(name, name))
         except MissingData as error:
             remarks[name] = [f"Not run. {error}"]
         else:
-            places[name] = data.source.location
+            sources[name] = data.source
             remarks[name] = [note for note in data.notes if note in CAVEATS]
-    return places, remarks
+    return sources, remarks

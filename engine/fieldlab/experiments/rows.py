@@ -11,6 +11,10 @@ Cell = int | float | str | None
 Row = dict[str, Cell]
 
 
+def failed(row: Row) -> bool:
+    return "problem" in row
+
+
 @dataclass(frozen=True, eq=False)
 class Picture:
     """A stack of filters; or, with labels, points in the plane."""
@@ -38,6 +42,13 @@ class Spread:
     @property
     def sd(self) -> float | None:
         return statistics.stdev(self.values) if len(self.values) > 1 else None
+
+    @property
+    def text(self) -> str:
+        mean = f"{self.mean:,.0f}" if self.mean >= 1000 else f"{self.mean:.4g}"
+        if not self.sd:
+            return mean
+        return f"{mean} ± {self.sd:,.0f}" if self.sd >= 10 else f"{mean} ± {self.sd:.2g}"
 
     def p_value(self, other: "Spread") -> float | None:
         """Welch's two-sided t-test; None without two seeds on each side and some variance."""

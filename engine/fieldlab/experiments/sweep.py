@@ -1,8 +1,9 @@
 """Runs many trials through an executor, keeping each finished one so that a sweep resumes."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import msgspec
@@ -10,12 +11,13 @@ import msgspec
 from fieldlab.core import archive
 from fieldlab.core.control import checkpoint, stopwatch
 from fieldlab.core.errors import FieldlabError
-from fieldlab.experiments.rows import Outcome, Picture, Row
+from fieldlab.core.files import require_writable
+from fieldlab.experiments.rows import Outcome, Picture, Row, failed
 from fieldlab.experiments.trials import Trial
 from fieldlab.runs.run import finish
 
 # Raise this when a change to the methods makes kept trials untrue.
-METHODS_VERSION = 2
+METHODS_VERSION = 3
 _KIND = "a finished trial"
 
 # Yields each trial with its outcome, in any order. It may also yield unfinished outcomes.
@@ -40,7 +42,7 @@ class Sweep:
         return "Running trials" if self.progress[0] < self.progress[1] else ""
 
 
-def sweep(
+def run_trials(
     trials: Sequence[Trial], folder: Path | None = None, executor: Executor | None = None
 ) -> Iterator[Sweep]:
     outcomes = {trial: _kept(trial, folder) for trial in trials}
@@ -48,9 +50,19 @@ def sweep(
     waiting = [trial for trial, outcome in outcomes.items() if outcome.seconds is None]
     for trial, outcome in (executor or local)(waiting) if waiting else ():
         outcomes[trial] = outcome
-        if folder and outcome.seconds is not None:
-            archive.write(_file(trial, folder), {"trial": trial, "outcome": outcome})
+        if folder and outcome.seconds is not None and not any(map(failed, outcome.rows)):
+            archive.write(_file(trial, folder), {"trial": _declared(trial), "outcome": outcome})
         yield Sweep(dict(outcomes))
+
+
+def trials_folder(folder: Path) -> Path:
+    """Where a folder of results keeps its finished trials."""
+    try:
+        (folder / "trials").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FieldlabError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    require_writable(folder / "trials" / "trial")
+    return folder / "trials"
 
 
 def local(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
@@ -96,11 +108,18 @@ def _outcome_of(trial: Trial) -> Outcome:
     return finish(local([trial]))[1]
 
 
+def key_of(trial: Trial) -> str:
+    """The same for two trials only if they would find the same."""
+    declaration = [METHODS_VERSION, type(trial).__name__, _declared(trial)]
+    return hashlib.sha256(json.dumps(declaration, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def _declared(trial: Trial) -> object:
+    return msgspec.to_builtins({f.name: getattr(trial, f.name) for f in fields(trial) if f.compare})
+
+
 def _file(trial: Trial, folder: Path) -> Path:
-    declaration = msgspec.json.encode(
-        [METHODS_VERSION, type(trial).__name__, trial], order="sorted"
-    )
-    return folder / f"{hashlib.sha256(declaration).hexdigest()[:20]}.trial"
+    return folder / f"{key_of(trial)}.trial"
 
 
 def _kept(trial: Trial, folder: Path | None) -> Outcome:

@@ -10,23 +10,23 @@ import numpy as np
 
 from fieldlab.autoencoders.settings import MODELS, TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
-from fieldlab.clustering.clusters import REMOVED
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.clustering.settings import MergeSettings
-from fieldlab.core.arrays import Floats, Ints
+from fieldlab.core.arrays import Floats
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.source import ReadOptions
+from fieldlab.experiments.rivals import AS_PRINTED, shrunk
 from fieldlab.experiments.rows import Picture, Row
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.merging import algorithms
 from fieldlab.merging.merger import Merger, merger_for
 from fieldlab.nn import metrics
 from fieldlab.nn.network import Network, forward_all
-from fieldlab.runs.run import AnyRun, Run, finish
+from fieldlab.runs.run import AnyRun, finish
 from fieldlab.runs.stage import Stage
 
 MAP_SAMPLES = 3000
+PAPER_SIZE = ", at the paper's size"  # ends the name of a row that is cut by number, not by τ
 Findings = Iterator[Row | Picture]
 
 
@@ -34,6 +34,8 @@ Findings = Iterator[Row | Picture]
 class Trial:
     data: str
     options: ReadOptions
+    # Of the data's contents, so that a kept trial is not taken for one on a file that has changed.
+    fingerprint: str = field(default="", kw_only=True)
 
     def run(self) -> Findings:
         raise NotImplementedError
@@ -47,7 +49,6 @@ class MergeTrial(Trial):
     settings: TrainSettings
     cuts: tuple[Cut, ...]
     ways: tuple[str, ...] = ("clustering",)
-    merging: MergeSettings = field(default_factory=MergeSettings)
     pictures: bool = False
 
     def run(self) -> Findings:
@@ -55,12 +56,12 @@ class MergeTrial(Trial):
         from fieldlab.autoencoders.training import train
 
         pretrained = finish(train(data, self.settings))
-        merger = merger_for(pretrained, data, 0, self.merging)
+        merger = merger_for(pretrained, data, 0, AS_PRINTED)
         if self.pictures:
             yield from self._pretrained_pictures(merger, data)
         for cut in self.cuts:
             for way in self.ways:
-                at_once, stage = self._shrink(pretrained, merger, cut, way, data)
+                _, stage = shrunk(pretrained, merger, cut, way, data)
                 assert stage.scores
                 size = stage.network.sizes[0]
                 yield {
@@ -69,38 +70,13 @@ class MergeTrial(Trial):
                     "tau": cut.tau,
                     "keep": cut.keep,
                     "filters": size,
-                    "error at once": metrics.error(at_once, data.test or data.train)
-                    if at_once
-                    else None,
+                    "merged away": self.settings.hidden - size,
                     "train error": stage.scores.train_error,
                     "test error": stage.scores.test_error,
                     "sparsity": stage.scores.sparsity,
                 }
                 if self.pictures and size < self.settings.hidden:
                     yield _filters(f"{size} filters, {way}", stage.network.layers[0].weight, data)
-
-    def _shrink(
-        self, run: Run[TrainSettings], merger: Merger, cut: Cut, way: str, data: Dataset
-    ) -> tuple[Network | None, Stage]:
-        from fieldlab.autoencoders.training import from_scratch_as
-
-        size = merger.tree.count(cut)
-        planned = self.merging.iterations
-        if planned is None:
-            planned = run.method.retraining
-        if way == "from scratch":
-            return None, finish(
-                from_scratch_as(run, data, size, run.stages[0].iterations + planned)
-            )
-        if way == "clustering":
-            clusters = merger.tree.clusters(cut)
-        elif way == "smallest norm":
-            clusters = keep_highest(np.linalg.norm(merger.layer.weight, axis=1), size)
-        else:
-            luck = np.random.default_rng(self.settings.seed).random(merger.layer.units, np.float32)
-            clusters = keep_highest(luck, size)
-        network = merger.merged(clusters)
-        return network, finish(run.method.retrain(Stage("merge", network, planned), data))
 
     def _pretrained_pictures(self, merger: Merger, data: Dataset) -> Findings:
         weight, tree = merger.layer.weight, merger.tree
@@ -113,42 +89,52 @@ class MergeTrial(Trial):
             )
 
 
-def keep_highest(merit: Floats, count: int) -> Ints:
-    clusters = np.full(len(merit), REMOVED)
-    clusters[np.sort(np.argsort(-merit, kind="stable")[:count])] = np.arange(count)
-    return clusters
-
-
 def _filters(title: str, weight: Floats, data: Dataset) -> Picture:
     return Picture(title, weight.reshape(len(weight), *data.shape))
 
 
 @dataclass(frozen=True)
 class MapTrial(Trial):
-    """t-SNE of the hidden activations, before and after Algorithm 1."""
+    """t-SNE of the hidden activations, before Algorithm 1 and after it at each cut."""
 
     settings: TrainSettings
-    tau: float
+    cuts: tuple[Cut, ...]
 
     def run(self) -> Findings:
         data = load_data(self.data, self.options)
-        run = finish(algorithms.offline_feature_extraction(data, self.settings, self.tau))
-        from fieldlab.figures.tsne import tsne
+        from fieldlab.autoencoders.training import train
 
-        shown, places = data.test.subset(MAP_SAMPLES), None
-        assert shown.labels is not None
-        for stage, prefix in zip(run.stages, ("", "agglo-"), strict=True):
-            places = tsne(forward_all(stage.network.encoder, shown.rows), places)
-            name, size = prefix + MODELS[self.settings.model].label, stage.network.sizes[0]
-            distances = metrics.squared_distances(places) + np.diag(np.full(len(places), np.inf))
-            agreement = float(np.mean(shown.labels[distances.argmin(axis=1)] == shown.labels))
-            yield {"model": name, "filters": size, "neighbours of the same class": agreement}
-            yield Picture(f"{name}, {size} dimensions", places, shown.labels)
+        pretrained = finish(train(data, self.settings))
+        model = MODELS[self.settings.model].label
+        yield from _mapped({"model": model}, pretrained.network, data)
+        for cut in self.cuts:
+            network = finish(algorithms.merge(pretrained, data, cut, AS_PRINTED)).network
+            row: Row = {
+                "model": f"agglo-{model}{PAPER_SIZE if cut.keep else ''}",
+                "merged away": self.settings.hidden - network.sizes[0],
+            }
+            yield from _mapped(row, network, data)
+
+
+def _mapped(row: Row, network: Network, data: Dataset) -> Findings:
+    from fieldlab.figures.tsne import tsne
+
+    shown = data.test.subset(MAP_SAMPLES)
+    assert shown.labels is not None
+    # Each map starts afresh. One that set out from another would resemble it for that reason.
+    places = tsne(forward_all(network.encoder, shown.rows))
+    distances = metrics.squared_distances(places)
+    np.fill_diagonal(distances, np.inf)
+    agreement = float(np.mean(shown.labels[distances.argmin(axis=1)] == shown.labels))
+    size = network.sizes[0]
+    yield {**row, "filters": size, "neighbours of the same class": agreement}
+    yield Picture(f"{row['model']}, {size} dimensions", places, shown.labels)
 
 
 @dataclass(frozen=True)
 class ClassifyTrial(Trial):
     settings: ClassifySettings
+    suffix: str = ""  # of the row's name
 
     def run(self) -> Findings:
         data, settings = load_data(self.data, self.options), self.settings
@@ -158,7 +144,8 @@ class ClassifyTrial(Trial):
         before, after = run.accuracies
         merged = settings.tau or settings.keep or settings.auto
         yield {
-            "model": ("agglo-" if merged else "") + MODELS[settings.model].label,
+            "model": ("agglo-" if merged else "") + MODELS[settings.model].label + self.suffix,
+            "merged away": sum(settings.layers) - sum(run.network.sizes) if merged else None,
             **{f"layer {i}": size for i, size in enumerate(run.network.sizes, 1)},
             "Λb": before,
             "Λa": after,

@@ -4,8 +4,9 @@ from functools import partial
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from fieldlab_app.state.compare import CompareModel, Pin
+from fieldlab_app.state.compare import CompareModel
 from fieldlab_app.state.layer import draw
+from fieldlab_app.state.pins import Pin
 from fieldlab_app.widgets.basics import (
     Line,
     box,
@@ -41,11 +42,26 @@ class PinBoard(QWidget):
             self._grid.addWidget(hint)
 
     def _pane(self, number: int, pin: Pin) -> QWidget:
-        title, grid = Line("title"), TileView()
+        title = Line("title")
         title.setText(f"{number + 1}  {pin.title}")
+        tip, action = "Take this run out of the comparison.", partial(self._model.unpin, pin)
+        unpin = button("unpin", "Unpin", tip, action, "flat", "close", bare=True)
+        return box(column(row((title, 1), unpin), (self._picture(pin), 1), spacing=0))
+
+    def _picture(self, pin: Pin) -> QWidget:
+        if pin.run.graphs:  # it has many layers, and no one of them stands for it
+            summary = label(_model_in_words(pin), "muted", wrap=True)
+            summary.setAlignment(CENTRED)
+            return summary
+        grid = TileView()
         pictures = draw(pin.run.network, 0, False, pin.run.shape, self._model.colour_map)
         grid.table = pictures.filters
         grid.set_tiles(pictures.tiles)
-        tip, action = "Take this run out of the comparison.", partial(self._model.unpin, pin)
-        unpin = button("unpin", "Unpin", tip, action, "flat", "close", bare=True)
-        return box(column(row((title, 1), unpin), (grid, 1), spacing=0))
+        return grid
+
+
+def _model_in_words(pin: Pin) -> str:
+    model = pin.run.graphs[-1]
+    lines = [] if model.accuracy is None else [f"{model.accuracy:.1%} accurate"]
+    lines += [f"{model.parameters:,} parameters", f"{model.multiply_adds:,} multiply-adds"]
+    return "\n".join(lines)

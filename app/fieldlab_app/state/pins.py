@@ -1,0 +1,82 @@
+"""A run that is pinned in Compare, and the figures by which it is compared."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+from fieldlab.data.catalog import CATALOG
+from fieldlab.experiments.rows import Row
+from fieldlab.runs.run import AnyRun
+
+
+@dataclass(frozen=True, eq=False)
+class Pin:
+    run: AnyRun
+
+    @property
+    def title(self) -> str:
+        run = self.run
+        kind = run.method.title
+        if run.graphs:
+            last_graph = run.graphs[-1]
+            merged = "Merged " * bool(last_graph.cut)
+            return f"{merged}{kind}, {sum(last_graph.sizes.values()):,} filters"
+        last = run.stages[-1]
+        merged = "Merged " * any(stage.merged for stage in run.stages)
+        stopped = f", at {last.iterations}/{last.planned}" * bool(last.history and not last.scores)
+        sizes = "-".join(map(str, run.network.sizes))
+        return f"{merged}{kind}{' classifier' * run.network.classifies} {sizes}{stopped}"
+
+    @property
+    def figures(self) -> Row:
+        run = self.run
+        size = run.graphs[-1] if run.graphs else run.network
+        train, error, sparsity = (None, None, None) if run.graphs else self._errors()
+        accuracy = run.graphs[-1].accuracy if run.graphs else None
+        if not run.graphs and run.network.classifies:
+            accuracy = None if error is None else 1 - error
+            train = error = None
+        return {
+            "run": self.title,
+            "data": run.data.name if run.data else None,
+            "test error": error,
+            "accuracy %": None if accuracy is None else 100 * accuracy,
+            "parameters": size.parameters,
+            "multiply-adds": size.multiply_adds,
+            "train error": train,
+            "sparsity": sparsity or None,
+            "seconds": round(run.seconds, 1),
+        }
+
+    def _errors(self) -> tuple[float | None, float | None, float | None]:
+        last = self.run.stages[-1]
+        if scores := last.scores:
+            return scores.train_error, scores.test_error, scores.sparsity
+        if last.history:  # a moment of training has only the curves' figures
+            point = last.history[-1]
+            return point.error, point.test_error, point.sparsity
+        return None, None, None
+
+    @property
+    def data_key(self) -> Hashable:
+        """Equal for runs whose errors mean the same."""
+        data = self.run.data
+        if data is None:
+            return self
+        if data.location in CATALOG:  # these never change, so fewer samples are of the same set
+            return data.location, replace(data.options, samples=None, per_class=None)
+        return data.fingerprint
+
+
+def by_data(pins: Sequence[Pin]) -> dict[str, list[Pin]]:
+    """The pins that have curves, under a name for each data set."""
+    groups: dict[Hashable, list[Pin]] = {}
+    for pin in pins:
+        if any(stage.history for stage in pin.run.stages):
+            groups.setdefault(pin.data_key, []).append(pin)
+    named: dict[str, list[Pin]] = {}
+    for own in groups.values():
+        name = own[0].run.data.name if own[0].run.data else "No data"
+        if name in named:  # such as one file, read in two ways
+            name += f", as in run {pins.index(own[0]) + 1}"
+        named[name] = own
+    return named

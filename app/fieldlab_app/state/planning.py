@@ -1,0 +1,77 @@
+"""Editing a sweep's plan one control at a time, so that it keeps making sense."""
+
+from dataclasses import replace
+from typing import Any
+
+from fieldlab.experiments.plan import Plan
+from fieldlab.experiments.variables import TARGETS, changes, merge_fields, specs_of
+from fieldlab.growth.settings import PRESETS, GrowSettings
+
+USUAL_TAU = 0.5
+SUGGESTED: dict[str, tuple[Any, ...]] = {
+    "tau": (0.2, 0.35, 0.5, 0.7),
+    "keep": (10, 25, 50),
+    "hidden": (25, 50, 100, 200),
+    "flops": (0.3, 0.5, 0.7),
+    "within": (1.0, 5.0, 10.0),
+    "decay": (1e-4, 1e-3, 1e-2),
+    "threshold": (0.55, 0.6, 0.65),
+    "layers": ((50, 20), (100, 20), (200, 20)),
+}
+SUGGESTED_ITERATIONS = (5, 10, 20, 40)
+
+
+def first_plan(method: str, seeds: int = 3) -> Plan:
+    """One that ends within a lesson."""
+    if method == "grow":
+        plan = Plan(method, seeds, fixed=changes(PRESETS["classroom"].settings, GrowSettings()))
+        return varying(plan, 0, "threshold")
+    if method == "classify":
+        return varying(Plan(method, seeds), 0, "layers")
+    return varying(Plan(method, seeds, rivals=True, fixed={"hidden": 100}), 0, "tau")
+
+
+def varying(plan: Plan, place: int, name: str) -> Plan:
+    """With `name` as the setting varied in that place; an empty name takes the place away."""
+    pairs = list(plan.vary.items())
+    pairs[place : place + 1] = [(name, _suggested(plan, name))] if name else []
+    vary = dict(pairs)
+    replaced = {*vary, *(TARGETS if name in TARGETS else ())}
+    fixed = {other: value for other, value in plan.fixed.items() if other not in replaced}
+    if name in merge_fields(plan.method) and not set(TARGETS) & {*vary, *fixed}:
+        fixed |= {"auto": True} if name.startswith("scan_") else {"tau": USUAL_TAU}
+    return replace(plan, vary=vary, fixed=fixed)
+
+
+def _suggested(plan: Plan, name: str) -> tuple[Any, ...]:
+    spec = specs_of(plan.method)[name]
+    if spec.choices:
+        return tuple(spec.choices)
+    if spec.kind is bool:
+        return (False, True)
+    if name in SUGGESTED:
+        return tuple(spec.checked(name, value) for value in SUGGESTED[name])
+    now = plan.value_of(name)
+    if now is None:
+        return SUGGESTED_ITERATIONS if spec.kind is int else ()
+    if spec.many:
+        return (now,)
+    around = (spec.kind(min(max(now * factor, spec.low), spec.high)) for factor in (0.5, 1, 2))
+    return tuple(dict.fromkeys(around))
+
+
+def holding(plan: Plan, edits: dict[str, Any]) -> Plan:
+    """With these settings held at new values. One at its default needs no mention."""
+    defaults = Plan(plan.method)
+    fixed = plan.fixed | edits
+    return replace(plan, fixed={n: v for n, v in fixed.items() if v != defaults.value_of(n)})
+
+
+def can_have_rivals(plan: Plan) -> bool:
+    merges = {"tau", "keep"} & {*plan.vary, *plan.fixed}
+    return plan.method == "train" and bool(merges) and "objective" not in plan.vary
+
+
+def as_shown(plan: Plan) -> Plan:
+    """The box for rivals counts only while it is on show."""
+    return replace(plan, rivals=plan.rivals and can_have_rivals(plan))

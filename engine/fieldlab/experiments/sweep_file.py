@@ -1,0 +1,77 @@
+"""What a sweep has found, and the file that keeps it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from fieldlab.core import archive
+from fieldlab.core.errors import FieldlabError, reading
+from fieldlab.data.source import DataSource
+from fieldlab.experiments.plan import MOST_TRIALS, Plan
+from fieldlab.experiments.rows import Row, failed
+
+SUFFIX = ".sweep"
+FORMAT = 1
+_KIND = "a Fieldlab sweep"
+
+
+@dataclass(frozen=True, eq=False)
+class SweepResult:
+    """`rows` has a dictionary for each finished trial: the settings tried, and plain numbers."""
+
+    plan: Plan
+    data: DataSource
+    found: dict[str, Row]  # by the trial's key, in the plan's order
+    planned: int
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> list[Row]:
+        return list(self.found.values())
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return len(self.found), self.planned
+
+    @property
+    def activity(self) -> str:
+        return "Running trials" if len(self.found) < self.planned else ""
+
+    @property
+    def inputs(self) -> list[str]:
+        """The file or folder that it was run on, which nothing may write over."""
+        return [self.data.location] if Path(self.data.location).is_absolute() else []
+
+    @property
+    def remarks(self) -> list[str]:
+        problems = [row["problem"] for row in self.rows if failed(row)]
+        if not problems:
+            return list(self.notes)
+        return [*self.notes, f"{len(problems)} of the trials failed. The first: {problems[0]}"]
+
+    def __repr__(self) -> str:
+        varied = " and ".join(self.plan.vary)
+        return f"<Sweep of {varied} on {self.data.name}: {len(self.found)}/{self.planned} trials>"
+
+
+def save_sweep(result: SweepResult, path: str | os.PathLike[str]) -> None:
+    """Write a sweep, finished or not, as a .sweep file that the window and `open_sweep` read."""
+    if Path(path).suffix.lower() != SUFFIX:
+        raise FieldlabError(f"A sweep's name ends in {SUFFIX}, and {Path(path).name} does not.")
+    archive.write(Path(path), {"format": FORMAT, "sweep": result})
+
+
+def open_sweep(path: str | os.PathLike[str]) -> SweepResult:
+    """The sweep in a .sweep file. Its data is not needed until it is to go on."""
+    path = Path(path)
+    document = archive.read_document(path, _KIND)
+    if "sweep" in document and document.get("format") != FORMAT:
+        raise FieldlabError(f"{path.name} was saved by a newer Fieldlab. Update to open it.")
+    result = archive.rebuild(path, _KIND, document.get("sweep"), SweepResult)
+    plan = result.plan.checked()
+    with reading(path, _KIND):
+        if not len(result.found) <= result.planned <= MOST_TRIALS:
+            raise ValueError("it has too many trials")
+        if any(column not in row for row in result.rows for column in plan.columns):
+            raise ValueError("a trial lacks its settings")
+    return SweepResult(plan, result.data, result.found, result.planned, result.notes)

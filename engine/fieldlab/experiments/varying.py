@@ -1,0 +1,140 @@
+"""A user's sweep: runs a plan's trials on their data, and writes what they find."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import require_not_input
+from fieldlab.data.dataset import Dataset
+from fieldlab.data.load import load_data, load_for_growth
+from fieldlab.data.source import DataSource, ReadOptions
+from fieldlab.data.splitting import fingerprint
+from fieldlab.exchange.numbers import write_csv
+from fieldlab.experiments.plan import Plan
+from fieldlab.experiments.rows import Row, failed
+from fieldlab.experiments.setting_trial import Bench, SettingTrial, row_for
+from fieldlab.experiments.sweep import Executor, key_of, on_dask, run_trials, trials_folder
+from fieldlab.experiments.sweep_file import SUFFIX, SweepResult, open_sweep, save_sweep
+from fieldlab.experiments.variables import method_for, plain_name
+
+TABLE = "results.csv"
+SAVED = f"results{SUFFIX}"
+
+
+def sweep(
+    data: Dataset | str | os.PathLike[str],
+    vary: Mapping[str, Iterable[Any]],
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    seeds: int = 3,
+    method: str | None = None,
+    rivals: bool = False,
+    cluster: str | None = None,
+    **fixed: Any,
+) -> Iterator[SweepResult]:
+    """Try every combination of the values in `vary` on several seeds. Yields after each trial.
+
+    `vary` is such as {"hidden": [50, 100], "tau": [0.5, 0.7]}; any other setting may be held at
+    one value by its keyword. `method` is "train", "grow" or "classify", and unless given is the
+    first that has those settings. `folder` gets results.csv and results.sweep, and the same call
+    resumes from it. `cluster` is a Dask scheduler's address.
+    """
+    for name, values in vary.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise FieldlabError(f"Give a list of values for {name}, not {values!r}.")
+    varied = {plain_name(name): tuple(values) for name, values in vary.items()}
+    fixed = {plain_name(name): value for name, value in fixed.items()}
+    plan = Plan(method_for([*varied, *fixed], method), seeds, rivals, varied, fixed).checked()
+    executor = on_dask(cluster) if cluster else None
+    if not isinstance(data, Dataset):
+        data = data_for(plan, data, ReadOptions())
+    if folder is None:
+        return run_plan(plan, data, executor=executor)
+    return run_into(Path(folder), plan, data, executor)
+
+
+def data_for(plan: Plan, location: str | os.PathLike[str], options: ReadOptions) -> Dataset:
+    """As the method's own command would read it."""
+    return (load_for_growth if plan.method == "grow" else load_data)(location, options)
+
+
+def run_plan(
+    plan: Plan,
+    data: Dataset,
+    kept_in: Path | None = None,
+    executor: Executor | None = None,
+    earlier: SweepResult | None = None,
+) -> Iterator[SweepResult]:
+    """No trial is run again that `earlier` or the folder `kept_in` has for this very data."""
+    source = _true_source(data)
+    bench = Bench(source, data)
+    points = {}
+    for point in plan.points():
+        what = point.settings, point.merging, point.way, bench
+        trial = SettingTrial(source.location, source.options, *what, fingerprint=source.fingerprint)
+        points[trial] = point
+    keys = {trial: key_of(trial) for trial in points}
+    rows: dict[str, Row] = {}
+    # Another plan's rows have other columns. Its trials are found in `kept_in`.
+    if earlier and earlier.plan.columns == plan.columns:
+        rows = {key: row for key, row in earlier.found.items() if not failed(row)}
+    waiting = [trial for trial in points if keys[trial] not in rows]
+    notes = _of_changed_data(earlier, source)
+    result = None
+    for state in run_trials(waiting, kept_in, executor):
+        for trial in waiting:
+            outcome = state.outcomes[trial]
+            if outcome.seconds is not None and keys[trial] not in rows:
+                rows[keys[trial]] = row_for(points[trial], outcome.rows[0])
+        found = {key: rows[key] for key in keys.values() if key in rows}
+        if result is None or len(found) > len(result.found):
+            result = SweepResult(plan, source, found, len(points), notes)
+            yield result
+    if result and all(map(failed, result.rows)):
+        raise FieldlabError(str(result.rows[0]["problem"]))
+
+
+def run_into(
+    folder: Path,
+    plan: Plan,
+    data: Dataset,
+    executor: Executor | None = None,
+    earlier: SweepResult | None = None,
+) -> Iterator[SweepResult]:
+    """`run_plan`, with the folder's table and saved sweep brought up to date after each trial."""
+    inputs = [place for place in [data.source.location] if Path(place).is_absolute()]
+    if any(folder.resolve().is_relative_to(place) for place in inputs):
+        raise FieldlabError(f"{folder} is within the data. Choose a folder outside it.")
+    require_not_input(folder / TABLE, inputs)
+    kept_in = trials_folder(folder)
+    for result in run_plan(plan, data, kept_in, executor, earlier or _saved_in(folder)):
+        if not all(map(failed, result.rows)):
+            save_sweep(result, folder / SAVED)
+            write_csv(folder / TABLE, result.rows)
+        yield result
+
+
+def _saved_in(folder: Path) -> SweepResult | None:
+    try:
+        return open_sweep(folder / SAVED)
+    except FieldlabError:  # not there, or damaged: its trials are kept one by one too
+        return None
+
+
+def _true_source(data: Dataset) -> DataSource:
+    """A program may have changed the samples since they were read. Then they are no file's."""
+    contents = fingerprint(data.train, data.test)
+    if contents == data.source.fingerprint:
+        return data.source
+    return replace(data.source, location="", fingerprint=contents)
+
+
+def _of_changed_data(earlier: SweepResult | None, now: DataSource) -> tuple[str, ...]:
+    if earlier is None or earlier.data.fingerprint == now.fingerprint:
+        return ()
+    if (earlier.data.location, earlier.data.options) != (now.location, now.options):
+        return ()
+    return (f"{now.name} has changed since the last sweep, so none of its trials was used.",)
