@@ -1,15 +1,19 @@
 import csv
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import fieldlab as fl
 from fieldlab.data.catalog import CATALOG
-from fieldlab.experiments import growth_paper, sweep as sweeping
+from fieldlab.experiments import growth_paper, merging_paper, sweep as sweeping
+from fieldlab.experiments.report import write_report
 from fieldlab.experiments.reproduce import EXPERIMENTS, named, trials_of
-from fieldlab.experiments.rows import Spread, summarise
-from fieldlab.experiments.trials import MergeTrial
+from fieldlab.experiments.rows import Outcome, Spread, summarise
+from fieldlab.experiments.trials import ClassifyTrial, MapTrial, MergeTrial
+from fieldlab.nn.network import forward_all
 
 WAYS = ("clustering", "random", "smallest norm", "from scratch")
 
@@ -25,7 +29,7 @@ def trials(count, hidden=40):
 
 
 def test_every_table_and_figure_is_declared():
-    assert len(EXPERIMENTS) == 30
+    assert len({experiment.question for experiment in EXPERIMENTS.values()}) == 30
     assert named("table2") == ["merging-table-2", "growth-table-2"]
     places = {name: name for name in CATALOG}
     assert all(
@@ -35,14 +39,14 @@ def test_every_table_and_figure_is_declared():
     )
     full = trials_of("merging-table-2", fl.ReproduceSettings("full"), places)
     assert (len(full), {t.settings.layers for t in full}, {t.options.samples for t in full}) == (
-        60,
+        70,
         {(200, 20)},
         {None},
     )
 
 
 def test_a_stopped_sweep_resumes_without_repeating_a_trial(tmp_path):
-    for state in sweeping.sweep(trials(3), tmp_path):
+    for state in sweeping.run_trials(trials(3), tmp_path):
         if state.progress[0] == 2:
             break
     asked = []
@@ -51,9 +55,9 @@ def test_a_stopped_sweep_resumes_without_repeating_a_trial(tmp_path):
         asked.extend(waiting)
         return sweeping.local(waiting)
 
-    resumed = fl.finish(sweeping.sweep(trials(3), tmp_path, spy))
+    resumed = fl.finish(sweeping.run_trials(trials(3), tmp_path, spy))
     assert asked == trials(3)[2:]
-    assert resumed.rows == fl.finish(sweeping.sweep(trials(3))).rows
+    assert resumed.rows == fl.finish(sweeping.run_trials(trials(3))).rows
     assert {key: s.values for key, s in summarise(resumed.rows, ["way"], "filters").items()} == {
         (way,): (20,) * 3 for way in WAYS
     }
@@ -78,7 +82,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_rows():
         workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
         try:
             cluster.wait_for_workers(2, timeout=60)
-            for state in sweeping.sweep(
+            for state in sweeping.run_trials(
                 trials(8), executor=sweeping.on_dask(cluster.scheduler_address)
             ):
                 if state.progress[0] == 1:
@@ -88,7 +92,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_rows():
             for worker in workers:
                 worker.kill()
                 worker.wait()
-    assert state.rows == fl.finish(sweeping.sweep(trials(8))).rows
+    assert state.rows == fl.finish(sweeping.run_trials(trials(8))).rows
 
 
 def test_the_report_sets_ours_beside_the_papers(tmp_path, monkeypatch, tiny_growth):
@@ -136,3 +140,71 @@ def test_spreads():
         Spread((1.0,)).p_value(b),
         Spread((2.0, 2.0)).p_value(Spread((2.0, 2.0))),
     ) == (None, None, None)
+
+
+def test_the_papers_trials_merge_as_algorithm_1_is_printed(digits, monkeypatch):
+    from fieldlab.autoencoders import training
+
+    stages, fit = [], training.fit
+    monkeypatch.setattr(training, "fit", lambda stage, *r: stages.append(stage) or fit(stage, *r))
+    monkeypatch.setattr("fieldlab.experiments.trials.MAP_SAMPLES", 30)
+    monkeypatch.setattr("fieldlab.experiments.trials.load_data", lambda *_: digits)
+    places = {name: name for name in CATALOG}
+    kinds = set()
+    for name in merging_paper.EXPERIMENTS:
+        for trial in trials_of(name, fl.ReproduceSettings(seeds=1), places):
+            settings = replace(trial.settings, iterations=1)
+            if isinstance(trial, ClassifyTrial):
+                short = {"softmax_iterations": 1, "finetune_iterations": 1}
+                cut = {"tau": settings.tau and (-0.1,), "keep": settings.keep and (3,)}
+                trial = replace(trial, settings=replace(settings, layers=(6, 5), **short, **cut))
+                kind = type(trial), settings.tau is None, settings.keep is None
+            else:
+                trial = replace(trial, settings=replace(settings, hidden=6), cuts=(fl.Cut(keep=3),))
+                kind = type(trial), getattr(trial, "ways", None)
+            if kind not in kinds:
+                kinds.add(kind)
+                list(trial.run())
+    merges = [stage for stage in stages if stage.kind == "merge"]
+    assert {kind[0] for kind in kinds} == {MergeTrial, MapTrial, ClassifyTrial}
+    assert len(merges) >= 5
+    assert {(stage.merging.objective, stage.members) for stage in merges} == {("paper", None)}
+
+
+def test_a_trials_error_is_that_of_algorithm_1_and_not_of_the_default_merge(digits, trained):
+    cut = fl.Cut(0.2)
+    (row,) = MergeTrial("mfeat", digits.source.options, fl.TrainSettings(hidden=40), (cut,)).run()
+    printed = fl.finish(fl.offline_feature_extraction(digits, fl.TrainSettings(hidden=40), 0.2))
+    default = fl.finish(fl.merge(trained, digits, cut))
+    assert row["test error"] == printed.stages[-1].scores.test_error
+    assert row["test error"] != default.stages[-1].scores.test_error
+
+
+def test_each_map_is_made_afresh(digits, trained, monkeypatch):
+    from fieldlab.figures.tsne import tsne
+
+    monkeypatch.setattr("fieldlab.experiments.trials.MAP_SAMPLES", 60)
+    cut = fl.Cut(keep=20)
+    trial = MapTrial("mfeat", digits.source.options, fl.TrainSettings(hidden=40), (cut,))
+    *_, row, picture = trial.run()
+    merged = fl.finish(fl.merge(trained, digits, cut, fl.MergeSettings(objective="paper")))
+    codes = forward_all(merged.network.encoder, digits.test.subset(60).rows)
+    assert np.array_equal(picture.values, tsne(codes))
+    assert row["merged away"] == 20
+
+
+def test_a_row_that_merges_nothing_is_no_evidence(tmp_path):
+    figures = {"SAE": None, "agglo-SAE": 20, "NCAE": None, "agglo-NCAE": 0}
+    rows = tuple(
+        {"model": model, "merged away": away, "Λa": 0.9 + seed / 100}
+        for model, away in figures.items()
+        for seed in range(2)
+    )
+    results = {"merging-table-2": (EXPERIMENTS["merging-table-2"], [Outcome(rows)])}
+    write_report(tmp_path, fl.ReproduceSettings(), results, {"mnist": []})
+    with (tmp_path / "results.csv").open(encoding="utf-8-sig") as file:
+        found = {r["row"]: (r["merges_nothing"], r["p"]) for r in csv.DictReader(file)}
+    assert (found["agglo-SAE"], found["agglo-NCAE"]) == (("False", "1.0"), ("True", ""))
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.count("merges nothing") == 1
+    assert "Does merging hurt a small classifier?" in page

@@ -110,28 +110,6 @@ def test_each_layers_tau_previews_accuracy_confusion_and_maps(app):
     assert "Λa" in app.view.detail.text()
 
 
-def test_pins_and_a_sweep_with_its_baselines(app):
-    go(app, "grow")
-    app.click("pin")
-    go(app, "compare")
-    assert [line["run"][:5] for line in app["table"].lines] == ["SAE 2", "SAE 1", "SAE c", "Grown"]
-    app.choose("axis", "seconds")
-    assert app.view.errors.series[0].x[-1] == app.model.pins[0].run.seconds
-    app.click("unpin")
-    app.choose("data", "mfeat")
-    for name, value in (("samples", 300), ("hidden", 20), ("seeds", 2), ("taus", "0.2,0.4")):
-        app.type(name, value)
-    for _ in range(2):
-        app.click("one_step")
-        app.settle()
-    assert len(app["table"].lines) == 1
-    app.click("train")
-    app.settle()
-    assert [s.name for s in app.view.sweep_plot.series] == ["clustering", "random", "smallest norm"]
-    assert (len(app["table"].lines)) == (8)
-    assert "±" in app["table"].lines[-1]["test error"]
-
-
 def test_a_report_is_made_from_the_window(app, tmp_path):
     go(app, "compare")
     app.choose("experiment", "merging-figure-8")

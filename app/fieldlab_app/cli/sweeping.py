@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fieldlab.core.errors import FieldlabError, flag_name
+from fieldlab.core.settings import changes
 from fieldlab.data.source import ReadOptions
 from fieldlab.experiments import variables
 from fieldlab.experiments.plan import Plan
@@ -138,7 +139,7 @@ def _plan(given: dict[str, Any]) -> Plan:
     vary = {name: variables.parsed_values(name, specs[name], text) for name, text in texts.items()}
     fixed = {name: variables.parsed_value(name, specs[name], text) for name, text in held.items()}
     if given["preset"]:
-        preset = variables.changes(PRESETS[given["preset"]].settings, GrowSettings())
+        preset = changes(PRESETS[given["preset"]].settings, GrowSettings())
         fixed = {name: value for name, value in preset.items() if name not in vary} | fixed
     return chosen(Plan(vary=vary, fixed=fixed), given | {"method": method}).checked()
 
@@ -164,7 +165,7 @@ def command_for(plan: Plan, location: str, options: ReadOptions) -> str:
         words += ["--method", plan.method]
     for name, values in plan.vary.items():
         words += ["--vary", f"{name}={variables.values_text(values)}"]
-    words += as_flags(fixed | variables.changes(options, ReadOptions()))
+    words += as_flags(fixed | changes(options, ReadOptions()))
     words += ["--seeds", str(plan.seeds), *(["--rivals"] if plan.rivals else [])]
     return command_line([*words, "-o", "sweep"])
 

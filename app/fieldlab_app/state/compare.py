@@ -12,6 +12,7 @@ from fieldlab.data.catalog import CATALOG
 from fieldlab.data.source import ReadOptions
 from fieldlab.exchange.numbers import write_csv
 from fieldlab.experiments import sweep_file
+from fieldlab.experiments.plan import Plan
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.experiments.sweep import Sweep, trials_folder
 from fieldlab.experiments.sweep_file import SweepResult
@@ -91,10 +92,13 @@ class CompareModel(WorkspaceState[SweepResult | Sweep]):
     def restart(self, new_seed: bool = False) -> None:
         self.begin()
 
+    def checked_plan(self) -> Plan:
+        return planning.as_shown(self.plan).checked()
+
     def begin(self, one_step: bool = False) -> None:
         """Trials that the sweep on show has finished are not run again, so this also resumes."""
         try:
-            plan = planning.as_shown(self.plan).checked()
+            plan = self.checked_plan()
         except FieldlabError as error:
             self.problem = error
             return

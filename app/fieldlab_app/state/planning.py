@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from fieldlab.core.settings import changes
 from fieldlab.experiments.plan import Plan
-from fieldlab.experiments.variables import TARGETS, changes, merge_fields, specs_of
+from fieldlab.experiments.variables import TARGETS, merge_fields, specs_of
 from fieldlab.growth.settings import PRESETS, GrowSettings
 
 USUAL_TAU = 0.5
@@ -36,10 +37,11 @@ def varying(plan: Plan, place: int, name: str) -> Plan:
     pairs = list(plan.vary.items())
     pairs[place : place + 1] = [(name, _suggested(plan, name))] if name else []
     vary = dict(pairs)
-    replaced = {*vary, *(TARGETS if name in TARGETS else ())}
+    needs_auto = name.startswith("scan_")  # Algorithm 2's settings
+    replaced = {*vary, *(TARGETS if name in TARGETS or needs_auto else ())}
     fixed = {other: value for other, value in plan.fixed.items() if other not in replaced}
     if name in merge_fields(plan.method) and not set(TARGETS) & {*vary, *fixed}:
-        fixed |= {"auto": True} if name.startswith("scan_") else {"tau": USUAL_TAU}
+        fixed |= {"auto": True} if needs_auto else {"tau": USUAL_TAU}
     return replace(plan, vary=vary, fixed=fixed)
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from fieldlab.core.errors import FieldlabError
-from fieldlab.experiments.rows import Cell, summarise
+from fieldlab.experiments.rows import Cell, plus_or_minus, summarise
 from fieldlab.experiments.sweep_file import SweepResult
 from fieldlab.experiments.variables import specs_of
 
@@ -157,5 +157,5 @@ def table_of(result: SweepResult) -> list[dict[str, Cell]]:
     for name in shown:
         for key, spread in summarise(result.rows, columns, name).items():
             start = dict(zip(columns, key, strict=True)) | {"seeds": len(spread.values)}
-            lines.setdefault(key, start)[name] = spread.text
+            lines.setdefault(key, start)[name] = plus_or_minus(spread.mean, spread.sd)
     return list(lines.values())

@@ -43,13 +43,6 @@ class Spread:
     def sd(self) -> float | None:
         return statistics.stdev(self.values) if len(self.values) > 1 else None
 
-    @property
-    def text(self) -> str:
-        mean = f"{self.mean:,.0f}" if self.mean >= 1000 else f"{self.mean:.4g}"
-        if not self.sd:
-            return mean
-        return f"{mean} ± {self.sd:,.0f}" if self.sd >= 10 else f"{mean} ± {self.sd:.2g}"
-
     def p_value(self, other: "Spread") -> float | None:
         """Welch's two-sided t-test; None without two seeds on each side and some variance."""
         from scipy.stats import ttest_ind
@@ -58,6 +51,14 @@ class Spread:
             return None
         with warnings.catch_warnings(action="ignore"):
             return float(ttest_ind(self.values, other.values, equal_var=False).pvalue)
+
+
+def plus_or_minus(mean: float, sd: float | None) -> str:
+    """For people to read."""
+    text = f"{mean:,.0f}" if mean >= 1000 else f"{mean:.4g}"
+    if not sd:
+        return text
+    return f"{text} ± {sd:,.0f}" if sd >= 10 else f"{text} ± {sd:.2g}"
 
 
 def summarise(

@@ -114,7 +114,7 @@ class SettingTrial(Trial):
 
 def plain_numbers(figures: Mapping[str, Any]) -> Row:
     """The numbers among what `--json` prints. A list such as `layers` gets a column for each."""
-    cells = {}
+    cells: dict[str, Any] = {}
     for name, value in figures.items():
         if isinstance(value, list):
             cells |= {f"{name}_{place}": part for place, part in enumerate(value, 1)}

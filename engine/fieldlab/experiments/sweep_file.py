@@ -21,7 +21,7 @@ class SweepResult:
 
     plan: Plan
     data: DataSource
-    found: dict[str, Row]  # by the trial's key, in the plan's order
+    found: dict[str, Row]  # in the plan's order, each under a key that tells what it is of
     planned: int
     notes: tuple[str, ...] = ()
 
@@ -74,4 +74,6 @@ def open_sweep(path: str | os.PathLike[str]) -> SweepResult:
             raise ValueError("it has too many trials")
         if any(column not in row for row in result.rows for column in plan.columns):
             raise ValueError("a trial lacks its settings")
+        if not all(failed(row) or isinstance(row.get("filters"), int) for row in result.rows):
+            raise ValueError("a trial lacks its figures")
     return SweepResult(plan, result.data, result.found, result.planned, result.notes)

@@ -70,7 +70,7 @@ class MergeTrial(Trial):
                     "tau": cut.tau,
                     "keep": cut.keep,
                     "filters": size,
-                    "merged away": self.settings.hidden - size,
+                    "merged away": None if way == "from scratch" else self.settings.hidden - size,
                     "train error": stage.scores.train_error,
                     "test error": stage.scores.test_error,
                     "sparsity": stage.scores.sparsity,

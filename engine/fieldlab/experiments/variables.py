@@ -10,7 +10,7 @@ from fieldlab.autoencoders.settings import MOST_UNITS, TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.settings import Settings, Spec, setting
+from fieldlab.core.settings import Spec, setting
 from fieldlab.data.source import ReadOptions
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.runs.method import MethodSettings
@@ -84,12 +84,6 @@ def specs_of(method: str) -> dict[str, Spec]:
         raise FieldlabError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
     merging = {name: MergeRequest.specs()[field] for name, field in merge_fields(method).items()}
     return METHODS[method].specs() | merging
-
-
-def changes(settings: Settings, before: Settings) -> dict[str, Any]:
-    """The fields of `settings` that differ from those of `before`."""
-    values = {name: getattr(settings, name) for name in settings.specs()}
-    return {name: value for name, value in values.items() if value != getattr(before, name)}
 
 
 def plain_name(name: str) -> str:

@@ -13,8 +13,8 @@ from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.source import DataSource, ReadOptions
 from fieldlab.data.splitting import fingerprint
 from fieldlab.exchange.numbers import write_csv
-from fieldlab.experiments.plan import Plan
-from fieldlab.experiments.rows import Row, failed
+from fieldlab.experiments.plan import Plan, Point
+from fieldlab.experiments.rows import failed
 from fieldlab.experiments.setting_trial import Bench, SettingTrial, row_for
 from fieldlab.experiments.sweep import Executor, key_of, on_dask, run_trials, trials_folder
 from fieldlab.experiments.sweep_file import SUFFIX, SweepResult, open_sweep, save_sweep
@@ -70,31 +70,31 @@ def run_plan(
 ) -> Iterator[SweepResult]:
     """No trial is run again that `earlier` or the folder `kept_in` has for this very data."""
     source = _true_source(data)
-    bench = Bench(source, data)
-    points = {}
-    for point in plan.points():
-        what = point.settings, point.merging, point.way, bench
-        trial = SettingTrial(source.location, source.options, *what, fingerprint=source.fingerprint)
-        points[trial] = point
-    keys = {trial: key_of(trial) for trial in points}
-    rows: dict[str, Row] = {}
-    # Another plan's rows have other columns. Its trials are found in `kept_in`.
-    if earlier and earlier.plan.columns == plan.columns:
-        rows = {key: row for key, row in earlier.found.items() if not failed(row)}
-    waiting = [trial for trial in points if keys[trial] not in rows]
+    planned = _trials(plan, source, Bench(source, data))
+    rows = {key: row for key, row in (earlier.found if earlier else {}).items() if not failed(row)}
+    waiting = [trial for key, (_, trial) in planned.items() if key not in rows]
     notes = _of_changed_data(earlier, source)
     result = None
     for state in run_trials(waiting, kept_in, executor):
-        for trial in waiting:
-            outcome = state.outcomes[trial]
-            if outcome.seconds is not None and keys[trial] not in rows:
-                rows[keys[trial]] = row_for(points[trial], outcome.rows[0])
-        found = {key: rows[key] for key in keys.values() if key in rows}
+        for key, (point, trial) in planned.items():
+            if key not in rows and state.outcomes[trial].seconds is not None:
+                rows[key] = row_for(point, state.outcomes[trial].rows[0])
+        found = {key: rows[key] for key in planned if key in rows}
         if result is None or len(found) > len(result.found):
-            result = SweepResult(plan, source, found, len(points), notes)
+            result = SweepResult(plan, source, found, len(planned), notes)
             yield result
     if result and all(map(failed, result.rows)):
         raise FieldlabError(str(result.rows[0]["problem"]))
+
+
+def _trials(plan: Plan, source: DataSource, bench: Bench) -> dict[str, tuple[Point, SettingTrial]]:
+    """By the key of their rows. Two points may share a trial, as when neither is merged."""
+    planned = {}
+    for point in plan.points():
+        what = point.settings, point.merging, point.way, bench
+        trial = SettingTrial(source.location, source.options, *what, fingerprint=source.fingerprint)
+        planned[f"{key_of(trial)} {point.values}"] = point, trial
+    return planned
 
 
 def run_into(

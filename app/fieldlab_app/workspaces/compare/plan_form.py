@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.settings import Settings
+from fieldlab.core.settings import Settings, changes
 from fieldlab.experiments import variables
 from fieldlab.experiments.plan import MOST_VARIED, Plan
 from fieldlab_app.state import planning
@@ -105,7 +105,7 @@ class PlanForm(QWidget):
 
     def _hold(self, part: int, edited: Settings) -> None:
         plan = self._model.plan
-        edits = variables.changes(edited, planning.as_shown(plan).settings_with({})[part])
+        edits = changes(edited, planning.as_shown(plan).settings_with({})[part])
         names = {field: name for name, field in variables.merge_fields(plan.method).items()}
         if part:
             edits = {names[field]: value for field, value in edits.items()}

@@ -1,6 +1,7 @@
 """A sweep's means and spreads, as its trials come in."""
 
 from functools import partial
+from typing import cast
 
 from fieldlab.experiments.curves import axes_of, measures_of
 from fieldlab.experiments.sweep_figures import SweepFigure, sweep_figure
@@ -63,5 +64,5 @@ class SweepPlot(Plot):
         lines = [dict(line) for line in super().numbers()]
         x = self.titles["bottom"]
         if self.figure and self.figure.ticks:
-            return [line | {x: self.x_text(line[x])} for line in lines]
+            return [line | {x: self.x_text(cast(float, line[x]))} for line in lines]
         return lines
