@@ -102,7 +102,7 @@ def test_a_sweep_of_open_data_is_saved_resumed_and_repeated(app, digits, tmp_pat
     assert CliRunner().invoke(cli, shlex.split(line)[1:]).exit_code == 0
     assert [row["test_error"] for row in fl.open_sweep("sweep/results.sweep").rows] == errors
     app.choose("sweep_against", "filters")
-    assert (plot.titles["bottom"], plot.series[0].x) == ("Filters left", (4, 8))
+    assert (plot.titles["bottom"], plot.series[0].x) == ("Filters left", [4, 8])
     figure = drawn(app["comparison"].panels(), "svg", FigureSettings())
     assert figure == (tmp_path / "sweep/against-filters.svg").read_bytes()
 
@@ -136,3 +136,8 @@ def test_every_setting_can_be_chosen_with_values_that_are_allowed(compare):
                 app.model.checked_plan()
             except fl.FieldlabError as error:
                 assert "no effect unless" in str(error), name
+    app.choose("vary", "model")
+    app.type("layers", "30,20,10")
+    app.type("tau", "0.5,0.6,0.7")
+    app.choose("vary", "layers")
+    assert (app["values"].text(), app["tau"].text()) == ("30x20x10", "0.5,0.6,0.7")

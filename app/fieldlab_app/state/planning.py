@@ -1,12 +1,15 @@
 """Editing a sweep's plan one control at a time, so that it keeps making sense."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from fieldlab.core.errors import FieldlabError
 from fieldlab.core.settings import changes
 from fieldlab.experiments.plan import Plan
-from fieldlab.experiments.variables import TARGETS, merge_fields, specs_of
+from fieldlab.experiments.variables import TARGETS, MergeRequest, merge_fields, specs_of
 from fieldlab.growth.settings import PRESETS, GrowSettings
+from fieldlab.runs.method import MethodSettings
 
 USUAL_TAU = 0.5
 SUGGESTED: dict[str, tuple[Any, ...]] = {
@@ -51,9 +54,9 @@ def _suggested(plan: Plan, name: str) -> tuple[Any, ...]:
         return tuple(spec.choices)
     if spec.kind is bool:
         return (False, True)
-    if name in SUGGESTED:
+    if name in SUGGESTED and not (spec.many and name in plan.fixed):
         return tuple(spec.checked(name, value) for value in SUGGESTED[name])
-    now = plan.value_of(name)
+    now = _value_of(plan, name)
     if now is None:
         return SUGGESTED_ITERATIONS if spec.kind is int else ()
     if spec.many:
@@ -62,11 +65,26 @@ def _suggested(plan: Plan, name: str) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(around))
 
 
+def held(plan: Plan) -> tuple[MethodSettings, MergeRequest]:
+    """The settings that are not varied, as their forms show them."""
+    firsts = {name: values[0] for name, values in plan.vary.items() if values}
+    for stand_ins in ({}, firsts):  # three values of τ are allowed only beside three layers
+        with suppress(FieldlabError):
+            return plan.settings_with(stand_ins)
+    return Plan(plan.method).settings_with({})
+
+
+def _value_of(plan: Plan, name: str) -> Any:
+    settings, merging = held(plan)
+    field = merge_fields(plan.method).get(name)
+    return getattr(merging, field) if field else getattr(settings, name)
+
+
 def holding(plan: Plan, edits: dict[str, Any]) -> Plan:
     """With these settings held at new values. One at its default needs no mention."""
     defaults = Plan(plan.method)
     fixed = plan.fixed | edits
-    return replace(plan, fixed={n: v for n, v in fixed.items() if v != defaults.value_of(n)})
+    return replace(plan, fixed={n: v for n, v in fixed.items() if v != _value_of(defaults, n)})
 
 
 def can_have_rivals(plan: Plan) -> bool:

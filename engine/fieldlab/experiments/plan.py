@@ -108,12 +108,6 @@ class Plan(Settings):
             merging.setdefault("objective", "paper")
         return METHODS[self.method](**own), MergeRequest(**merging)
 
-    def value_of(self, name: str) -> Any:
-        """Where the setting is not varied."""
-        settings, merging = self.settings_with({})
-        field = merge_fields(self.method).get(name)
-        return getattr(merging, field) if field else getattr(settings, name)
-
     def _require_sense(self, points: list[Point]) -> None:
         merges = [point.merging for point in points if point.merging]
         if any(len(merging.targets) > 1 for merging in merges):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fieldlab.core.files import require_not_input
 from fieldlab.experiments.curves import curves
 from fieldlab.experiments.sweep_file import SweepResult
@@ -30,7 +32,7 @@ class SweepFigure:
 
     def draw(self, axes: Any) -> None:
         self.chart.draw(axes)
-        axes.figure.suptitle(self.title, fontsize="medium")
+        axes.figure.suptitle(self.title, fontsize="medium", wrap=True)
         if self.ticks:
             axes.set_xticks(list(self.ticks), list(self.ticks.values()))
 
@@ -41,10 +43,12 @@ def sweep_figure(
     found = curves(result, measure, against)
     style = "marked" if found.joined else "dots"
     colours = itertools.cycle(("accent", *CLASS_COLOURS))
-    series = [
-        Series(line.name, line.x, line.y, colour, style, spread=line.sd)
-        for line, colour in zip(found.lines, colours, strict=False)
-    ]
+    series = []
+    for number, line in enumerate(found.lines):
+        x = np.array(line.x)
+        if found.ticks and not found.joined:  # side by side over their name, so that none is hidden
+            x += NAME_ROOM * ((number + 0.5) / len(found.lines) - 0.5)
+        series.append(Series(line.name, x.tolist(), line.y, next(colours), style, spread=line.sd))
     span = None
     if found.ticks:
         room = NAME_ROOM / 4 if found.joined else NAME_ROOM
@@ -68,17 +72,13 @@ def save_sweep_figure(
     save_figure([sweep_figure(result, measure, against)], path, settings)
 
 
-def figure_files(folder: Path, against: str | None) -> list[Path]:
-    return [folder / f"{'against-filters' if against else 'figure'}{end}" for end in ENDINGS]
-
-
 def write_figures(
     result: SweepResult, folder: Path, measure: str | None, settings: FigureSettings
 ) -> list[Path]:
     """Against the first setting, and against the filters left. Both, so that neither is stale."""
     written = []
-    for against in (None, "filters"):
-        for path in figure_files(folder, against):
-            save_sweep_figure(result, path, measure, against, settings)
-            written.append(path)
+    for name, against in (("figure", None), ("against-filters", "filters")):
+        for ending in ENDINGS:
+            written.append(folder / f"{name}{ending}")
+            save_sweep_figure(result, written[-1], measure, against, settings)
     return written

@@ -105,7 +105,7 @@ class PlanForm(QWidget):
 
     def _hold(self, part: int, edited: Settings) -> None:
         plan = self._model.plan
-        edits = changes(edited, planning.as_shown(plan).settings_with({})[part])
+        edits = changes(edited, planning.held(planning.as_shown(plan))[part])
         names = {field: name for name, field in variables.merge_fields(plan.method).items()}
         if part:
             edits = {names[field]: value for field, value in edits.items()}
@@ -123,7 +123,7 @@ class PlanForm(QWidget):
         self.repeats.show_settings(plan)
         self.repeats.offer_only(["seeds", *["rivals"] * planning.can_have_rivals(plan)])
         own, merging = self._forms_for(plan.method)
-        settings, request = plan.settings_with({})
+        settings, request = planning.held(plan)
         own.show_settings(settings)
         own.offer_only(settings.specs().keys() - plan.vary.keys())
         fields = variables.merge_fields(plan.method)

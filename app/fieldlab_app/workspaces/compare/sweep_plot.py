@@ -54,7 +54,8 @@ class SweepPlot(Plot):
         self.caption.setText(" ".join(notes))
 
     def x_text(self, x: float) -> str:
-        return self.figure.ticks[x] if self.figure and self.figure.ticks else f"{x:.4g}"
+        ticks = self.figure.ticks if self.figure else {}
+        return ticks[min(ticks, key=lambda tick: abs(tick - x))] if ticks else super().x_text(x)
 
     def panels(self) -> list[Panel]:
         return [self.figure] if self.figure else []

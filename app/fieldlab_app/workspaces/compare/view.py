@@ -70,13 +70,8 @@ class CompareWorkspace(Workspace):
             {"iteration": "Iterations", "seconds": "Seconds"},
             partial(setattr, model, "axis"),
         )
-        self.axis.setMinimumContentsLength(7)
-        errors = Card(
-            "errors",
-            [label("Autoencoders", "title"), None, self.axis],
-            self.errors.data,
-            (self.errors, 1),
-        )
+        choices = row((self.errors.data, 1), (self.axis, 1), spacing=4)
+        errors = Card("errors", "Autoencoders", choices, (self.errors, 1))
         accuracies = Card("accuracies", "Classifiers", self.accuracies.data, (self.accuracies, 1))
         self.lay_out(
             [self.open_data, heading("Sweep"), self.form, heading("The papers"), self._papers()],
