@@ -37,6 +37,7 @@ small {display: block}
 summary {cursor: pointer; color: #2563d9}
 img {max-width: 100%; vertical-align: top}
 img.plot {width: 100%}
+img.filters {width: 80%; display: block; margin: 1em 0}
 img.half {width: 49%}
 """
 INTRODUCTION = (
@@ -102,8 +103,8 @@ def write_report(
         own = list(comparison(experiment, rows))
         page.append(f"<h2 id={name}>{escape(experiment.question)}</h2>")
         page.append(f"<p class=source>{escape(experiment.title)} (<code>{name}</code>)</p>")
-        notes = filter(None, (experiment.remark, *of_data))
-        page += [f"<p class=remark>{escape(note)}</p>" for note in notes]
+        if notes := " ".join(filter(None, (experiment.remark, *of_data))):
+            page.append(f"<p class=remark>{escape(notes)}</p>")
         for plot in experiment.plots if rows else ():
             page.append(_image(_plot(plot, rows), f"{plot.y} against {plot.x}", "plot"))
         page.append(_table(experiment, own) if own else "")
@@ -186,9 +187,9 @@ def _picture(picture: Picture) -> str:
         rows, shape = picture.values.reshape(len(picture.values), -1), picture.values.shape[1:]
         tiles = mosaic.filter_tiles(rows, shape, "grey")
         panel = Tiles(tiles, picture.title, "grey" * (len(rows) > 14))
-        figure = Figure(figsize=(5.5, 5.5 * panel.aspect + 0.7), layout="constrained")
+        figure = Figure(figsize=(10, 10 * panel.aspect + 0.5), layout="constrained")
         panel.draw(figure.subplots())
-        return _image(figure, picture.title, "half")
+        return _image(figure, picture.title, "filters")
     figure = Figure(figsize=(5.5, 5), layout="constrained")
     axes = figure.subplots()
     dots = axes.scatter(

@@ -26,6 +26,7 @@ from fieldlab.runs.run import AnyRun, finish
 from fieldlab.runs.stage import Stage
 
 MAP_SAMPLES = 3000
+PAIRS_SHOWN = 6  # they fill one row of the report
 PAPER_SIZE = ", at the paper's size"  # ends the name of a row that is cut by number, not by τ
 Findings = Iterator[Row | Picture]
 
@@ -81,7 +82,7 @@ class MergeTrial(Trial):
     def _pretrained_pictures(self, merger: Merger, data: Dataset) -> Findings:
         weight, tree = merger.layer.weight, merger.tree
         yield _filters(f"{len(weight)} filters, pretrained", weight, data)
-        pairs = np.flatnonzero((tree.children < tree.units).all(axis=1))[:7]
+        pairs = np.flatnonzero((tree.children < tree.units).all(axis=1))[:PAIRS_SHOWN]
         if len(pairs):
             span = f"{tree.heights[pairs[-1]]:.2f} to {tree.heights[pairs[0]]:.2f}"
             yield _filters(
