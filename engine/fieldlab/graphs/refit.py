@@ -12,8 +12,7 @@ import numpy as np
 from fieldlab.compute.pool import collect, row_blocks, spread
 from fieldlab.core.arrays import Array, Floats, Ints
 from fieldlab.core.control import report
-from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs.calibration import Calibration
+from fieldlab.graphs.calibration import Calibration, require_sane
 from fieldlab.graphs.draft import Draft
 from fieldlab.graphs.layers import Layer
 from fieldlab.graphs.least_squares import Equations, correction
@@ -70,11 +69,7 @@ def refit(
         fit = _Fit(calibration, layer, goals[number], weights, bias, made_by.get(layer))
         equations = fit.equations(original, stop, merged)
         weight_change, bias_change = correction(equations, with_bias=bias is not None)
-        del equations
-        if not np.isfinite(weight_change).all():
-            raise FieldlabError(
-                f"The activations of {layer.name} overflow on these samples. Check their scale."
-            )
+        del equations  # before the next layer's are drawn
         channels_last = weight_change.T.reshape(len(weights), *weights.shape[2:], -1)
         weights = weights + np.moveaxis(channels_last, -1, 1)
         draft.write_layer(layer, weights, None if bias is None else bias + bias_change)
@@ -104,6 +99,8 @@ class _Fit:
             places = some_places(goal.size // layer.units, each, (layer.nodes[0], batch))
             inputs = self._inputs(given, goal, places)
             wanted = rows_at(goal, layer.axis, places)
+            require_sane(wanted, layer)
+            require_sane(inputs, layer)
             if self.survivors is not None:
                 wanted = self.survivors.made_from(wanted.T).T
             gaps = np.maximum(wanted, 0) if self.goal.rectified else wanted.copy()
@@ -140,8 +137,7 @@ class _Fit:
         values = math.prod(wiring.shapes[self.layer.output]) * self.calibration.batch_size
         places = max(1, values // wiring.batch // self.layer.units)
         # As many pictures as can be remembered, and more only if the rows call for them.
-        batches = max(min(room, self.calibration.plain_batches), math.ceil(rows / places))
-        batches = min(batches, self.calibration.batches, rows)
+        batches = min(max(room, math.ceil(rows / places)), self.calibration.batches, rows)
         return batches, min(places, math.ceil(rows / batches))
 
     def _inputs(self, given: Array, goal: Array, places: Ints) -> Floats:
@@ -153,14 +149,23 @@ class _Fit:
 
 
 def _worth_refitting(layers: list[Layer], plan: Plan, wiring: Wiring) -> list[Layer]:
-    """The layers whose input is no longer the original's."""
+    """Those that read merged channels, and those later on that end in a ReLU.
+
+    Least squares draws what it cannot explain towards the mean. Where nothing was taken from a
+    layer, that does harm as well as good: refitting attention's layers made a transformer worse.
+    """
     readers = {reader for group in plan for reader in group.readers}
     disturbed = {reader.output for reader in readers}
     for node in wiring.nodes:
         if not disturbed.isdisjoint(reads(node)):
             disturbed.update(node.output)
-    editable = [layer for layer in layers if layer.kind != "depthwise" and not layer.obstacle]
-    return [layer for layer in editable if layer in readers or layer.input in disturbed]
+
+    def can_mend(layer: Layer) -> bool:
+        if layer.obstacle or layer.kind == "depthwise":
+            return False
+        return layer.input in disturbed and Goal.of(wiring, layer).rectified
+
+    return [layer for layer in layers if layer in readers or can_mend(layer)]
 
 
 def _is_rectified(wiring: Wiring, tensor: str) -> bool:
