@@ -15,15 +15,18 @@ import fieldlab
 from fieldlab.core.errors import FieldlabError, explain
 from fieldlab.core.text import counted
 from fieldlab.data.source import ReadOptions
+from fieldlab.experiments import sweep_file
 from fieldlab.figures.charts import Panel
 from fieldlab.methods import open_run
 from fieldlab.runs.file import SUFFIX
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.cli.replay import commands_for
+from fieldlab_app.cli.sweeping import command_for
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.questions import ask_to_keep
 from fieldlab_app.state import recovery, saved_runs
 from fieldlab_app.state.background_value import BackgroundValue
+from fieldlab_app.state.compare import SWEEP_ENDINGS
 from fieldlab_app.state.data_cache import DataChoice
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.session import Session, workspace_for
@@ -85,6 +88,8 @@ class FileActions:
         with self.explained():
             if path.suffix.lower() == SUFFIX:
                 self.show_run(saved_runs.read(path), path)
+            elif path.suffix.lower() == sweep_file.SUFFIX:
+                self._confirm_sweep(partial(self._show_sweep, sweep_file.open_sweep(path)))
             elif path.suffix.lower() == ".lesson":
                 self.open_lesson(path)
             elif holds_weights(path):
@@ -143,10 +148,16 @@ class FileActions:
 
         self.confirm([name], show)
 
+    def _show_sweep(self, sweep: sweep_file.SweepResult) -> None:
+        self._session.state("compare").show_sweep(sweep)
+        self._session.current = "compare"
+
     def save(self, ask: bool = False) -> None:
         if document := self.document:
             path = None if ask else document.path
             self._save(self._session.current, lambda: [document.run], lambda: None, path)
+        else:
+            self._save_sweep(lambda: None)
 
     def apply(self) -> None:
         from fieldlab_app.dialogs.apply import ApplyDialog
@@ -199,8 +210,14 @@ class FileActions:
         )
 
     def copy_command(self) -> None:
-        if document := self.document:
-            QGuiApplication.clipboard().setText(line := commands_for(document.run))
+        with self.explained():
+            if document := self.document:
+                line = commands_for(document.run)
+            else:
+                compare = self._session.state("compare")
+                choice = compare.choice
+                line = command_for(compare.checked_plan(), choice.location, choice.options)
+            QGuiApplication.clipboard().setText(line)
             self._notice.say(f"Copied: {line}")
 
     def offer_recovery(self) -> None:
@@ -263,16 +280,18 @@ class FileActions:
         if not self._sweep_at_stake:
             then()
             return
-        compare = self._session.state("compare")
+        state = "is still running" if self._session.state("compare").job else "is not saved"
+        save = partial(self._save_sweep, then)
+        ask_to_keep(self._window, f"The sweep in Compare {state}. Save it?", save, then)
 
+    def _save_sweep(self, then: Callable[[], object]) -> None:
         def write(path: Path) -> None:
             with self.explained():
-                compare.save_sweep(path)
+                self._session.state("compare").save_sweep(path)
+                self._notice.say(f"Wrote {path}")
                 then()
 
-        state = "is still running" if compare.job else "is not saved"
-        save = partial(files.ask_to_save, self._window, "sweep.csv", {".csv": "Table"}, write)
-        ask_to_keep(self._window, f"The sweep in Compare {state}. Save its figures?", save, then)
+        files.ask_to_save(self._window, "compare", SWEEP_ENDINGS, write)
 
     def _confirm_export(self, then: Callable[[], object]) -> None:
         if self.writer.settled:

@@ -142,7 +142,8 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
     def follow() -> None:
         actions["Presenter mode"].setChecked(theme.presenting)
         for action in needing_a_run:
-            action.setEnabled(file_actions.document is not None)
+            serves_a_sweep = action in map(actions.get, ("Save", "Save as", "Copy as command"))
+            action.setEnabled(file_actions.document is not None or serves_a_sweep)
 
     window.refreshed.connect(follow)
     return actions

@@ -148,6 +148,10 @@ class MainWindow(QMainWindow):
             view.wants_figure.connect(self.file_actions.save_figure)
             view.wants_model.connect(self.file_actions.choose_models_data)
             view.wants_export.connect(self.file_actions.export)
+            if isinstance(view, CompareWorkspace):
+                view.wants_open.connect(self.file_actions.open)
+                view.wants_save.connect(self.file_actions.save)
+                view.wants_command.connect(self.file_actions.copy_command)
             view.data_panel.wants_file.connect(
                 lambda: files.ask_to_open(
                     self, "Open data or a model (File opens a folder)", self.file_actions.open

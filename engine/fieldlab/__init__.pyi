@@ -24,6 +24,9 @@ from .exchange.run_figures import export_figure as export_figure
 from .exchange.settings import ImportSettings as ImportSettings
 from .experiments.reproduce import reproduce as reproduce
 from .experiments.settings import ReproduceSettings as ReproduceSettings
+from .experiments.sweep_figures import save_sweep_figure as save_sweep_figure
+from .experiments.sweep_file import open_sweep as open_sweep, save_sweep as save_sweep
+from .experiments.varying import sweep as sweep
 from .figures.settings import FigureSettings as FigureSettings
 from .growth.grow import grow as grow, standard_rival as standard_rival
 from .growth.settings import GrowSettings as GrowSettings

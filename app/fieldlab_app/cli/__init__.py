@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fieldlab.core.errors import explain
-from fieldlab_app.cli import files, learning
+from fieldlab_app.cli import files, learning, sweeping
 from fieldlab_app.cli.console import stoppable
 
 
@@ -58,7 +58,7 @@ def window(file: Path | None) -> None:
     sys.exit(launch(file))
 
 
-for _command in (*learning.COMMANDS, *files.COMMANDS):
+for _command in (*learning.COMMANDS, *sweeping.COMMANDS, *files.COMMANDS):
     cli.add_command(_command)
 
 

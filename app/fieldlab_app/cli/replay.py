@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import flag_name
-from fieldlab.core.settings import Settings, as_text
+from fieldlab.core.settings import Settings, as_text, changes
 from fieldlab.data.source import ReadOptions
 from fieldlab.runs.graph_record import GraphCut
 from fieldlab.runs.run import AnyRun
@@ -32,7 +32,7 @@ def commands_for(run: AnyRun) -> str:
             lines.append(["merge", RUN, *_merge_flags(stage), "-o", RUN, *_stop(stage)])
         elif stage.kind == "change":
             now = run.settings_at(index)
-            changes = [
+            flags = [
                 word
                 for name in stage.changed_from or {}
                 for word in (flag_name(name), str(getattr(now, name)))
@@ -41,7 +41,7 @@ def commands_for(run: AnyRun) -> str:
                 [
                     "retrain",
                     RUN,
-                    *changes,
+                    *flags,
                     "--iterations",
                     str(stage.planned),
                     "-o",
@@ -54,8 +54,12 @@ def commands_for(run: AnyRun) -> str:
             lines.append(["merge", RUN, *_graph_flags(graph.cut), "-o", RUN])
     if run.rival and (run.growth or lines[-1][0] == "merge"):
         lines[0 if run.growth else -1].append("--rival")
+    return " && ".join(map(command_line, lines))
+
+
+def command_line(words: list[str]) -> str:
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return " && ".join(join(["fieldlab", *line]) for line in lines)
+    return join(["fieldlab", *words])
 
 
 def _graph_flags(cut: GraphCut) -> list[str]:
@@ -73,11 +77,10 @@ def _graph_flags(cut: GraphCut) -> list[str]:
 
 
 def _flags(settings: Settings, defaults: Settings) -> list[str]:
-    changed = {
-        name: getattr(settings, name)
-        for name in settings.specs()
-        if getattr(settings, name) != getattr(defaults, name)
-    }
+    return as_flags(changes(settings, defaults))
+
+
+def as_flags(changed: dict[str, object]) -> list[str]:
     return [
         word
         for name, value in changed.items()

@@ -56,7 +56,9 @@ class Session:
             return {"merge": MergeModel, "grow": GrowModel, "classify": ClassifyModel}[name](
                 self.data_cache, example(name)
             )
-        compare = CompareModel(self.data_cache)
+        compare = CompareModel(
+            self.data_cache, lambda: {name: state.choice for name, state in self.documents.items()}
+        )
         for pinned in ("merge", "small", "classify"):
             compare.pin(example(pinned))
         return compare
@@ -81,6 +83,8 @@ class Session:
         runs = [run for document in self.documents.values() for run in document.runs]
         places = {place for run in (*runs, *self._pinned) for place in run.inputs}
         chosen = {state.choice.location for state in self.states.values()}
+        if "compare" in self.states and (sweep := self.state("compare").sweep):
+            places.update(sweep.inputs)
         return places | {place for place in chosen if Path(place).is_absolute()}
 
     @property

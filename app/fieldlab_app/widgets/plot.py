@@ -325,9 +325,12 @@ class Plot(QWidget):
             return ""
         y_title = self.titles["right" if s.right else "left"]
         return (
-            f"{s.name}\n{self.titles['bottom']}: {np.asarray(s.x)[i]:.4g}\n{y_title}: "
+            f"{s.name}\n{self.titles['bottom']}: {self.x_text(np.asarray(s.x)[i])}\n{y_title}: "
             f"{np.asarray(s.y)[i]:.4g}"
         ).strip()
+
+    def x_text(self, x: float) -> str:
+        return f"{x:.4g}"
 
     def panels(self) -> list[Panel]:
         return [self.chart] if self.series else []

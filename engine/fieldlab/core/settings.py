@@ -108,3 +108,9 @@ class Settings:
     def __post_init__(self) -> None:
         for name, spec in self.specs().items():
             object.__setattr__(self, name, spec.checked(name, getattr(self, name)))
+
+
+def changes(settings: Settings, before: Settings) -> dict[str, Any]:
+    """The fields of `settings` that differ from those of `before`."""
+    values = {name: getattr(settings, name) for name in settings.specs()}
+    return {name: value for name, value in values.items() if value != getattr(before, name)}
