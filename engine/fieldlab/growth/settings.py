@@ -12,7 +12,7 @@ MOST_NODES = 4000
 
 @dataclass(frozen=True)
 class GrowSettings(MethodSettings):
-    """The defaults are the paper's."""
+    """The defaults are the paper's, but for a quicker search, and centring where it is needed."""
 
     threshold: float = setting(
         0.65,
@@ -22,11 +22,12 @@ class GrowSettings(MethodSettings):
         high=1,
     )
     search: str = setting(
-        "bracket",
+        "scout",
         "Search",
-        "Step tries every size in turn, as in the paper. Bracket homes in on the same crossing "
-        "with a few of them.",
-        choices={"bracket": "Bracket", "step": "Step"},
+        "Step tries every size in turn, as in the paper. Scout aims at the same crossing, and "
+        "stops within about a step of it. Bracket trains both sides of it; it uses the sizes tried "
+        "for earlier thresholds too, which can move its result by a step.",
+        choices={"scout": "Scout", "bracket": "Bracket", "step": "Step"},
     )
     epochs: int = setting(
         300, "RBM epochs", "Passes over the images for each RBM.", low=1, high=MOST_ITERATIONS
@@ -76,6 +77,14 @@ class GrowSettings(MethodSettings):
     batch: int = setting(
         100, "Batch", "Images in each RBM update.", low=1, high=100_000, advanced=True
     )
+    centring: str = setting(
+        "auto",
+        "Centring",
+        "Let each RBM learn from its inputs less their mean. Without this, bright or large images "
+        "kill most units. Auto turns it on for such data; the paper has it off.",
+        choices={"auto": "Auto", "on": "On", "off": "Off"},
+        advanced=True,
+    )
 
     @property
     def method(self) -> Method:
@@ -92,7 +101,13 @@ PRESETS = {
     "classroom": Preset(
         "Classroom",
         GrowSettings(
-            epochs=60, first_layer=400, starts=(80, 20), step=20, code=20, finetune_epochs=15
+            search="step",
+            epochs=60,
+            first_layer=400,
+            starts=(80, 20),
+            step=20,
+            code=20,
+            finetune_epochs=15,
         ),
     ),
     "paper": Preset("Paper", GrowSettings()),
