@@ -1,9 +1,5 @@
 """The command lines that repeat a run."""
 
-import os
-import shlex
-import subprocess
-
 import numpy as np
 
 from fieldlab.clustering.settings import MergeSettings
@@ -13,6 +9,7 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.runs.graph_record import GraphCut
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
+from fieldlab_app.cli.quoting import for_this_system
 
 RUN = "run.fieldlab"
 
@@ -54,12 +51,7 @@ def commands_for(run: AnyRun) -> str:
             lines.append(["merge", RUN, *_graph_flags(graph.cut), "-o", RUN])
     if run.rival and (run.growth or lines[-1][0] == "merge"):
         lines[0 if run.growth else -1].append("--rival")
-    return " && ".join(map(command_line, lines))
-
-
-def command_line(words: list[str]) -> str:
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join(["fieldlab", *words])
+    return for_this_system([["fieldlab", *line] for line in lines])
 
 
 def _graph_flags(cut: GraphCut) -> list[str]:

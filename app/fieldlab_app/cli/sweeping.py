@@ -17,6 +17,7 @@ from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import F, chosen, flags_of
+from fieldlab_app.cli.quoting import for_this_system
 
 if TYPE_CHECKING:
     from fieldlab.experiments.sweep_file import SweepResult
@@ -156,7 +157,7 @@ def _print_table(lines: list[dict[str, Any]]) -> None:
 
 
 def command_for(plan: Plan, location: str, options: ReadOptions) -> str:
-    from fieldlab_app.cli.replay import as_flags, command_line
+    from fieldlab_app.cli.replay import as_flags
 
     # A flag cannot say None or no, and need not: those are defaults.
     fixed = {name: v for name, v in plan.fixed.items() if v is not None and v is not False}
@@ -167,7 +168,7 @@ def command_for(plan: Plan, location: str, options: ReadOptions) -> str:
         words += ["--vary", f"{name}={variables.values_text(values)}"]
     words += as_flags(fixed | changes(options, ReadOptions()))
     words += ["--seeds", str(plan.seeds), *(["--rivals"] if plan.rivals else [])]
-    return command_line([*words, "-o", "sweep"])
+    return for_this_system([["fieldlab", *words, "-o", "sweep"]])
 
 
 COMMANDS = (sweep,)

@@ -1,13 +1,22 @@
 """The names that a lesson file may use."""
 
+import math
+
+import numpy as np
+
 from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
-from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.settings import Budget, MergeSettings
+from fieldlab.clustering.similarity import correlations
 from fieldlab.growth.settings import GrowSettings
+from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.state.passage import passage_in
 from fieldlab_app.state.session import Session
 from fieldlab_app.state.workspace import Facts
 
-EXAMPLES = ("merge", "small", "grow", "classify")
+CLOSE = 0.7  # the similarity above which the merging paper joins filters
+EXAMPLES = ("merge", "small", "grow", "classify", "network")
 # What a teacher is offered to hide or lock.
 MAIN_CONTROLS = {
     "workspaces": "The workspace tabs",
@@ -16,6 +25,7 @@ MAIN_CONTROLS = {
     "train": "Train",
     "restart": "Restart",
     "tau": "The τ slider",
+    "cut": "τ with “keep” and its buttons",
     "threshold": "The threshold slider",
     "auto": "Auto",
     "merge": "Merge",
@@ -32,6 +42,7 @@ CONTROLS = frozenset(
         *TrainSettings.specs(),
         *GrowSettings.specs(),
         *ClassifySettings.specs(),
+        *Budget.specs(),
         *(f"merging_{name}" for name in MergeSettings.specs()),
         *(f"{name}_{layer}" for name in ("tau", "keep") for layer in range(1, 10)),
         *[
@@ -65,10 +76,28 @@ CONTROLS = frozenset(
             "pad",
             "sketch_sample",
             "sketch_clear",
+            "mechanism",
+            "next_image",
+            "formula",
+            "smallest",
+            "edges",
+            "yardsticks",
+        ],
+        *[
+            "layer",
+            "layers",
+            "model_map",
+            "own_cut",
+            "next_picture",
+            "changed",
+            "open_model",
+            "model_data",
+            "export_model",
         ],
         *[
             "diagram",
             "trim",
+            "decision",
             "layer_1",
             "layer_2",
             "preset_classroom",
@@ -79,7 +108,7 @@ CONTROLS = frozenset(
     )
 )
 FACTS = {
-    "workspace": "merge, grow, classify or compare",
+    "workspace": "merge, grow, classify, compare or network",
     "busy": "1 while a job is under way, else 0",
     "edits": "trainings and merges since the run was opened",
     "looking_back": "1 while the timeline is dragged back",
@@ -99,6 +128,8 @@ FACTS = {
     "accuracy": "of a classifier, in percent",
     "merged_accuracy": "previewed, in percent",
     "weights_left": "the previewed network's parameters, in percent of the present one's",
+    "work_left": "the same for an ONNX model's multiply-adds",
+    "layer": "the number of the ONNX model's layer on show",
     "test_error": "on the whole test set",
     "rival_error": "the same for the rival",
     "rival_gap": "how far the rival's is from ours, in percent",
@@ -106,8 +137,15 @@ FACTS = {
     "scan_steps": "steps that Algorithm 2 took",
     "selected": "how many filters or nodes are selected",
     "ngc": "of the two selected filters",
+    "agreement": "the correlation of their activations, over the images",
+    "pairs": "how many pairs of filters there are",
+    "close_pairs": "how many of them have a similarity above 0.7",
+    "unit": "the number of the unit that Inside follows",
+    "weighted_sum": "its pixels × weights, added up",
+    "bias": "its bias",
+    "activation": "its activation",
     "picked": "silence, join or none",
-    "view": "clusters, before, after or similarity",
+    "view": "clusters, before, after or similarity; in Network, filters or maps",
     "side": "encoder or decoder",
     "outgoing": "refit, sum or mean",
     "drawn": "1 once an image is on the pad",
@@ -122,5 +160,36 @@ def facts_of(session: Session) -> Facts:
     """The real state of the app. A fact that has no value in this workspace is None."""
     facts: Facts = dict.fromkeys(FACTS)
     facts["workspace"] = session.current
-    facts.update(session.state(session.current).facts())
+    state = session.state(session.current)
+    facts.update(state.facts())
+    if isinstance(state, MergeModel):
+        facts.update(_facts_of_one_unit(state))
+    if hasattr(state, "layer"):
+        facts.update(_facts_of_pairs(state.layer))
     return facts
+
+
+def _facts_of_pairs(layer: LayerModel) -> Facts:
+    if (group := layer.group) is None:
+        return {}
+    facts: Facts = {
+        "pairs": math.comb(group.units, 2),
+        "close_pairs": int(np.count_nonzero(np.triu(group.similarity > CLOSE, 1))),
+    }
+    if len(layer.selection) == 2:
+        facts["ngc"] = float(group.similarity[layer.selection])
+    if len(layer.selection) == 2 and group.activations is not None:
+        answers = group.activations[:, list(layer.selection)].T
+        facts["agreement"] = float(correlations(answers)[0, 1])
+    return facts
+
+
+def _facts_of_one_unit(model: MergeModel) -> Facts:
+    if (found := passage_in(model)) is None:
+        return {}
+    return {
+        "unit": found.unit + 1,
+        "weighted_sum": found.weighted_sum,
+        "bias": found.bias,
+        "activation": found.activation,
+    }
