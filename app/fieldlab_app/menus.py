@@ -160,7 +160,8 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
     def follow() -> None:
         actions["Presenter mode"].setChecked(theme.presenting)
         for action in needing_a_run:
-            action.setEnabled(file_actions.document is not None)
+            serves_a_sweep = action in map(actions.get, ("Save", "Save as", "Copy as command"))
+            action.setEnabled(file_actions.document is not None or serves_a_sweep)
         for action in needing_a_lesson:
             action.setEnabled(panel.player is not None)
         for action in changing_the_scene:

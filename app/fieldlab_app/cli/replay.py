@@ -4,7 +4,7 @@ import numpy as np
 
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import flag_name
-from fieldlab.core.settings import Settings, as_text
+from fieldlab.core.settings import Settings, as_text, changes
 from fieldlab.data.source import ReadOptions
 from fieldlab.runs.graph_record import GraphCut
 from fieldlab.runs.run import AnyRun
@@ -29,7 +29,7 @@ def commands_for(run: AnyRun) -> str:
             lines.append(["merge", RUN, *_merge_flags(stage), "-o", RUN, *_stop(stage)])
         elif stage.kind == "change":
             now = run.settings_at(index)
-            changes = [
+            flags = [
                 word
                 for name in stage.changed_from or {}
                 for word in (flag_name(name), str(getattr(now, name)))
@@ -38,7 +38,7 @@ def commands_for(run: AnyRun) -> str:
                 [
                     "retrain",
                     RUN,
-                    *changes,
+                    *flags,
                     "--iterations",
                     str(stage.planned),
                     "-o",
@@ -69,11 +69,10 @@ def _graph_flags(cut: GraphCut) -> list[str]:
 
 
 def _flags(settings: Settings, defaults: Settings) -> list[str]:
-    changed = {
-        name: getattr(settings, name)
-        for name in settings.specs()
-        if getattr(settings, name) != getattr(defaults, name)
-    }
+    return as_flags(changes(settings, defaults))
+
+
+def as_flags(changed: dict[str, object]) -> list[str]:
     return [
         word
         for name, value in changed.items()

@@ -11,6 +11,10 @@ Cell = int | float | str | None
 Row = dict[str, Cell]
 
 
+def failed(row: Row) -> bool:
+    return "problem" in row
+
+
 @dataclass(frozen=True, eq=False)
 class Picture:
     """A stack of filters; or, with labels, points in the plane."""
@@ -47,6 +51,14 @@ class Spread:
             return None
         with warnings.catch_warnings(action="ignore"):
             return float(ttest_ind(self.values, other.values, equal_var=False).pvalue)
+
+
+def plus_or_minus(mean: float, sd: float | None) -> str:
+    """For people to read."""
+    text = f"{mean:,.0f}" if mean >= 1000 else f"{mean:.4g}"
+    if not sd:
+        return text
+    return f"{text} ± {sd:,.0f}" if sd >= 10 else f"{text} ± {sd:.2g}"
 
 
 def summarise(
