@@ -61,7 +61,7 @@ def main(folder):
             app.click("train")
         if name == "network":
             app.settle()
-            app.type("tau_box", 0.3)
+            app.type("tau_box", 0.6)
             app.choose("layer", "conv2")
         picture(app).save(IMAGES / f"{name}.png")
 

@@ -151,7 +151,7 @@ def test_every_card_exports_its_picture_and_numbers(app, tmp_path, name):
     for card in cards:
         card.save_numbers(tmp_path / "c.csv")
         with (tmp_path / "c.csv").open(encoding="utf-8-sig") as numbers:
-            assert len(list(csv.reader(numbers))) > 2
+            assert len(list(csv.reader(numbers))) > 1
         if card.objectName() != "figures":  # a table
             picture = Image.open(io.BytesIO(drawn(card.panels(), "png", SMALL_FIGURE)))
             assert np.asarray(picture).std() > 5

@@ -279,7 +279,7 @@ def test_the_smallest_within_a_rise_and_the_yardsticks(small):
     app.type("tau_box", 1)
     app.settle()
     x, test = as_floats(data.train.rows), as_floats(data.probe.rows)
-    pca = PCA(30).fit(x)
+    pca = PCA(30, svd_solver="full").fit(x)
     theirs = np.sum((pca.inverse_transform(pca.transform(test)) - test) ** 2, axis=1).mean()
     assert f"error {theirs:.3g} ·" in app.view.explained.text()
     app.type("within", 20)

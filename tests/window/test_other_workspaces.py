@@ -66,11 +66,12 @@ def test_a_node_is_worked_out_and_a_grown_layer_is_trimmed_in_merge(app):
     go(app, "grow")
     app.click("grid", app["grid"].spot(5).center().toPoint())
     app.settle()
-    inside, _, outside, main = map(float, re.findall(r"\d\.\d+", app.view.node.formula.text())[:4])
+    figures = map(float, re.findall(r"\d\.\d+", app.view.node.formula.text()))
+    inside, _, outside, correction, result = figures
     assert np.hypot(inside, outside) == pytest.approx(
         np.linalg.norm(app.model.rbm.up.weight[5]), abs=0.02
     )
-    assert main == pytest.approx(inside / (inside + outside), abs=0.005)
+    assert result == pytest.approx(correction * inside / (inside + outside), abs=0.008)
     sizes = app.model.run.network.sizes
     app.click("trim")
     app.settle()

@@ -16,7 +16,7 @@ from fieldlab_app.state.mergeable import Mergeable
 # name → (settings, training images)
 PRESETS = {
     "Classroom": (
-        ClassifySettings(layers=(150, 30), iterations=40, finetune_iterations=40),
+        ClassifySettings(layers=(150, 30), iterations=40, finetune_iterations=100),
         10_000,
     ),
     "Paper": (ClassifySettings(tau=(0.7, 1.0)), None),
