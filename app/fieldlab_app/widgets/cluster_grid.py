@@ -59,7 +59,8 @@ class ClusterGrid(TileView):
             return  # the old tiles stay for the moment that the new ones take
         if activations is not None and len(activations) != layer.units:
             activations = None
-        self._view = view if activations is None else "lit"
+        self._view = view if activations is None and going is None else "lit"
+        view = view if going is None else "plain"
         clusters = self._show_groups(
             layer.pictures, layer.group, layer.order, layer.count, view, activations
         )
@@ -98,9 +99,9 @@ class ClusterGrid(TileView):
             self.set_frames([Frame(i, i + 1, CLUSTER_COLOURS[colour]) for i, colour in marked])
             return self._clusters
         self._show_tiles(pictures.tiles, order, activations)
-        if activations is None:
+        if activations is None and view != "plain":
             self._frame_members(pictures, colours, view == "clusters")
-        else:  # frames would outshine the filters that light up
+        else:  # frames would outshine the filters that light up, or promise a merge of clusters
             self.set_frames([])
         return self._clusters
 

@@ -60,7 +60,7 @@ class TileView(Zoomable):
         self.selected: Sequence[int] = ()
         self.ringed: Sequence[int] = ()
         self.crossed: Sequence[int] = ()
-        self.struck: Sequence[int] = ()  # with a line through them, and still to be seen
+        self.struck: Sequence[int] = ()  # faded, with a line through them, and still to be seen
         self.describe: Callable[[int], str] = lambda _: ""
         self.columns = 1
         self._heads = QImage()
@@ -235,7 +235,10 @@ class TileView(Zoomable):
             painter.fillRect(spot, QColor(theme.line))
             painter.drawLine(spot.topLeft(), spot.bottomRight())
             painter.drawLine(spot.topRight(), spot.bottomLeft())
+        veil = QColor(theme.card)
+        veil.setAlphaF(0.7)
         for spot in map(self.spot, self.struck):
+            painter.fillRect(spot, veil)
             painter.drawLine(spot.topRight(), spot.bottomLeft())
         for places, colour in ((self.ringed, GREEN), (self.selected, theme.text)):
             painter.setPen(QPen(QColor(colour), theme.pen + 1))

@@ -6,7 +6,6 @@ import numpy as np
 from PySide6.QtCore import QSignalBlocker
 
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.core.arrays import Floats
 from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.palette import ORANGE
 from fieldlab.graphs.graph import Graph
@@ -39,7 +38,6 @@ from fieldlab_app.workspaces.network.answers import ChangedAnswers, OnePicture
 from fieldlab_app.workspaces.network.model_map import ModelMap
 
 VIEWS = ("filters", "maps")
-FADED = 0.3
 PICTURE = 1  # its place among the closer looks
 
 
@@ -229,21 +227,14 @@ class NetworkWorkspace(DocumentWorkspace):
         chart = Chart("multiply-adds %", f"{measure} %", [series], "", (0, 103), y_range)
         self.accuracy.show_chart(chart)
 
-    @on_change
-    def _brightness(self, kept: tuple[int, ...] | None, units: int) -> Floats | None:
-        if kept is None:
-            return None
-        return np.where(np.isin(np.arange(units), kept), 1, FADED).astype(np.float32)
-
     def _refresh_hero(self) -> None:
         model = self.model
         layer = model.layer
         name = model.layer_name
-        lit = self._brightness(model.kept, layer.units)
+        kept = model.kept
+        going = None if kept is None else ~np.isin(np.arange(layer.units), kept)
         has_centroids = layer.pictures and layer.pictures.shape and model.rule == "centroids"
-        self.grid.refresh(
-            "clusters" if has_centroids else "before", lit, (), None if lit is None else lit < 1
-        )
+        self.grid.refresh("clusters" if has_centroids else "before", going=going)
         if layer.pictures is None and not self.grid.empty:
             self.grid.set_frames([])
             self.grid.mark([])
