@@ -1,6 +1,6 @@
 """Every benchmark, or the named ones:  python benchmarks/run.py [NAME …]
 
-The peers are no dependencies of Fieldlab: pip install torch jax onnxruntime. The window's
+The peers are no dependencies of Fieldlab: docs/speed.md says how to install them. The window's
 benchmarks need a display; xvfb-run will do. Each benchmark runs in its own process, so that one
 library's threads do not slow another's.
 """

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldlab.clustering.clusters import REMOVED, cluster_sums
+from fieldlab.compute.pool import product
 from fieldlab.core.arrays import Doubles, Floats, Ints
 from fieldlab.core.control import checkpoint
 
@@ -111,9 +112,9 @@ class Refit:
 
         centred = joined(last.centred, h)
         checkpoint()
-        by_old = joined(last.by_old, h @ self._centred.T)
+        by_old = joined(last.by_old, product(h, self._centred.T))
         checkpoint()
-        gram = joined(last.gram[:, rows] if last.places else last.gram, h @ centred.T)
+        gram = joined(last.gram[:, rows] if last.places else last.gram, product(h, centred.T))
         gram[:, fresh] = gram[fresh].T
         places = {key: row for row, key in enumerate(keys)}
         self._last = found = _Centroids(places, centred, joined(last.mean, own_mean), by_old, gram)
@@ -123,8 +124,8 @@ class Refit:
 def _solved(system: Doubles, left: Floats, right: Floats) -> Floats:
     """system⁻¹ · left · right, solving for whichever has fewer columns."""
     if left.shape[1] <= right.shape[1]:
-        return np.linalg.solve(system, left).astype(np.float32) @ right
-    return np.linalg.solve(system, left @ right).astype(np.float32)
+        return product(np.linalg.solve(system, left).astype(np.float32), right)
+    return np.linalg.solve(system, product(left, right)).astype(np.float32)
 
 
 def _least_squares_above(system: Doubles, right: Floats, floor: Floats) -> Floats:

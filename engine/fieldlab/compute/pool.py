@@ -13,10 +13,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from fieldlab.core.arrays import Floats
 from fieldlab.core.control import checkpoint
 
+WORK_IN_PRODUCT = 100_000_000  # multiply-adds, the least that is worth another core
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -118,6 +121,15 @@ def collect(work: Callable[[T], R], pieces: Iterable[T]) -> list[R]:
     results: list[R] = []
     spread(work, pieces, results.append)
     return results
+
+
+def product(a: Floats, b: Floats) -> Floats:
+    """a @ b, with its columns shared among the cores if it is large."""
+    pieces = min(a.size * b.shape[1] // WORK_IN_PRODUCT, b.shape[1] // 256, 8)
+    if pieces < 2:
+        return a @ b
+    parts = even_slices(b.shape[1], pieces // 2 * 2)
+    return np.hstack(collect(lambda columns: a @ b[:, columns], parts))
 
 
 def even_slices(total: int, count: int) -> list[slice]:
