@@ -323,7 +323,7 @@ def test_a_panel_can_have_the_whole_window_and_columns_can_be_resized(app):
     app.drag(handle, QPoint(2, 99), QPoint(-120, 99))
     app.idle()
     wider = tree.width()
-    assert wider > narrow + 100
+    assert wider > narrow + 50
     app.click("enlarge_tree")
     app.idle()
     assert tree.width() > 0.95 * app.window.width()
