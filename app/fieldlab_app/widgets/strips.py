@@ -47,7 +47,8 @@ class Strips(Canvas):
         return not self.strips
 
     def show_strips(self, strips: Sequence[Strip]) -> None:
-        self.strips = strips
+        # A lone filter has no neighbours, and so an empty row.
+        self.strips = [strip for strip in strips if len(strip.tiles)]
         self.update()
 
     def draw(self, painter: QPainter) -> None:
