@@ -115,14 +115,17 @@ def merging(folder):
 
 
 def previews(folder):
-    """From τ to the previewed error: after a jump, and after a step of the slider."""
+    """From τ to the previewed error, wherever τ is. The first preview of a layer also works out
+    what the later ones share, and takes longest if it merges least."""
     data = fl.load_data("mnist", fl.ReadOptions(samples=8000))
     for hidden, iterations in ((1000, 15), (10_000, 4)):
         settings = fl.TrainSettings(hidden=hidden, iterations=iterations)
         network = fl.finish(fl.train(data, settings)).network
         analysis = analyse(network, 0, data, fl.MergeSettings(), False)
-        preview((analysis,), (hidden - 1,))  # the first also works out what all of them share
-        counts = np.linspace(0.5 * hidden, 0.46 * hidden, 5).astype(int).tolist()
+        times = {}
         with serial_blas():  # as in the window
-            times = [seconds(partial(preview, (analysis,), (count,))) for count in counts]
-        say(f"Halving {hidden} filters, seconds", jump=times[0], step=float(np.median(times[1:])))
+            first = seconds(partial(preview, (analysis,), (hidden - 1,)))
+            for percent in (50, 90, 10, 70, 30, 99):
+                count = hidden * percent // 100
+                times[f"to_{percent}%"] = seconds(partial(preview, (analysis,), (count,)))
+        say(f"Previewing {hidden} filters, seconds", first=first, **times)

@@ -24,17 +24,19 @@ def by_hand(units: int, join: Sequence[int] = (), drop: Sequence[int] = ()) -> I
 
 
 def cluster_sums(rows: Array, clusters: Ints) -> Floats:
+    """One row for each cluster that has members, in the order of their numbers."""
+    from scipy.sparse import csr_array
+
     order = np.argsort(clusters, kind="stable")
     order = order[clusters[order] != REMOVED]
-    starts = np.flatnonzero(np.diff(clusters[order], prepend=REMOVED))
-    sums: Floats = rows[order[starts]]
-    sizes = np.diff(starts, append=len(order))
-    for size in np.unique(sizes[sizes > 1]):  # all clusters of one size at once
-        alike = np.flatnonzero(sizes == size)
-        sums[alike] = rows[order[starts[alike, None] + np.arange(size)]].sum(axis=1)
-    return sums
+    bounds = np.flatnonzero(np.diff(clusters[order], prepend=REMOVED, append=REMOVED))
+    shape = len(bounds) - 1, len(rows)
+    members = csr_array((np.ones(len(order), rows.dtype), order, bounds), shape)
+    return np.asarray(members @ rows)
 
 
 def centroids(rows: Array, clusters: Ints) -> Floats:
-    sizes = np.bincount(clusters[clusters != REMOVED]).astype(np.float32)
-    return np.asarray((cluster_sums(rows, clusters).T / sizes).T)
+    sizes = np.unique(clusters[clusters != REMOVED], return_counts=True)[1]
+    sums = cluster_sums(rows, clusters)
+    np.divide(sums.T, sizes.astype(np.float32), out=sums.T)
+    return sums

@@ -58,6 +58,12 @@ class Tree:
     def units(self) -> int:
         return len(self.order)
 
+    @property
+    def by_first_join(self) -> Ints:
+        """The units, in the order in which they stop being alone as τ falls."""
+        joined: Ints = self.children[self.children < self.units]
+        return joined if len(joined) else self.order
+
     def count(self, cut: Cut) -> int:
         """How many clusters are left."""
         if cut.keep is not None:

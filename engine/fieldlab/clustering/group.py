@@ -50,7 +50,7 @@ class FilterGroup:
     @cached_property
     def most_duplicated(self) -> int:
         """A living unit from the earliest join that has one."""
-        joined = self.tree.children[self.tree.children < self.units]
+        joined = self.tree.by_first_join
         living = joined[~self.dead[joined]]
         return int(living[0]) if len(living) else 0
 

@@ -1,131 +1,143 @@
 """The weights that leave merged units, such that the weighted sums after them change least."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from fieldlab.clustering.clusters import REMOVED, cluster_sums
-from fieldlab.compute.pool import product
+from fieldlab.clustering.clusters import REMOVED, centroids, cluster_sums
+from fieldlab.compute import cholesky
+from fieldlab.compute.cholesky import ROWS_IN_BLOCK, Block
+from fieldlab.compute.pool import collect, even_slices, product, product_slices
 from fieldlab.core.arrays import Doubles, Floats, Ints
 from fieldlab.core.control import checkpoint
 
 CONSTRAINED_STEPS = 12
-
-
-@dataclass(frozen=True, eq=False)
-class _Centroids:
-    """The clusters of several units, in one merge."""
-
-    places: dict[bytes, int]  # each one's row, by its members
-    centred: Floats  # activations, less their means
-    mean: Floats
-    by_old: Floats  # products with the original units
-    gram: Floats  # and with each other
+VALUES_WORTH_A_CORE = 1_000_000
+ROUNDING = float(np.finfo(np.float32).eps)
 
 
 class Refit:
-    """Ridge least squares for any clusters of one group of units.
+    """Ridge least squares for any clusters of one group of units. The ridge ties the answer to
+    the sum of each cluster's weights.
 
-    `z` holds the units' weighted sums and `h` their activations, both units × samples, so that
-    picking units copies whole rows. `activate` turns the first into the second, in place.
+    `z` holds the units' weighted sums, as units × samples, and `activate` turns such sums into
+    activations in place. `weight` is the next layer's, outputs × units.
+
+    `order` lists the units from the last to join a cluster to the first. Whatever τ is, the units
+    that are still alone then come first, so every τ's equations begin alike. That beginning is
+    factorised once, as far as it has been needed.
     """
 
     def __init__(
         self,
         z: Floats,
-        h: Floats,
         activate: Callable[[Floats], Floats],
+        weight: Floats,
+        order: Ints,
         ridge: float,
         nonnegative: bool = False,
     ) -> None:
         self._z = z
         self._activate = activate
-        self._ridge = ridge
+        self._weight = weight
+        self._order = order
         self._nonnegative = nonnegative
-        self._mean = h.mean(axis=1)
-        self._centred = h - self._mean[:, None]
-        self._gram = self._centred @ self._centred.T
-        self._last = _Centroids({}, h[:0], self._mean[:0], self._gram[:0], self._gram[:0, :0])
-
-    def outgoing(self, clusters: Ints, weight: Floats, bias: Floats) -> tuple[Floats, Floats]:
-        """From `weight` (outputs × units) and `bias`, the same for the clusters' centroids.
-
-        The answer is a correction to the sum of each cluster's weights, kept small by the ridge.
-        """
-        summed = cluster_sums(weight.T, clusters)
-        sizes = np.bincount(clusters[clusters != REMOVED])
-        lost = np.flatnonzero((clusters == REMOVED) | (sizes[clusters] > 1))
-        mean, new_by_old, gram = self._statistics(clusters, sizes, lost)
-        checkpoint()
-
-        # What the sum misses: each lost unit's activation less its centroid's.
-        missed = new_by_old.take(lost, axis=1)
-        missed -= gram.take(clusters[lost], axis=1) * (clusters[lost] != REMOVED)
-        system = gram.astype(np.float64)
-        variance = float(system.diagonal().mean())
-        system[np.diag_indices(len(system))] += self._ridge * variance + 1e-6 * self._z.shape[1]
-        if self._nonnegative:
-            change = _least_squares_above(system, missed @ weight.T[lost], -np.maximum(summed, 0))
+        self._centred = activate(z[order])
+        self._mean = _centre(self._centred)
+        self._mean_sums = weight[:, order] @ self._mean
+        squares = np.einsum("ij,ij->i", self._centred, self._centred)
+        self._ridge = ridge * float(squares.mean()) + 1e-6 * z.shape[1]
+        # With fewer units than outputs it is less work to fit the units themselves, and to
+        # multiply by the weights afterwards.
+        self._fits_units = len(z) < len(weight) and not nonnegative
+        if self._fits_units:
+            self._readers = np.eye(len(z), dtype=np.float32)[:, order]
+            self._targets = self._centred
         else:
-            change = _solved(system, missed, weight.T[lost])
-        outgoing = summed + change
-        return outgoing.T, bias + weight @ self._mean - mean @ outgoing
+            self._readers = np.ascontiguousarray(weight.T)
+            self._targets = product(weight[:, order], self._centred)
+        self._beginning: list[Block] = []
 
-    def _statistics(self, clusters: Ints, sizes: Ints, lost: Ints) -> tuple[Floats, Floats, Floats]:
-        """The new units' means, and their centred products with the old units and each other.
+    def outgoing(self, clusters: Ints, bias: Floats) -> tuple[Floats, Floats]:
+        """The next layer's weight and bias, for the clusters' centroids."""
+        shared = 0 if self._nonnegative else self._rows_shared(clusters)
+        # The equations have the shared units first, and then the other clusters by their numbers.
+        first = self._order[:shared]
+        rest = clusters.copy()
+        rest[first] = REMOVED
+        numbers = np.concatenate([clusters[first], np.unique(rest[rest != REMOVED])])
+        fitted = np.empty((len(numbers), len(self._targets)), np.float32)
+        mean = np.empty(len(numbers), np.float32)
 
-        Only the centroids are new, so the rest is already known. A centroid's weighted sum is the
-        mean of its members'.
-        """
-        first = np.unique(clusters, return_index=True)[1][-len(sizes) :]
-        fused = np.flatnonzero(sizes > 1)
-        members = lost[clusters[lost] != REMOVED]
-        members = members[np.argsort(clusters[members], kind="stable")]
-        new = self._centroids(np.split(members, np.cumsum(sizes[fused]))[:-1])
-        mean = self._mean[first]
-        mean[fused] = new.mean
-        new_by_old = self._gram[first]
-        new_by_old[fused] = new.by_old
-        gram = new_by_old.take(first, axis=1)
-        gram[:, fused] = gram[fused].T
-        gram[np.ix_(fused, fused)] = new.gram
-        return mean, new_by_old, gram
+        h = self._activations(rest)
+        mean[numbers] = np.concatenate([self._mean[:shared], _centre(h)])
+        summed = cluster_sums(self._readers, rest)
+        rows, right = self._equations(shared, h, summed)
+        if self._nonnegative:
+            system = np.tril(rows) + np.tril(rows, -1).T
+            missed = right - product(system, summed)
+            change = _least_squares_above(system.astype(np.float64), missed, -np.maximum(summed, 0))
+            fitted[numbers] = summed + change
+        else:
+            fitted[numbers] = cholesky.solution(cholesky.extended(self._begun(shared), rows, right))
+        if self._fits_units:
+            fitted = product(fitted, self._weight.T[self._order])
+        return fitted.T, bias + self._mean_sums - mean @ fitted
 
-    def _centroids(self, groups: list[Ints]) -> _Centroids:
-        """A small move of τ changes few clusters, so most of the last merge's products hold."""
-        last = self._last
-        keys = [members.tobytes() for members in groups]
-        rows = np.array([last.places.get(key, -1) for key in keys], np.intp)
-        fresh = np.flatnonzero(rows < 0)
-        z = np.empty((len(fresh), self._z.shape[1]), np.float32)
-        for row, index in enumerate(fresh):
-            z[row] = self._z[groups[index]].mean(axis=0)
-        h = self._activate(z)
-        own_mean = h.mean(axis=1)
-        h -= own_mean[:, None]
+    def _activations(self, clusters: Ints) -> Floats:
+        """A centroid's weighted sum is the mean of its members'."""
+        members = np.sort(clusters[clusters != REMOVED])
+        pieces = min(self._z.size // VALUES_WORTH_A_CORE, 2)
+        # Each piece has about as many members, and begins with a whole cluster.
+        starts = np.unique([members[part.start] for part in even_slices(len(members), pieces)])
+        piece_of = np.searchsorted(starts, clusters, side="right")
 
-        def joined(old: Floats, new: Floats) -> Floats:
-            both = old[rows] if len(old) else np.empty((len(rows), *new.shape[1:]), np.float32)
-            both[fresh] = new
-            return both
+        def work(piece: int) -> Floats:
+            own = np.where(piece_of == piece, clusters, REMOVED)
+            return self._activate(centroids(self._z, own))
 
-        centred = joined(last.centred, h)
-        checkpoint()
-        by_old = joined(last.by_old, product(h, self._centred.T))
-        checkpoint()
-        gram = joined(last.gram[:, rows] if last.places else last.gram, product(h, centred.T))
-        gram[:, fresh] = gram[fresh].T
-        places = {key: row for row, key in enumerate(keys)}
-        self._last = found = _Centroids(places, centred, joined(last.mean, own_mean), by_old, gram)
-        return found
+        return np.vstack(collect(work, range(1, len(starts) + 1)))
+
+    def _rows_shared(self, clusters: Ints) -> int:
+        """How many units at the start of the order are alone, in whole blocks."""
+        sizes = np.bincount(clusters[clusters != REMOVED])
+        alone = (clusters != REMOVED) & (sizes[clusters] == 1)
+        count = max(int(np.argmin(alone[self._order])) - 1, 0)  # leave a row for the rest
+        return count // ROWS_IN_BLOCK * ROWS_IN_BLOCK
+
+    def _begun(self, shared: int) -> list[Block]:
+        """A block at a time, so that the numbers do not depend on which cuts came before."""
+        for start in range(len(self._beginning) * ROWS_IN_BLOCK, shared, ROWS_IN_BLOCK):
+            block = slice(start, start + ROWS_IN_BLOCK)
+            own = self._readers[self._order[block]]
+            rows, right = self._equations(start, self._centred[block], own)
+            before = self._beginning[: start // ROWS_IN_BLOCK]
+            grown = cholesky.extended(before, rows, right)
+            self._beginning = max(self._beginning, grown, key=len)  # another thread may be ahead
+        return self._beginning[: shared // ROWS_IN_BLOCK]
+
+    def _equations(self, shared: int, h: Floats, summed: Floats) -> tuple[Floats, Floats]:
+        """The normal equations of centred activations `h`, which follow the shared units'."""
+        rows = np.zeros((len(h), shared + len(h)), np.float32)
+        product(h, self._centred[:shared].T, out=rows[:, :shared])
+        own = rows[:, shared:]
+
+        def up_to_diagonal(part: slice) -> None:
+            np.matmul(h[part], h[: part.start].T, out=own[part, : part.start])
+            own[part, part] = h[part] @ h[part].T
+
+        collect(up_to_diagonal, reversed(product_slices(len(h), h.size // 2)))
+        # However small the ridge, it must outweigh the rounding of the products.
+        ridge = self._ridge + ROUNDING * (len(self._z) + 100) * own.diagonal()
+        own[np.diag_indices(len(h))] += ridge
+        return rows, product(h, self._targets.T) + ridge[:, None] * summed
 
 
-def _solved(system: Doubles, left: Floats, right: Floats) -> Floats:
-    """system⁻¹ · left · right, solving for whichever has fewer columns."""
-    if left.shape[1] <= right.shape[1]:
-        return product(np.linalg.solve(system, left).astype(np.float32), right)
-    return np.linalg.solve(system, product(left, right)).astype(np.float32)
+def _centre(h: Floats) -> Floats:
+    """Take each unit's mean off, and give the means."""
+    mean: Floats = h.mean(axis=1)
+    h -= mean[:, None]
+    return mean
 
 
 def _least_squares_above(system: Doubles, right: Floats, floor: Floats) -> Floats:
@@ -136,7 +148,7 @@ def _least_squares_above(system: Doubles, right: Floats, floor: Floats) -> Float
     x, excess = np.zeros_like(right), np.zeros_like(right)
     for _ in range(CONSTRAINED_STEPS):
         checkpoint()
-        excess += inverse @ (right + stiffness * (x - excess))
+        excess += product(inverse, right + stiffness * (x - excess))
         x = np.maximum(excess, floor)
         excess -= x
     return x

@@ -19,7 +19,6 @@ from threadpoolctl import ThreadpoolController
 from fieldlab.core.arrays import Floats
 from fieldlab.core.control import checkpoint
 
-WORK_IN_PRODUCT = 100_000_000  # multiply-adds, the least that is worth another core
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -31,6 +30,10 @@ ROWS_WORTH_A_CORE, CORES_TO_FILL = 512, 8
 # chances to pause.
 LEAST_WORK_IN_BLOCK = 4e6
 MOST_WORK_IN_BLOCK = 1e9
+# One matrix product is cut more sparingly, because each piece reads the other matrix again.
+LEAST_WORK_IN_PIECE = 20_000_000
+LEAST_ROWS_IN_PIECE = 64
+GOOD_ROWS_IN_PIECE = 256
 
 _lock = threading.Lock()
 _serial_users = 0
@@ -123,13 +126,39 @@ def collect(work: Callable[[T], R], pieces: Iterable[T]) -> list[R]:
     return results
 
 
-def product(a: Floats, b: Floats) -> Floats:
-    """a @ b, with its columns shared among the cores if it is large."""
-    pieces = min(a.size * b.shape[1] // WORK_IN_PRODUCT, b.shape[1] // 256, 8)
-    if pieces < 2:
-        return a @ b
-    parts = even_slices(b.shape[1], pieces // 2 * 2)
-    return np.hstack(collect(lambda columns: a @ b[:, columns], parts))
+def together(work: Callable[[T], object], pieces: list[T]) -> None:
+    """Run one piece here and the others in the pool, for work so brief that waking one more
+    thread would show. There must be no more pieces than `workers()`, and BLAS must be serial."""
+    checkpoint()
+    others = [_pool().submit(work, piece) for piece in pieces[1:]]
+    work(pieces[0])
+    for future in others:
+        future.result()
+
+
+def product(a: Floats, b: Floats, out: Floats | None = None) -> Floats:
+    """a @ b, with its longer side shared among the cores if it is large."""
+    rows, columns = len(a), b.shape[1]
+    result = np.empty((rows, columns), np.float32) if out is None else out
+
+    def fill_rows(part: slice) -> None:
+        np.matmul(a[part], b, out=result[part])
+
+    def fill_columns(part: slice) -> None:
+        np.matmul(a, b[:, part], out=result[:, part])
+
+    if rows >= columns:
+        collect(fill_rows, product_slices(rows, b.size))
+    else:
+        collect(fill_columns, product_slices(columns, a.size))
+    return result
+
+
+def product_slices(rows: int, work_per_row: int) -> list[slice]:
+    """The rows of a product, whole or in an even number of pieces."""
+    worthwhile = min(rows * work_per_row // LEAST_WORK_IN_PIECE, rows // LEAST_ROWS_IN_PIECE)
+    pieces = min(worthwhile, max(2, rows // GOOD_ROWS_IN_PIECE), CORES_TO_FILL)
+    return even_slices(rows, pieces // 2 * 2)
 
 
 def even_slices(total: int, count: int) -> list[slice]:

@@ -11,8 +11,8 @@ from fieldlab.clustering.dendrogram import Cut, Tree
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.refit import Refit
 from fieldlab.clustering.settings import MergeSettings
-from fieldlab.compute.pool import serial_blas
-from fieldlab.core.arrays import Floats, Ints, Samples
+from fieldlab.compute.pool import product, serial_blas
+from fieldlab.core.arrays import Ints, Samples
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.nn.network import Layer, Network, forward
@@ -47,7 +47,8 @@ class Merger:
         activations = None
         if self.samples:
             x = forward(network.layers[:index], self.samples.rows)
-            self._z: Floats = self.layer.weight @ x.T + self.layer.bias[:, None]
+            self._z = product(self.layer.weight, x.T)
+            self._z += self.layer.bias[:, None]
             activations = self.layer.activate(self._z.copy()).T
         self.group = FilterGroup(self.layer.weight, activations, settings.measure)
 
@@ -77,7 +78,7 @@ class Merger:
 
     def _mended(self, following: Layer, clusters: Ints, rule: str) -> Layer:
         if rule == "refit":
-            weight, bias = self._refit.outgoing(clusters, following.weight, following.bias)
+            weight, bias = self._refit.outgoing(clusters, following.bias)
             return Layer(weight, bias, following.activation)
         combine = centroids if rule == "mean" else cluster_sums
         return replace(following, weight=combine(following.weight.T, clusters).T)
@@ -88,8 +89,10 @@ class Merger:
             raise FieldlabError(
                 "The refit needs data. Give the run its data, or set the outgoing weights to sum."
             )
-        h = self.group.activations.T
-        return Refit(self._z, h, self.layer.activate, self.settings.ridge, self._nonnegative)
+        weight = self.network.layers[self.index + 1].weight
+        order = self.tree.by_first_join[::-1]
+        ridge = self.settings.ridge
+        return Refit(self._z, self.layer.activate, weight, order, ridge, self._nonnegative)
 
 
 def merger_for(run: AnyRun, data: Dataset | None, index: int, settings: MergeSettings) -> Merger:

@@ -14,7 +14,7 @@ from fieldlab.core.control import checkpoint
 from fieldlab.data.dataset import Dataset
 from fieldlab.merging.merger import Merger, agglomerate
 from fieldlab.nn import metrics
-from fieldlab.nn.network import Network
+from fieldlab.nn.network import Network, forward_all
 
 FINE_CURVE_UNITS = 500
 
@@ -62,7 +62,7 @@ def analyse(
     merger.group.worked_out()
     if data is None:
         return Analysis(merger, None, None, None)
-    outputs = network.outputs(data.probe.rows)
+    outputs = forward_all(network.layers, data.probe.rows)
     return Analysis(merger, data, metrics.error_of(outputs, network, data.probe), outputs)
 
 
@@ -81,7 +81,7 @@ def preview(
         network = agglomerate(cuts).network
     outputs = first.outputs
     if outputs is None or network is not first.network:
-        outputs = network.outputs(first.data.probe.rows)
+        outputs = forward_all(network.layers, first.data.probe.rows)
     error = metrics.error_of(outputs, network, first.data.probe)
     return Preview(first, counts, picked, network, error, outputs)
 
