@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldlab.compute import kernels
-from fieldlab.compute.pool import collect, even_slices, serial_blas, workers
+from fieldlab.compute.pool import even_slices, serial_blas, together, workers
 from fieldlab.compute.skip_zeros import SparseRows, pays
 from fieldlab.core.arrays import Floats, Rows, as_floats
 from fieldlab.core.errors import FieldlabError
@@ -41,13 +41,17 @@ class _Update:
 
 
 class _Band:
-    """Some hidden units: views of the RBM's weights, with their own velocities and noise."""
+    """Some hidden units, with their own weights, velocities and noise.
+
+    The weights are held as inputs × units, in which the two upward products are quickest.
+    """
 
     def __init__(
         self, weight: Floats, bias: Floats, batch: int, binary: bool, random: np.random.Generator
     ):
-        self._weight, self._bias, self._binary, self._random = weight, bias, binary, random
-        self._velocity, self._gradient = np.zeros_like(weight), np.empty_like(weight)
+        self.weight = weight.T.copy()
+        self._bias, self._binary, self._random = bias, binary, random
+        self._velocity, self._gradient = np.zeros_like(self.weight), np.empty_like(self.weight)
         self._bias_velocity, self._bias_gradient = np.zeros_like(bias), np.empty_like(bias)
         # The data's hidden means above minus the reconstruction's: one product is the gradient.
         self._hidden = np.empty((2 * batch, len(bias)), np.float32)
@@ -56,25 +60,25 @@ class _Band:
     def sample(self, v: Floats, partial: Floats) -> None:
         """The positive phase, and this band's share of the reconstruction."""
         h, states = self._hidden[: len(v)], self._states[: len(v)]
-        np.matmul(v, self._weight.T, out=h)
+        np.matmul(v, self.weight, out=h)
         draw = self._random.random if self._binary else self._random.standard_normal
         draw(dtype=np.float32, out=states)
         on = kernels.sample_hidden(h, self._bias, states, self._binary)
-        if self._binary and pays(on / states.size, self._weight.shape[1]):
+        if self._binary and pays(on / states.size, len(self.weight)):
             SparseRows(states.astype(np.uint8) * np.uint8(255)).times(
-                self._weight, partial[: len(v)]
+                self.weight.T, partial[: len(v)]
             )
         else:
-            np.matmul(states, self._weight, out=partial[: len(v)])
+            np.matmul(states, self.weight.T, out=partial[: len(v)])
 
     def learn(self, both: Floats, update: _Update) -> None:
         """The negative phase and the update. `both` is the data above its reconstruction."""
         n = len(both) // 2
         h = self._hidden[: 2 * n]
-        np.matmul(both[n:], self._weight.T, out=h[n:])
+        np.matmul(both[n:], self.weight, out=h[n:])
         kernels.contrast_hidden(h[n:], self._bias, h[:n], self._binary, self._bias_gradient)
-        np.matmul(h.T, both, out=self._gradient)
-        weights = self._weight.ravel(), self._velocity.ravel(), self._gradient.ravel()
+        np.matmul(both.T, h, out=self._gradient)
+        weights = self.weight.ravel(), self._velocity.ravel(), self._gradient.ravel()
         kernels.momentum_step(*weights, update.momentum, update.gain, update.decay)
         biases = self._bias, self._bias_velocity, self._bias_gradient
         kernels.momentum_step(*biases, update.momentum, update.gain, 0)
@@ -131,6 +135,8 @@ def train_rbm(
     stacked = np.empty((2 * most, inputs), np.float32)
     rate = settings.rate * (LINEAR_RATE_SHARE if linear else 1)
 
+    shares = even_slices(len(bands), workers())
+
     def advance(finished: tuple[Floats, _Update] | None, upcoming: Floats | None) -> None:
         @np.errstate(all="ignore")  # divergence is caught once an epoch
         def work(share: slice) -> None:
@@ -140,7 +146,7 @@ def train_rbm(
                 if upcoming is not None:
                     band.sample(upcoming, own)
 
-        collect(work, even_slices(len(bands), workers()))
+        together(work, shares)
 
     for epoch in range(1, settings.epochs + 1):
         momentum = EARLY_MOMENTUM if epoch <= EARLY_EPOCHS else LATE_MOMENTUM
@@ -157,6 +163,7 @@ def train_rbm(
                 )
                 finished = both, _Update(momentum, gain, rate * settings.weight_cost)
             advance(finished, None)
+            weight = np.vstack([band.weight.T for band in bands])
             plain_bias = bias - weight @ centre  # w·(v − centre) + b, written as w·v + b′
         judged = epoch == settings.epochs >= SETTLING_EPOCHS and not linear
         useless = judged and error / len(rows) > 1.25 * shuffled.var(axis=0).sum() + 0.01 * inputs
@@ -166,5 +173,5 @@ def train_rbm(
                 f"The RBM of layer {len(path)} diverged by epoch {epoch}: {symptom}. "
                 f"Lower the RBM rate from {settings.rate:g}."
             )
-        up = Layer(weight.copy(), plain_bias, "linear" if linear else "sigmoid")
+        up = Layer(weight, plain_bias, "linear" if linear else "sigmoid")
         yield Rbm(path, up, visible_bias.copy(), epoch, error / len(rows))
