@@ -13,7 +13,7 @@ from fieldlab.experiments import growth_paper, merging_paper, sweep as sweeping
 from fieldlab.experiments.report import write_report
 from fieldlab.experiments.reproduce import EXPERIMENTS, named, trials_of
 from fieldlab.experiments.rows import Outcome, Spread, summarise
-from fieldlab.experiments.trials import ClassifyTrial, MapTrial, MergeTrial
+from fieldlab.experiments.trials import AutoTrial, ClassifyTrial, MapTrial, MergeTrial
 from fieldlab.nn.network import forward_all
 
 WAYS = ("clustering", "random", "smallest norm", "from scratch")
@@ -31,7 +31,9 @@ def trials(count, hidden=40):
 
 
 def test_every_table_and_figure_is_declared():
-    assert len({experiment.question for experiment in EXPERIMENTS.values()}) == 30
+    assert (
+        len({experiment.question for experiment in EXPERIMENTS.values()}) == len(EXPERIMENTS) == 31
+    )
     assert named("table2") == ["merging-table-2", "growth-table-2"]
     places = {name: name for name in CATALOG}
     assert all(
@@ -162,6 +164,8 @@ def test_the_papers_trials_merge_as_algorithm_1_is_printed(digits, monkeypatch):
                 cut = {"tau": settings.tau and (-0.1,), "keep": settings.keep and (3,)}
                 trial = replace(trial, settings=replace(settings, layers=(6, 5), **short, **cut))
                 kind = type(trial), settings.tau is None, settings.keep is None
+            elif isinstance(trial, AutoTrial):
+                trial, kind = replace(trial, settings=replace(settings, hidden=6)), (AutoTrial,)
             else:
                 trial = replace(trial, settings=replace(settings, hidden=6), cuts=(fl.Cut(keep=3),))
                 kind = type(trial), getattr(trial, "ways", None)
@@ -169,7 +173,7 @@ def test_the_papers_trials_merge_as_algorithm_1_is_printed(digits, monkeypatch):
                 kinds.add(kind)
                 list(trial.run())
     merges = [stage for stage in stages if stage.kind == "merge"]
-    assert {kind[0] for kind in kinds} == {MergeTrial, MapTrial, ClassifyTrial}
+    assert {kind[0] for kind in kinds} == {MergeTrial, AutoTrial, MapTrial, ClassifyTrial}
     assert len(merges) >= 5
     assert {(stage.merging.objective, stage.members) for stage in merges} == {("paper", None)}
 

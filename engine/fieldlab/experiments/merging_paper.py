@@ -10,7 +10,14 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.data.source import ReadOptions
 from fieldlab.experiments.experiment import Experiment, Key, Plot
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.experiments.trials import PAPER_SIZE, ClassifyTrial, MapTrial, MergeTrial, Trial
+from fieldlab.experiments.trials import (
+    PAPER_SIZE,
+    AutoTrial,
+    ClassifyTrial,
+    MapTrial,
+    MergeTrial,
+    Trial,
+)
 
 THREE_MODELS = ("sae", "ncae", "l1l2-ncae")
 TAUS = {"sae": 0.7, "ncae": 0.35, "l1l2-ncae": 0.5}
@@ -82,6 +89,10 @@ def _maps(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
         "l1l2-ncae": (Cut(TAUS["l1l2-ncae"]), Cut(keep=L1L2_FILTERS))
     }
     return [MapTrial(where, _options(how), replace(settings, model=m), cuts[m]) for m in cuts]
+
+
+def _auto(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
+    return [AutoTrial(where, _options(how), TrainSettings(seed=seed, optimizer=how.optimizer))]
 
 
 def _table(
@@ -206,6 +217,16 @@ _EXPERIMENTS = {
         remark="The maps show 3,000 of the 10,000 test images. Each is made afresh, so a class "
         "may lie in another place in each.",
     ),
+    "merging-algorithm-2": Experiment(
+        "The τ that Algorithm 2 chooses on MNIST",
+        ("mnist",),
+        _auto,
+        ("model",),
+        ("chosen τ", "filters", "test error"),
+        3,
+        paper={("SAE",): {"chosen τ": TAUS["sae"], "filters": 174}},
+        remark="The paper's figures are those of the τ that it picked by hand.",
+    ),
     "merging-table-2": _table(
         "mnist",
         (200, 20),
@@ -274,6 +295,7 @@ QUESTIONS = {
     "merging-figure-10": "Does merging beat training from scratch on MNIST?",
     "merging-figure-11": "Are merged networks sparser than those trained afresh?",
     "merging-figure-12": "Do the classes stay apart after merging?",
+    "merging-algorithm-2": "Does Algorithm 2 find the τ that the paper picked by hand?",
     "merging-table-2": "Does merging hurt a small classifier?",
     "merging-table-3": "Does merging beat dropout with layers of 1000 and 20?",
     "merging-table-4": "Does merging beat dropout with layers of 1000 and 200?",

@@ -17,7 +17,7 @@ from fieldlab.experiments.trials import Trial
 from fieldlab.runs.run import finish
 
 # Raise this when a change to the methods makes kept trials untrue.
-METHODS_VERSION = 3
+METHODS_VERSION = 4
 _KIND = "a finished trial"
 
 # Yields each trial with its outcome, in any order. It may also yield unfinished outcomes.

@@ -95,6 +95,27 @@ def _filters(title: str, weight: Floats, data: Dataset) -> Picture:
 
 
 @dataclass(frozen=True)
+class AutoTrial(Trial):
+    """Pretrain, and let Algorithm 2 choose τ."""
+
+    settings: TrainSettings
+
+    def run(self) -> Findings:
+        data = load_data(self.data, self.options)
+        from fieldlab.autoencoders.training import train
+
+        pretrained = finish(train(data, self.settings))
+        stage = finish(algorithms.auto_merge(pretrained, data, AS_PRINTED)).stages[-1]
+        assert stage.scores
+        yield {
+            "model": MODELS[self.settings.model].label,
+            "chosen τ": stage.merged[0].tau,
+            "filters": stage.network.sizes[0],
+            "test error": stage.scores.test_error,
+        }
+
+
+@dataclass(frozen=True)
 class MapTrial(Trial):
     """t-SNE of the hidden activations, before Algorithm 1 and after it at each cut."""
 
