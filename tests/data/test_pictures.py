@@ -1,5 +1,6 @@
 import shutil
 import struct
+import warnings
 import zipfile
 import zlib
 
@@ -181,3 +182,25 @@ def test_stacks_bands_and_deep_colour(tmp_path, random):
     data = fl.load_data(tmp_path / "deep", fl.ReadOptions(test_share=0, colour=True))
     expected = (deep - deep.min()) / np.ptp(deep)
     np.testing.assert_allclose(data.train.rows, expected.reshape(5, -1), atol=1e-6)
+
+
+def test_a_crop_keeps_the_middle_of_these_pictures_and_of_new_ones(tmp_path, random):
+    pixels = random.integers(0, 256, (30, 16, 16), np.uint8)
+    for number, picture in enumerate(pixels):
+        Image.fromarray(picture).save(tmp_path / f"{number}.png")
+    data = fl.load_data(tmp_path, fl.ReadOptions(test_share=0, crop=0.5, size=8))
+    middles = pixels[:, 4:12, 4:12].reshape(30, -1)
+    np.testing.assert_array_equal(data.train.rows, middles)
+    run = fl.finish(fl.train(data, fl.TrainSettings(hidden=3, iterations=2)))
+    np.testing.assert_allclose(fl.apply(run, tmp_path).codes, run.network.encode(middles), 1e-5)
+
+
+def test_large_pictures_are_read_in_order_and_their_faults_are_told(tmp_path):
+    for level in range(40):
+        Image.new("L", (200, 200), level).save(tmp_path / f"{level}.png")
+    (tmp_path / "7.png").write_bytes((tmp_path / "7.png").read_bytes()[:60])
+    filters = list(warnings.filters)
+    data = fl.load_data(tmp_path, WHOLE)
+    assert data.train.rows[:, 0].tolist() == [level for level in range(40) if level != 7]
+    assert [line.split(" (")[0] for line in data.skipped] == ["7.png: damaged"]
+    assert warnings.filters == filters

@@ -120,3 +120,23 @@ def test_the_layers_of_a_file_of_weights_can_be_switched(app, tmp_path, random):
     app.choose("filters_of", "stored b")
     app.settle()
     assert len(app.view.grid.tiles) == 6
+
+
+def test_as_for_imagenet_crops_the_pictures_whenever_they_are_chosen(app, tmp_path, random):
+    pixels = random.integers(0, 256, (20, 32, 32), np.uint8)
+    for number, picture in enumerate(pixels):
+        Image.fromarray(picture).save(tmp_path / f"{number}.png")
+    app.window.file_actions.open(EXAMPLES / "cnn.onnx")
+    dialog = app.dialog()
+    app.click("imagenet")
+    for name in ("mean", "std"):  # this model takes grey pictures
+        app.type(dialog.form.fields[name], 0.5)
+    app.click("browse_folder")
+    app.pick_file(tmp_path)
+    dialog.refresh()
+    app.until(dialog.use.isEnabled)
+    assert app["import_crop"].text() == "0.875"
+    app.click(dialog.use)
+    app.settle()
+    found = np.vstack([app.model.data.train.rows, app.model.data.test.rows])
+    assert set(map(bytes, found)) == {middle.tobytes() for middle in pixels[:, 2:30, 2:30]}

@@ -16,15 +16,16 @@ from fieldlab.graphs.settings import FeedSettings
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.summary import remarks
 from fieldlab_app.dialogs import files
-from fieldlab_app.dialogs.reading import ReadingDialog, with_labels
+from fieldlab_app.dialogs.reading import ReadingDialog
 from fieldlab_app.state.data_cache import DataChoice
 from fieldlab_app.state.layer import draw
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import box, button, label, row
-from fieldlab_app.widgets.form import Form, combo
+from fieldlab_app.widgets.form import Form, combo, with_labels
 from fieldlab_app.widgets.tiles import TileView
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+IMAGENET_CROP = 224 / 256
 
 
 class WeightsDialog(ReadingDialog):
@@ -43,13 +44,15 @@ class WeightsDialog(ReadingDialog):
         is_model = not isinstance(source, Path) or kind_of(source) == "onnx"
         fields = [n for n in ImportSettings.specs() if is_model == (n in FeedSettings.specs())]
         settings = ImportSettings()
+        options = ReadOptions()
         if not isinstance(source, Path):
             settings = ImportSettings(**vars(source.settings))
+            options = ReadOptions(crop=source.data.options.crop) if source.data else options
         self.grid = TileView("The first layer's filters will appear here.")
         names = {"": "No data"} | {name: entry.label for name, entry in CATALOG.items()}
         names.setdefault(own.location, Path(own.location).name)
         tip = "With data, a merge is refitted and measured. A few hundred samples will do."
-        self.options = Form(ReadOptions(), ["scale", "samples", "label"], prefix="import_")
+        self.options = Form(options, ["scale", "crop", "samples", "label"], prefix="import_")
         self.data = combo("import_data", "Data", tip, names, self._choose)
         self.data.setCurrentIndex(self.data.findData(own.location) if use_own else 0)
         choosers = [
@@ -68,8 +71,8 @@ class WeightsDialog(ReadingDialog):
             then,
             list(dict.fromkeys([*fields, "classes"])),
         )
-        tip = "Fill in the mean and the deviation of most ImageNet models."
-        usual = button("imagenet", "As for ImageNet", tip, lambda: self._fill(**IMAGENET))
+        tip = "Fill in the mean, the deviation and the crop of most ImageNet models."
+        usual = button("imagenet", "As for ImageNet", tip, self._as_for_imagenet)
         names_file = self._chooser(
             "browse_classes", "A file of class names…", "", lambda p: self._fill(classes=str(p))
         )
@@ -87,9 +90,15 @@ class WeightsDialog(ReadingDialog):
     def _fill(self, **values: object) -> None:
         self.form.show_settings(replace(self.form.settings, **values))
 
+    def _as_for_imagenet(self) -> None:
+        self._fill(**IMAGENET)
+        self.options.show_settings(replace(self.options.settings, crop=IMAGENET_CROP))
+
     def _choose(self, location: str) -> None:
         is_own = location == self._own.location
-        self.options.show_settings(self._own.options if is_own else ReadOptions())
+        options = self._own.options if is_own else ReadOptions()
+        crop = min(options.crop, self.options.settings.crop)  # the model's, whatever the data
+        self.options.show_settings(replace(options, crop=crop))
 
     def _add(self, path: Path) -> None:
         self.data.addItem(path.name, str(path))

@@ -14,7 +14,7 @@ import platformdirs
 from fieldlab.core.arrays import Array
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.files import try_writing_in
+from fieldlab.core.files import try_writing_in, write_bytes
 from fieldlab.core.npy import read_npz
 from fieldlab.data.readers import known, patches
 from fieldlab.data.readers.raw import Raw
@@ -194,7 +194,7 @@ def keep_copy(name: str, path: Path) -> None:
     """Make the name work from now on, from the user's own copy of a set with one file."""
     write_to = download_folder() / next(iter(CATALOG[name].files))
     write_to.parent.mkdir(parents=True, exist_ok=True)
-    write_to.write_bytes(path.read_bytes())
+    write_bytes(write_to, path.read_bytes())
 
 
 class _Progress:

@@ -45,6 +45,7 @@ def fit_preparation(x: Array, raw: Raw, options: ReadOptions, in_code: bool) -> 
         channels_first=channels_first,
         patch=raw.patch,
         whitened=raw.whitened,
+        crop=raw.crop,
         label=raw.label,
         decimal=raw.decimal,
     )

@@ -58,7 +58,9 @@ def load_for_model(
     shape = expected.shape
     if not expected.is_picture:
         shape = options.shape or image_shape(math.prod(shape)) or (math.prod(shape),)
-    for_pictures = Preparation(shape, high=(255.0,), flat=False, invert=options.invert)
+    for_pictures = Preparation(
+        shape, high=(255.0,), flat=False, invert=options.invert, crop=options.crop
+    )
     raw, where, name = read_samples(location, options, expected.preparation or for_pictures)
     raw = with_split(raw)
     check_samples(raw, name, for_pictures)

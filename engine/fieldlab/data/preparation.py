@@ -38,6 +38,7 @@ class Preparation:
     channels_first: bool = False
     patch: int = 0  # the side of the patches that pictures were cut into
     whitened: bool = False  # before they were cut
+    crop: float = 1.0  # the share of a picture file's height and width that is kept
     # Of a table.
     columns: tuple[Column, ...] = ()
     named: bool = False  # else a column's name is its number
@@ -70,6 +71,8 @@ class Preparation:
             stored += " stored channel after channel," * self.channels_first
             what = "patch" if self.patch else "image"
             lines.append(f"Each {what} is {spelt(self.shape)},{stored}".rstrip(",") + ".")
+        if self.crop < 1:
+            lines.append(f"Each picture is cropped to its middle {100 * self.crop:g}%.")
         if self.as_they_are:
             lines.append("Values are passed on as they are.")
         elif len(self.low) == 1:

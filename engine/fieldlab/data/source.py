@@ -114,6 +114,14 @@ class ReadOptions(Settings):
         high=256,
         unset="auto",
     )
+    crop: float = setting(
+        1.0,
+        "Crop",
+        "Keep this share of each picture's height and width, from its middle. Most ImageNet models "
+        "are tested with 0.875.",
+        low=0.1,
+        high=1,
+    )
     pages: str = setting(
         "auto",
         "TIFF pages",

@@ -35,6 +35,7 @@ class OurExport(Exception):
 class Wanted:
     size: tuple[int, int] | None  # width and height; None keeps a photograph large
     colour: bool
+    crop: float = 1.0  # the share of the height and the width that is kept
 
 
 def picture_size(name: str, stream: IO[bytes]) -> tuple[int, int]:
@@ -169,7 +170,7 @@ def _plain(band: Array) -> Array:
 
 
 def _from_pillow(picture: Image.Image, wanted: Wanted) -> Array:
-    side = 2 * max(wanted.size) if wanted.size else PHOTO_SIDE
+    side = round(2 * max(wanted.size) / wanted.crop) if wanted.size else PHOTO_SIDE
     picture.draft(None, (side, side))  # JPEG can decode at a fraction of its size
     ImageOps.exif_transpose(picture, in_place=True)
     if picture.mode.startswith(("I", "F")):
@@ -182,8 +183,9 @@ def _from_pillow(picture: Image.Image, wanted: Wanted) -> Array:
 def _resized(picture: Image.Image, wanted: Wanted) -> Image.Image:
     if wanted.size is None:
         picture.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
-    elif picture.size != wanted.size:
-        return ImageOps.fit(picture, wanted.size, Image.Resampling.BILINEAR)
+    elif picture.size != wanted.size or wanted.crop < 1:
+        margin = (1 - wanted.crop) / 2
+        return ImageOps.fit(picture, wanted.size, Image.Resampling.BILINEAR, margin)
     return picture
 
 

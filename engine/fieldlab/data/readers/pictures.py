@@ -1,5 +1,7 @@
 """Many picture files as one stack of samples."""
 
+import math
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -7,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import UnidentifiedImageError
 
+from fieldlab.compute.pool import even_slices, spread
 from fieldlab.core.arrays import Array
-from fieldlab.core.control import Cancelled, report
+from fieldlab.core.control import Cancelled, checkpoint, report
 from fieldlab.core.errors import Ambiguous, FieldlabError, require_room
 from fieldlab.core.text import natural
 from fieldlab.data.preparation import Preparation
@@ -29,6 +32,9 @@ LARGEST_KEPT_SIDE = 64
 SHRUNK_SIDE = 32
 SURVEYED = 200
 TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".ods", "labels.txt")
+FILES_AT_ONCE = 8
+# Reading smaller pictures is mostly Python, which only one thread can run at a time.
+PIXELS_WORTH_A_CORE = 30_000
 MOST_TABLES = 10
 MOST_TABLE_BYTES = 100_000_000
 
@@ -59,7 +65,8 @@ def read_pictures(
         if len(known.shape) == 1:
             raise FieldlabError(f"{name} holds pictures, and the run learnt from a table's rows.")
         side = known.patch
-        wanted = Wanted(None if side else (known.shape[1], known.shape[0]), known.shape[2:] == (3,))
+        size = None if side else (known.shape[1], known.shape[0])
+        wanted = Wanted(size, known.shape[2:] == (3,), known.crop)
     else:
         side, wanted = _choose_size({n: files[n] for n in names}, name, options, notes)
     require_room(name, [len(names), *(wanted.size or [PHOTO_SIDE] * 2), 1 + 2 * wanted.colour], 1)
@@ -81,10 +88,11 @@ def read_pictures(
         raw.notes.append("Colour pictures are made grey (see --colour).")
     raw.pictures = True
     raw.patch = side
+    raw.crop = wanted.crop
     raw.full_scale = 255 if side or arrays[0].dtype == np.uint8 else None
     raw.skipped = skipped
     raw.options = {"colour", "patch"} | ({"pages"} if has_stacks else set())
-    raw.options.add("whiten" if side else "size")
+    raw.options |= {"whiten"} if side else {"size", "crop"}
     for file in [file for file in names if file.lower().endswith(TABLE_ENDINGS)][:MOST_TABLES]:
         with files[file]() as stream:
             raw.tables[file] = stream.read(MOST_TABLE_BYTES)
@@ -114,7 +122,7 @@ def _choose_size(
         height = max(1, round(height * scale))
     if set(sizes.values()) != {(width, height)}:
         notes.append(f"Pictures are resized, and trimmed to fit, to {height}×{width} (see --size).")
-    return 0, Wanted((width, height), options.colour)
+    return 0, Wanted((width, height), options.colour, options.crop)
 
 
 def _are_photographs(files: Mapping[str, Opener], sizes: Mapping[str, tuple[int, int]]) -> bool:
@@ -140,23 +148,49 @@ def _decode(
 ) -> dict[str, list[Array]]:
     """Each readable file's pages."""
     found = {}
-    for done, (file, opener) in enumerate(files.items()):
-        try:
-            with opener() as stream:
-                stack = []
-                for page in pages(file, stream, wanted):
-                    report(f"Reading {name}", done, len(files))
-                    stack.append(page)
-            found[file] = stack
-        except (FieldlabError, Cancelled):
-            raise
-        except OurExport:
-            skipped.append(f"{file}: exported by Fieldlab")
-        except UnidentifiedImageError:
-            skipped.append(f"{file}: not a picture")
-        except Exception as error:  # the decoders raise many kinds
-            skipped.append(f"{file}: damaged ({error})")
+    names = list(files)
+    done = 0
+
+    def decode(part: slice) -> dict[str, list[Array] | str]:
+        return {file: _pages_or_reason(file, files[file], wanted) for file in names[part]}
+
+    def gather(results: dict[str, list[Array] | str]) -> None:
+        nonlocal done
+        done += len(results)
+        report(f"Reading {name}", done, len(files))
+        for file, result in results.items():
+            if isinstance(result, str):
+                skipped.append(f"{file}: {result}")
+            else:
+                found[file] = result
+
+    parts = even_slices(len(names), max(2, len(names) // FILES_AT_ONCE))
+    sizes = [size_of(file, files[file]) or (0, 0) for file in names[:: 1 + len(names) // 5]]
+    if max(map(math.prod, sizes), default=0) < PIXELS_WORTH_A_CORE:
+        for part in parts:
+            gather(decode(part))
+    else:
+        with warnings.catch_warnings():  # threads that each silence warnings would leave them so
+            spread(decode, parts, gather)
     return found
+
+
+def _pages_or_reason(file: str, opener: Opener, wanted: Wanted) -> list[Array] | str:
+    stack = []
+    try:
+        with opener() as stream:
+            for page in pages(file, stream, wanted):
+                checkpoint()
+                stack.append(page)
+    except (FieldlabError, Cancelled):
+        raise
+    except OurExport:
+        return "exported by Fieldlab"
+    except UnidentifiedImageError:
+        return "not a picture"
+    except Exception as error:  # the decoders raise many kinds
+        return f"damaged ({error})"
+    return stack
 
 
 def _samples(

@@ -35,6 +35,7 @@ class Raw:
     tables: dict[str, bytes] = field(default_factory=dict)
     patch: int = 0
     whitened: bool = False
+    crop: float = 1.0
     options: set[str] = field(default_factory=set)  # the reader's options that apply to this file
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
