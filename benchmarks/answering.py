@@ -1,21 +1,26 @@
-"""Readers, `apply`, figures and real networks, through Python, the command line and the window.
+"""`apply`, figures, sweeps, lessons and real networks, through Python, a command and the window.
 
 The command line's seconds include starting Python. The window's run from the click to the result.
 """
 
+import os
 from functools import partial
+from itertools import product
 
 import numpy as np
-import pyarrow
-import pyarrow.csv
-import pyarrow.parquet
+import platformdirs
 
 import fieldlab as fl
 import graphs_models
 import inputs
+import spreadsheets
 from common import command, say, seconds
 from driver import Driver
+from fieldlab.experiments.plan import Plan
+from fieldlab_app.lessons.draft import Draft
+from fieldlab_app.state.data_cache import DataChoice
 from fieldlab_app.state.session import example
+from readers import picture_files
 from window import application, drag_tau
 
 
@@ -29,30 +34,79 @@ def written(app, menu, path):
     app.until(lambda: app.window.file_actions.writer.settled)
 
 
-def tables(app, folder, rows):
-    """Random numbers with a class, in 40 columns."""
-    values = np.random.default_rng(0).normal(size=(40, rows)).round(3)
-    columns = {f"column {number}": column for number, column in enumerate(values)}
-    table = pyarrow.table(columns | {"class": np.where(values[0] > 0, "up", "down")})
-    pyarrow.csv.write_csv(table, folder / "t.csv")
-    pyarrow.parquet.write_table(table, folder / "t.parquet")
-
-    def preview(path):
-        app.window.file_actions.open(path)
-        app.until(app.dialog().use.isEnabled)
-        app.dialog().reject()
-
-    for path in (folder / "t.csv", folder / "t.parquet"):
-        name = f"Reading {rows:,} rows of {path.suffix}"
-        three_ways(name, partial(fl.load_data, path), ["data", path], partial(preview, path))
-    data = fl.load_data(folder / "t.csv", fl.ReadOptions(samples=500))
+def applying(app, folder, rows):
+    path = spreadsheets.save_as("plain", inputs.table(rows), folder)
+    data = fl.load_data(path, fl.ReadOptions(samples=500))
     run = fl.finish(fl.classify(data, fl.ClassifySettings(layers=(20, 8))))
     fl.save_run(run, folder / "t.fieldlab")
-    say(
-        f"Applying to {rows:,} rows",
-        python=seconds(lambda: fl.apply(run, folder / "t.csv").save(folder / "a.csv")),
-        command_line=command("apply", folder / "t.fieldlab", path, "-o", folder / "b.csv")[1],
+    app.window.file_actions.open(folder / "t.fieldlab")
+    app.window.refresh()
+    app.settle()
+
+    def in_window():
+        app.menu("Apply to new data")
+        app.pick_file(path)
+        app.until(app.dialog().use.isEnabled)
+        app.click(app.dialog().use)
+        app.pick_file(folder / "c.csv")
+        assert (folder / "c.csv").read_bytes() == (folder / "a.csv").read_bytes()
+
+    three_ways(
+        f"Applying a classifier to {rows:,} rows, and saving",
+        lambda: fl.apply(run, path).save(folder / "a.csv"),
+        ["apply", folder / "t.fieldlab", path, "-o", folder / "b.csv"],
+        in_window,
     )
+
+
+def sweeping(app, folder, samples):
+    """The plain loop is what a user would write with our own API: it trains for each τ."""
+    taus = (0.3, 0.5, 0.7)
+    data = inputs.fashion(samples)
+    app.window.show_workspace("compare")
+    app.model.choice = DataChoice("fashion", fl.ReadOptions(samples=samples))
+    app.model.plan = Plan(seeds=2, vary={"tau": taus})
+    app.settle()
+
+    def plain_loop():
+        for seed, tau in product(range(2), taus):
+            run = fl.finish(fl.train(data, fl.TrainSettings(seed=seed)))
+            fl.finish(fl.merge(run, data, fl.Cut(tau)))
+
+    def in_window():
+        app.click("train")
+        app.until(lambda: app.model.job is None)
+        assert len(app.model.sweep.rows) == 6
+
+    name = f"A sweep of 3 τ and 2 seeds on {samples:,} images"
+    flags = ["--vary", "tau=0.3,0.5,0.7", "--seeds", 2, "--samples", samples]
+    three_ways(
+        name,
+        lambda: fl.finish(fl.sweep(data, {"tau": taus}, seeds=2)),
+        ["sweep", "fashion", *flags, "-o", folder / f"sweep-{samples}"],
+        in_window,
+    )
+    say(name, plain_loop=seconds(plain_loop))
+
+
+def handed_out(app, folder, pictures):
+    """A lesson that carries its run and a folder of pictures, until its first step can be done."""
+    (own := folder / f"lesson-{pictures}").mkdir()
+    data = fl.load_data(next(picture_files(own, pictures))[0])
+    draft = Draft()
+    draft.runs["own.fieldlab"] = fl.finish(fl.train(data))
+    draft.steps[0] |= {"text": "Look.", "run": "own.fieldlab"}
+    packing = seconds(partial(draft.save, own / "own.lesson"))
+    panel = app.window.lesson_panel
+
+    def in_window():
+        app.window.file_actions.open(own / "own.lesson")
+        app.until(lambda: panel.player.is_set and app.model.preview)
+        assert len(app.model.data.train) == len(data.train)
+
+    first = seconds(in_window)
+    panel.leave()
+    say(f"A lesson with {pictures:,} pictures", packing=packing, first_opening=first)
 
 
 def figures(app, folder, hidden):
@@ -76,13 +130,20 @@ def figures(app, folder, hidden):
 
 def answering(folder):
     application()
+    os.environ["NUMBA_CACHE_DIR"] = str(platformdirs.user_cache_path("fieldlab") / "kernels")
+    os.environ["XDG_CACHE_HOME"] = str(folder)  # or the window would find its trials done
     app = Driver(folder)
     app.settle()
     for rows in (500, 200_000):
-        tables(app, folder, rows)
+        applying(app, folder, rows)
+    app.window.show_workspace("merge")
     fl.export_figure(example("small"), folder / "a.pdf")  # Matplotlib is imported once
     for hidden in (50, 1000):
         figures(app, folder, hidden)
+    for samples in (500, 10_000):
+        sweeping(app, folder, samples)
+    for pictures in (100, 10_000):
+        handed_out(app, folder, pictures)
     app.close()
 
 
@@ -119,7 +180,7 @@ def networks(folder):
     app.close()
 
     sample = graphs_models.SHARED / "imagenet"
-    feeding = ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
+    feeding = ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225", "--crop", 0.875]
     data = ["--data", sample / "imagenet-sample.zip", "--classes", sample / "classes.txt"]
     first = command("import", path, *data, *feeding, "-o", folder / "r.fieldlab")
     second = command("merge", folder / "r.fieldlab", "--flops", 0.7, "-o", folder / "s.fieldlab")

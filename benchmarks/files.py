@@ -1,4 +1,4 @@
-"""Loading, saving, exporting, refusing and starting."""
+"""Refusing, saving, exporting and starting."""
 
 import struct
 import subprocess
@@ -6,7 +6,6 @@ import sys
 import zipfile
 from functools import partial
 
-import numpy as np
 from PIL import Image
 
 import fieldlab as fl
@@ -17,27 +16,8 @@ from fieldlab_app.state.session import example
 MEMORY_CAP = 2 << 30
 
 
-def loading(folder):
-    """Ordinary files beside the plain library call, and hostile ones under a memory cap."""
-    mnist = fl.load_data("mnist").train
-    for i, (row, label) in enumerate(zip(mnist.rows[:10_000], mnist.labels, strict=False)):
-        (folder / "png" / str(label)).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(row.reshape(28, 28)).save(folder / "png" / str(label) / f"{i}.png")
-    for name, levels in (("bytes.csv", range(256)), ("decimals.csv", np.arange(256) / 255)):
-        words = np.array([f"{level:g}" for level in levels], object)
-        lines = (
-            f"{y},{','.join(words[x])}\n" for y, x in zip(mnist.labels, mnist.rows, strict=True)
-        )
-        (folder / name).write_text("".join(lines))
-    plain = {
-        "png": lambda: [np.asarray(Image.open(path)) for path in (folder / "png").rglob("*.png")],
-        "bytes.csv": lambda: np.loadtxt(folder / "bytes.csv", np.uint8, delimiter=","),
-        "decimals.csv": lambda: np.loadtxt(folder / "decimals.csv", delimiter=","),
-    }
-    for name, peer in plain.items():
-        ours, theirs = race(partial(fl.load_data, folder / name), peer, rounds=1, turns=1)
-        say(f"MNIST as {name}", seconds=ours, over_plain_library_call=ours / theirs)
-
+def saving(folder):
+    """Hostile files under a memory cap; then saving, exporting and --help."""
     Image.new("1", (20_000, 20_000)).save(folder / "huge.png")
     (folder / "lie-idx3").write_bytes(struct.pack(">2xBB3I", 8, 3, 2_000_000, 28, 28))
     with zipfile.ZipFile(folder / "bomb.zip", "w") as archive:
@@ -55,10 +35,10 @@ def loading(folder):
     times = {
         ending[1:]: seconds(partial(fl.export, run, folder / f"n{ending}")) for ending in FORMATS
     }
-    saving = seconds(partial(fl.save_run, run, folder / "a.fieldlab"))
+    writing = seconds(partial(fl.save_run, run, folder / "a.fieldlab"))
     say(
         "Seconds for a run of 200 filters, imports included",
-        save=saving,
+        save=writing,
         open=seconds(partial(fl.open_run, folder / "a.fieldlab")),
         **times,
     )

@@ -140,6 +140,13 @@ def stack_products_seconds(widths, rows, settings):
     )
 
 
+def work_over_the_stacks(run, data):
+    """The search's multiply-adds, over those of training the chosen RBMs once."""
+    weights = sum(a * b for a, b in pairwise((data.inputs, *run.growth.chosen)))
+    once = PRODUCTS_IN_UPDATE * weights * len(data.train) * run.settings.epochs
+    return run.growth.multiply_adds / once
+
+
 def search(folder):
     """The whole search on MFEAT, with the paper's settings.
 
@@ -162,8 +169,6 @@ def search(folder):
                 random.standard_normal((units, inputs))
             )
     ours, widths = run.growth.seconds, (data.inputs, *sizes)
-    weights = sum(inputs * units for inputs, units in pairwise(widths))
-    once = PRODUCTS_IN_UPDATE * weights * rows * settings.epochs
     say(
         "fieldlab grow mfeat",
         layers=sizes,
@@ -172,11 +177,29 @@ def search(folder):
         search_seconds=ours,
         literal_seconds=literal,
         times_literal=literal / ours,
-        multiply_adds_over_the_stacks=run.growth.multiply_adds / once,
+        multiply_adds_over_the_stacks=work_over_the_stacks(run, data),
         seconds_over_the_stacks_products=ours / stack_products_seconds(widths, rows, settings),
         whole_run_seconds=figures["seconds"],
         MB=peak,
     )
+
+
+def scouting(folder):
+    """The default search at the paper's scale, on data that it was not tuned on. It counts work."""
+    for name in ("fashion", "patches", "mnist"):
+        data = fl.load_for_growth(name)
+        run = fl.finish(fl.grow(data, fl.GrowSettings(finetune_epochs=0)))
+        early, full = (
+            {"-".join(map(str, m.path[1:])): round(m.coefficient, 3) for m in measurements}
+            for measurements in (run.growth.early, run.growth.measurements)
+        )
+        say(
+            f"The search on {name}",
+            layers=run.growth.chosen,
+            judged_early=early,
+            trained_in_full=full,
+            multiply_adds_over_the_stacks=work_over_the_stacks(run, data),
+        )
 
 
 def stepping(folder):

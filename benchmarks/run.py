@@ -2,7 +2,7 @@
 
 The peers are no dependencies of Fieldlab: docs/speed.md says how to install them. The window's
 benchmarks need a display; xvfb-run will do. Each benchmark runs in its own process, so that one
-library's threads do not slow another's.
+library's threads do not slow another's. Real networks have a script of their own, graphs.py.
 """
 
 import importlib
@@ -23,8 +23,10 @@ MODULES = {
     "unrolled": "growth",
     "search": "growth",
     "stepping": "growth",
+    "scouting": "growth",
     "classifier": "classifying",
-    "loading": "files",
+    "readers": "readers",
+    "saving": "files",
     "launching": "window",
     "responsiveness": "window",
     "features": "features",

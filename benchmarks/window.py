@@ -98,6 +98,7 @@ def frames_while(app, name, begin):
     """A frame is one painting of the window. A stall is a gap between turns of its timer, and so
     the longest that a click could wait."""
     ticks, loop, frames = [], QTimer(interval=50), Paints(QEvent.Type.UpdateRequest)
+    app["grid"].installEventFilter(filters := Paints())
     app.window.installEventFilter(frames)
 
     def tick():
@@ -115,6 +116,7 @@ def frames_while(app, name, begin):
         name,
         seconds=ticks[-1] - ticks[0],
         painted_frames_a_second=frames.count / (ticks[-1] - ticks[0]),
+        of_the_filters=filters.count / (ticks[-1] - ticks[0]),
         longest_stall_ms=milliseconds(gaps, 100),
     )
 
@@ -153,11 +155,13 @@ def responsiveness(folder):
     app.close()
 
     app = Driver(folder)
-    frames_while(app, "Training full MNIST", lambda: app.click("train"))
-    shown = app.model.run.seconds
-    app.settle()
-    alone = fl.finish(fl.train(app.model.data)).seconds
-    say("Training with the window open", share_of_the_speed_without=alone / shown)
+    shares = []
+    for _ in range(3):
+        frames_while(app, "Training full MNIST", lambda: app.click("train"))
+        shown = app.model.run.seconds
+        app.settle()
+        shares.append(fl.finish(fl.train(app.model.data)).seconds / shown)
+    say("Training with the window open", median_share_of_the_speed_without=np.median(shares))
     app.model.settings = replace(app.model.settings, optimizer="paper")
     app.click("train")
     app.until(lambda: app.model.job.latest)
