@@ -12,13 +12,22 @@ UNATTENDED_SECONDS, ATTENTION_SECONDS = 0.1, 0.5
 
 
 class RefreshTimer(QTimer):
-    """Refreshes every frame, except while `busy` and the window that it filters has no input."""
+    """Refreshes every frame, except while `busy` and the window that it filters has no input.
+
+    On the other frames it only calls `collect`, so that the timeline misses no snapshot.
+    """
 
     def __init__(
-        self, parent: QObject, refresh: Callable[[], None], busy: Callable[[], bool]
+        self,
+        parent: QObject,
+        refresh: Callable[[], None],
+        collect: Callable[[], None],
+        busy: Callable[[], bool],
     ) -> None:
         super().__init__(parent, interval=FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
-        self._refresh, self._busy = refresh, busy
+        self._refresh = refresh
+        self._collect = collect
+        self._busy = busy
         self._refreshed_at = self._input_at = 0.0
         self.timeout.connect(self._beat)
 
@@ -33,3 +42,5 @@ class RefreshTimer(QTimer):
         if attended or now - self._refreshed_at > UNATTENDED_SECONDS or not self._busy():
             self._refreshed_at = now
             self._refresh()
+        else:
+            self._collect()

@@ -132,7 +132,10 @@ class MainWindow(QMainWindow):
         if (last := memory.value("workspace")) in WORKSPACES:
             self.session.current = str(last)
         self.timer = RefreshTimer(
-            self, self.refresh, lambda: self.workspace.state.between_snapshots
+            self,
+            self.refresh,
+            lambda: self.workspace.state.collect(),
+            lambda: self.workspace.state.running,
         )
         self.timer.start()
         self.refresh()

@@ -413,3 +413,11 @@ def test_the_timeline_starts_at_the_start_however_quick_the_training(small):
     small.model.job.wait()
     small.settle()
     assert [run.progress[0] for run in small.model.timeline.frames] == [0, 40]
+
+
+def test_a_lone_filter_is_inspected_without_a_row_of_neighbours(app, digits):
+    app.model.open(fl.finish(fl.train(digits, fl.TrainSettings(hidden=1, iterations=2))))
+    app.settle()
+    strips = app["inspector"].strips
+    strips.grab()
+    assert [strip.title for strip in strips.strips] == ["Mean, members", "Excited by"]

@@ -11,8 +11,9 @@ from fieldlab.data.source import FINDING_OPTIONS, ReadOptions
 from fieldlab.exchange.applying import ENDINGS, Answers
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.dialogs import files
-from fieldlab_app.dialogs.reading import ReadingDialog, with_labels
+from fieldlab_app.dialogs.reading import ReadingDialog
 from fieldlab_app.widgets.basics import button, label
+from fieldlab_app.widgets.form import with_labels
 from fieldlab_app.widgets.table import Table
 
 ROWS_SHOWN = 200

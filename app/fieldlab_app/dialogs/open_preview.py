@@ -9,10 +9,11 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.dataset import Dataset
-from fieldlab_app.dialogs.reading import ReadingDialog, with_labels
+from fieldlab_app.dialogs.reading import ReadingDialog
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.data_panel import in_words
+from fieldlab_app.widgets.form import with_labels
 from fieldlab_app.widgets.strips import Strip, Strips
 
 ROWS_SHOWN, PICTURES_IN_ROW = 10, 24

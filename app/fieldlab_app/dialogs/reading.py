@@ -8,8 +8,6 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QProgressBar, QWidget
 
 from fieldlab.core.errors import Ambiguous, explain, flag_name
-from fieldlab.data.source import ReadOptions
-from fieldlab.exchange.settings import ImportSettings
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
@@ -23,7 +21,7 @@ from fieldlab_app.widgets.basics import (
     row,
 )
 from fieldlab_app.widgets.card import Panel
-from fieldlab_app.widgets.form import Form, combo
+from fieldlab_app.widgets.form import Form, combo, with_labels
 
 
 class ReadingDialog(QDialog):
@@ -128,11 +126,3 @@ class ReadingDialog(QDialog):
         self._timer.stop()
         self.reader.close()
         super().done(result)
-
-
-def with_labels(note: str) -> str:
-    """The notes name flags; here those are fields."""
-    specs = ReadOptions.specs() | ImportSettings.specs()
-    for name in sorted(specs, key=len, reverse=True):
-        note = note.replace(flag_name(name), f"“{specs[name].label}”")
-    return note

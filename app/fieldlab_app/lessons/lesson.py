@@ -171,12 +171,11 @@ def fault_of(step: Step) -> tuple[str, str] | None:
         "point": [step.point] * bool(step.point),
         "show": step.show,
         "solution": [name for name, _ in step.solution],
+        "scene": list(step.scene),
     }
     for key, names in named.items():
         if unknown := set(names) - CONTROLS:
             return key, f"there is no control named {min(unknown)!r}."
-    if unknown := set(step.scene) - CONTROLS:
-        return "scene", f"there is no control named {min(unknown)!r}."
     for key in ("until", "claim"):
         try:
             if unknown := {name for name, _, _ in _comparisons(getattr(step, key))} - set(FACTS):

@@ -11,6 +11,7 @@ from fieldlab.clustering.similarity import correlations
 from fieldlab.growth.settings import GrowSettings
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.state.mergeable import Mergeable
 from fieldlab_app.state.passage import passage_in
 from fieldlab_app.state.session import Session
 from fieldlab_app.state.workspace import Facts
@@ -164,7 +165,9 @@ def facts_of(session: Session) -> Facts:
     facts.update(state.facts())
     if isinstance(state, MergeModel):
         facts.update(_facts_of_one_unit(state))
-    if hasattr(state, "layer"):
+    if isinstance(state, Mergeable):
+        facts.update(_facts_of_pairs(state.layers[0]))
+    elif hasattr(state, "layer"):  # an ONNX model's
         facts.update(_facts_of_pairs(state.layer))
     return facts
 

@@ -101,7 +101,7 @@ class BackgroundValue(Generic[V]):
                 self._done = None
                 self._wake.clear()
             self.control.govern_this_thread()
-            start = time.thread_time()
+            start = time.perf_counter()
             try:
                 value = None
                 with serial_blas():
@@ -114,7 +114,7 @@ class BackgroundValue(Generic[V]):
             except Exception as error:
                 with suppress(Cancelled):
                     self._publish(about, None, error, wanted)
-            self._wake.wait(self._rest * (time.thread_time() - start))
+            self._wake.wait(self._rest * (time.perf_counter() - start))
 
     def _publish(
         self,

@@ -103,8 +103,6 @@ class Mergeable(Document):
             facts["negative"] = 100 * self.shown.network.negative_share
             if group.activations is not None:
                 facts["activity"] = float(100 * group.activations.mean())
-            if len(layer.selection) == 2:
-                facts["ngc"] = float(group.similarity[layer.selection])
         return facts | self._facts_of_preview()
 
     def _facts_of_preview(self) -> Facts:

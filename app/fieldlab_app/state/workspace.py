@@ -39,11 +39,6 @@ class WorkspaceState(Generic[T]):
         return self.job is not None and not self.job.control.paused
 
     @property
-    def between_snapshots(self) -> bool:
-        """Running, with nothing new for the views or the timeline."""
-        return self.running and (self.job is None or self.job.latest is self._taken)
-
-    @property
     def settled(self) -> bool:
         """Whether all that is shown is up to date."""
         return self.ready and all(part.settled for part in self.parts())

@@ -7,10 +7,20 @@ from typing import Any
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QSpinBox, QWidget
 
-from fieldlab.core.errors import FieldlabError
+from fieldlab.clustering.settings import Budget, MergeSettings
+from fieldlab.core.errors import FieldlabError, flag_name
 from fieldlab.core.settings import Spec, as_text
+from fieldlab.data.source import ReadOptions
+from fieldlab.exchange.settings import ImportSettings
 from fieldlab_app.theme import icon, theme
-from fieldlab_app.widgets.basics import button, column, described, label, quietly, set_tip
+from fieldlab_app.widgets.basics import (
+    button,
+    column,
+    described,
+    label,
+    quietly,
+    set_tip,
+)
 
 LABEL_WIDTH = 88
 
@@ -170,3 +180,11 @@ class Form(QWidget):
             elif isinstance(field, QLineEdit):
                 field.setText("" if value is None else as_text(value))
                 field.setCursorPosition(0)
+
+
+def with_labels(note: str) -> str:
+    """The notes name flags; here those are fields."""
+    specs = ReadOptions.specs() | ImportSettings.specs() | MergeSettings.specs() | Budget.specs()
+    for name in sorted(specs, key=len, reverse=True):
+        note = note.replace(flag_name(name), f"“{specs[name].label}”")
+    return note.replace("--data", "its data")

@@ -7,7 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from fieldlab.clustering.group import FilterGroup
-from fieldlab.clustering.similarity import MEASURES
+from fieldlab.core.arrays import Floats
 from fieldlab.figures.charts import Series
 from fieldlab.merging.preview import Picked
 from fieldlab_app.state.inspection import SHOWN, Inspection
@@ -46,7 +46,7 @@ class Inspector(QWidget):
         self.enlarged.setMinimumSize(40, 40)
         self.bars = NamedBars()
         self.histogram = Plot(
-            "activation", "images", "Its activations will appear here, given data.", ticks="x"
+            "activation", "log count", "Its activations will appear here, given data.", ticks="x"
         )
         self.strips = Strips(title_width=56, largest=52)
         self.strips.picked.connect(self._compare_with)
@@ -153,7 +153,7 @@ class Inspector(QWidget):
         scores = group.similarity[unit, found.neighbours]
         strips = [
             Strip(
-                f"Nearest\n{MEASURES[group.measure].label[:6]}",
+                "Most alike",
                 pictures.tiles[found.neighbours],
                 [f"{s:.2f}" for s in scores],
                 found.neighbours.tolist(),
@@ -162,27 +162,22 @@ class Inspector(QWidget):
         if pictures.shape and self._model.trains:
             centroid = pictures.of(pictures.filters[members].mean(axis=0, keepdims=True))
             tiles = np.concatenate([centroid, pictures.tiles[members[:SHOWN]]])
-            strips.append(
-                Strip("Centroid, cluster", tiles, units=[unit, *members[:SHOWN].tolist()])
-            )
+            strips.append(Strip("Mean, members", tiles, units=[unit, *members[:SHOWN].tolist()]))
         if found.exciting is not None:
             strips.append(Strip("Excited by", found.exciting, framed=True))
-        series = []
-        self.histogram.setVisible(found.activations is not None)
-        if found.activations is not None:
-            span = min(float(found.activations.min()), 0), max(float(found.activations.max()), 1)
-            counts, edges = np.histogram(found.activations, 25, span)
-            series = [
-                Series(
-                    "",
-                    np.repeat(edges, 2),
-                    np.pad(np.repeat(np.log10(counts + 1), 2), 1),
-                    theme.accent,
-                )
-            ]
-        self.histogram.set_title("left", "log count")
-        self.histogram.show_series(series)
         self.strips.show_strips(strips)
+        self._show_histogram(found.activations)
+
+    @on_change
+    def _show_histogram(self, activations: Floats | None) -> None:
+        self.histogram.setVisible(activations is not None)
+        if activations is None:
+            self.histogram.show_series([])
+            return
+        span = min(float(activations.min()), 0), max(float(activations.max()), 1)
+        counts, edges = np.histogram(activations, 25, span)
+        heights = np.pad(np.repeat(np.log10(counts + 1), 2), 1)
+        self.histogram.show_series([Series("", np.repeat(edges, 2), heights, theme.accent)])
 
     @on_change
     def _show_pair(self, group: FilterGroup, pictures: Pictures, a: int, b: int) -> None:

@@ -12,6 +12,7 @@ from fieldlab_app.dialogs import files
 from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.widgets.basics import on_change
+from fieldlab_app.widgets.form import with_labels
 from fieldlab_app.widgets.notice import Notice
 
 
@@ -26,12 +27,12 @@ class WorkspaceNotice(Notice):
 
     @on_change
     def _remarks(self, run: AnyRun | None) -> str:
-        return " ".join(remarks(run)) if run else ""
+        return with_labels(" ".join(remarks(run))) if run else ""
 
     @on_change
     def _show(self, problem: Exception | None, hint: str, remarks: str) -> None:
         if problem:
-            self.say(explain(problem), self._remedies(problem))
+            self.say(with_labels(explain(problem)), self._remedies(problem))
         elif hint:
             self.say(hint, {"Start on it": self._state.begin})
         else:

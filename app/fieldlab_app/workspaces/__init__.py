@@ -1,1 +1,1 @@
-"""The four workspaces. Each view takes its model, and can be rebuilt from it."""
+"""The workspaces. Each view takes its model, and can be rebuilt from it."""

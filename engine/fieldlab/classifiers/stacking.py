@@ -8,7 +8,7 @@ import numpy as np
 from fieldlab.autoencoders import training
 from fieldlab.classifiers import finetuning
 from fieldlab.classifiers.settings import ClassifySettings
-from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.settings import AS_PRINTED
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.merging import algorithms
@@ -16,8 +16,6 @@ from fieldlab.nn.network import Layer, Network
 from fieldlab.runs.run import AnyRun, Run, watched
 from fieldlab.runs.stage import Stage
 from fieldlab.runs.trainer import require_training_memory
-
-AS_PRINTED = MergeSettings(objective="paper")
 
 
 def classify(

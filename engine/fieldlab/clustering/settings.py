@@ -110,3 +110,6 @@ class MergeSettings(Settings):
         "explain worst, loses less, and is the default where there is data.",
         choices={"auto": "Best", "chosen": "Chosen", "centroids": "Centroids"},
     )
+
+
+AS_PRINTED = MergeSettings(objective="paper")

@@ -11,15 +11,12 @@ import numpy as np
 from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.clustering.clusters import REMOVED
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.data.dataset import Dataset
 from fieldlab.merging.merger import Merger
 from fieldlab.nn.network import Network
 from fieldlab.runs.run import Run, finish
 from fieldlab.runs.stage import Stage
-
-AS_PRINTED = MergeSettings(objective="paper")
 
 
 def shrunk(

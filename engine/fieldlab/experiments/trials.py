@@ -11,11 +11,12 @@ import numpy as np
 from fieldlab.autoencoders.settings import MODELS, TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.settings import AS_PRINTED
 from fieldlab.core.arrays import Floats
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.source import ReadOptions
-from fieldlab.experiments.rivals import AS_PRINTED, shrunk
+from fieldlab.experiments.rivals import shrunk
 from fieldlab.experiments.rows import Picture, Row
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.merging import algorithms

@@ -37,7 +37,7 @@ def import_graph(
     graph = fitted_to(graph, data.shape)
     run = Run(settings, data.source, graphs=(stage_of(graph),), class_names=names)
     stage = measured(run.graphs[0], graph, run, data)
-    notes = [note for note in data.notes if "--classes" in note or "not used" in note]
+    notes = list(data.notes)
     if stage.accuracy is not None:
         notes += near_chance(stage.accuracy, class_count(graph))
     return replace(run, graphs=(replace(stage, notes=tuple(notes)),)), data

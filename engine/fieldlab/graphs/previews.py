@@ -34,8 +34,7 @@ def quality(stage: GraphStage) -> tuple[str, float] | None:
 
 
 def curve_taus(structure: Structure) -> Iterator[float]:
-    full = structure.cost({}).multiply_adds
-    least = structure.cost(structure.sizes_at(-1)).multiply_adds / full
+    least = structure.share_at(-1)
     for place in CURVE_PLACES:
         with suppress(FieldlabError):
             yield structure.tau_for(1 - place * (1 - least))

@@ -115,9 +115,7 @@ def smallest_within(
     structure = graph.structure
 
     # Every τ's share of the work is known at once, so bisect the shares and not τ itself.
-    def share_at(tau: float) -> float:
-        return structure.cost(structure.sizes_at(tau)).multiply_adds / graph.multiply_adds
-
+    share_at = structure.share_at
     best = Trial(tau=1, share=1, loss=0)
     shrunk = shrink(graph, fitting, {}, rule, rankings)
     too_small = share_at(-1) if structure.groups else 1

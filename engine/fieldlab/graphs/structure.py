@@ -1,7 +1,6 @@
 """A model as layers and groups, and what it would cost with fewer channels. Needs no data."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.shared_tau import falling_taus, tau_for_share
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.channels import OTHER, LeftWhole, Place
 from fieldlab.graphs.groups import Group, find_group
@@ -117,10 +117,7 @@ class Structure:
 
     @cached_property
     def taus(self) -> list[float]:
-        """Falling from 1 to −1: one τ between each join of any tree and the next."""
-        heights = [group.tree.heights for group in self.groups.values()]
-        bounds = np.unique(np.concatenate([[-1.0, 1.0], *heights]))[::-1]
-        return [1.0, *((bounds[:-1] + bounds[1:]) / 2).tolist(), -1.0]
+        return falling_taus(group.tree for group in self.groups.values())
 
     def tau_for(self, share: float) -> float:
         """The highest τ that leaves at most this share of the multiply-adds."""
@@ -128,18 +125,11 @@ class Structure:
             raise FieldlabError(
                 f"The share of the multiply-adds must be above 0 and at most 1, not {share:g}."
             )
-        full = self.cost({}).multiply_adds
+        return tau_for_share(self.taus, self.share_at, share)
 
-        def work(tau: float) -> int:
-            return self.cost(self.sizes_at(tau)).multiply_adds
-
-        if work(-1) > share * full:
-            least = math.ceil(1000 * work(-1) / full) / 1000
-            raise FieldlabError(
-                f"Merging cannot bring this model to {share:g} of its multiply-adds. "
-                f"The least that it can reach is {least:g}."
-            )
-        return self.taus[bisect_left(self.taus, True, key=lambda tau: work(tau) <= share * full)]
+    def share_at(self, tau: float) -> float:
+        """Of the multiply-adds, what this τ leaves."""
+        return self.cost(self.sizes_at(tau)).multiply_adds / max(self.cost({}).multiply_adds, 1)
 
     def sizes_for(self, share: float) -> dict[str, int]:
         """Every group's size, for at most this share of the multiply-adds."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fieldlab.clustering.clusters import REMOVED
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.arrays import Array, Doubles, Floats, Ints
 from fieldlab.core.control import checkpoint
@@ -15,7 +16,6 @@ from fieldlab.graphs.groups import Group
 from fieldlab.graphs.layers import Layer
 from fieldlab.graphs.wiring import Wiring
 
-REMOVED = -1
 Weights = tuple[Floats, Floats | None]  # a layer's weights and bias
 
 

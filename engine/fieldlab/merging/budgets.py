@@ -8,8 +8,8 @@ import numpy as np
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.shared_tau import falling_taus, tau_for_share
 from fieldlab.core.control import report
-from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.merging.algorithms import retrained
 from fieldlab.merging.merger import Merger, agglomerate, merger_for
@@ -41,13 +41,6 @@ def merge_to(
     yield from retrained(run, data, stage, settings.iterations)
 
 
-def falling_taus(mergers: Sequence[Merger]) -> list[float]:
-    """One τ between each join of any of the trees and the next."""
-    heights = np.concatenate([[-1.0, 1.0], *(merger.tree.heights for merger in mergers)])
-    bounds = np.unique(heights)[::-1]
-    return [1.0, *((bounds[:-1] + bounds[1:]) / 2).tolist()]
-
-
 def tau_for_flops(mergers: Sequence[Merger], share: float) -> float:
     """The highest τ that leaves at most this share of the multiply-adds."""
     network = mergers[0].network
@@ -58,13 +51,7 @@ def tau_for_flops(mergers: Sequence[Merger], share: float) -> float:
             widths[merger.index + 1] = merger.tree.count(Cut(tau))
         return float(np.dot(widths[:-1], widths[1:]) / network.multiply_adds)
 
-    taus = falling_taus(mergers)
-    if share_at(taus[-1]) > share:
-        raise FieldlabError(
-            f"Merging cannot bring this network to {share:g} of its multiply-adds. The least that "
-            f"it can reach is {share_at(taus[-1]):.3g}."
-        )
-    return taus[bisect_left(taus, True, key=lambda tau: share_at(tau) <= share)]
+    return tau_for_share(falling_taus(merger.tree for merger in mergers), share_at, share)
 
 
 def tau_within(mergers: Sequence[Merger], data: Dataset, percent: float) -> float:
@@ -83,7 +70,7 @@ def tau_within(mergers: Sequence[Merger], data: Dataset, percent: float) -> floa
         merged = agglomerate([(merger, Cut(tau)) for merger in mergers]).network
         return metrics.error(merged, samples) > allowed
 
-    taus = falling_taus(mergers)
+    taus = falling_taus(merger.tree for merger in mergers)
     best = bisect_left(taus, True, 1, key=costs_too_much) - 1
     below = range(best + 2, min(best + 2 + CHECKED_BELOW, len(taus)))
     return taus[max([best, *(i for i in below if not costs_too_much(taus[i]))])]

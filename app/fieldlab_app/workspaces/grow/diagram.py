@@ -29,7 +29,7 @@ class Bar:
 def bars_of(model: GrowModel, readings: Sequence[Reading]) -> list[Bar]:
     growth, sizes = model.growth, tuple(reading.size for reading in readings)
     live = growth.live.path if growth.live else ()
-    bars = [Bar("pixels", readings[0].inputs, "input")]
+    bars = [Bar("pixels" if len(model.shown.shape) > 1 else "inputs", readings[0].inputs, "input")]
     for depth, reading in enumerate(readings, 1):
         nodes, state = reading.size, "estimated" if reading.outcome == "open" else "settled"
         if len(live) == depth and live[:-1] == reading.below:

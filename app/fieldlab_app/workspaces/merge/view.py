@@ -190,7 +190,8 @@ class MergeWorkspace(CuttingWorkspace):
         self.cut.refresh(layer)
         self._refresh_choices()
         self._refresh_picture()
-        self._show_figures(run, model.preview, layer.group, model.settings.decay, model.data)
+        self._show_details(run, layer.group, model.settings.decay)
+        self._show_test_images(model.preview, model.data, run.network.reconstructs, bool(run.data))
         self._turn_to_selection(layer.selection)
         self.share_room(self._tree_card, bool(layer.selection) or model.closer > 0)
         self.faithfulness.refresh()
@@ -286,13 +287,8 @@ class MergeWorkspace(CuttingWorkspace):
         self.headline.setText(merge_in_words(model.shown) if done else f"{count}     {figures}")
 
     @on_change
-    def _show_figures(
-        self,
-        run: AnyRun,
-        preview: Preview | None,
-        group: FilterGroup | None,
-        asked_decay: float | None,
-        loaded: Dataset | None,
+    def _show_details(
+        self, run: AnyRun, group: FilterGroup | None, asked_decay: float | None
     ) -> None:
         scores, rival = run.stages[-1].scores, run.rival.scores if run.rival else None
         dead = int(group.dead.sum()) if group else 0
@@ -306,6 +302,11 @@ class MergeWorkspace(CuttingWorkspace):
             )
         self.detail.setText(" · ".join(details))
         set_tip(self.detail, self.detail.text())
+
+    @on_change
+    def _show_test_images(
+        self, preview: Preview | None, loaded: Dataset | None, reconstructs: bool, has_data: bool
+    ) -> None:
         data = preview.analysis.data if preview else None
         if data:
             kind = "test" if len(data.test) else "training"
@@ -314,16 +315,16 @@ class MergeWorkspace(CuttingWorkspace):
                 f"A preview is on {len(data.probe):,} {kind} images, before any retraining, and a "
                 "finished merge on all of them. Error is summed over an image's pixels.",
             )
-        if preview and data and run.network.reconstructs:
+        if preview and data and reconstructs:
             self.reconstructions.show_strips(
                 reconstruction_strips(
                     data, {"rebuilt": preview.analysis.outputs, "after the merge": preview.outputs}
                 )
             )
-        elif not (loaded and run.network.reconstructs):
+        elif not (loaded and reconstructs):
             self.reconstructions.show_strips([])
         self.reconstructions.say(
-            "Open these weights with their data to see the error of a merge."
-            if run.data is None
-            else "An autoencoder's reconstructions will appear here."
+            "An autoencoder's reconstructions will appear here."
+            if has_data
+            else "Open these weights with their data to see the error of a merge."
         )
