@@ -39,7 +39,10 @@ class FileActions:
     def __init__(
         self, window: QWidget, session: Session, notice: Notice, memory: QSettings
     ) -> None:
-        self._window, self._session, self._notice, self._memory = window, session, notice, memory
+        self._window = window
+        self._session = session
+        self._notice = notice
+        self._memory = memory
         self.open_lesson: Callable[[Path], None] = lambda _: None
         self.writer = BackgroundValue(lambda write, path: (write(), path)[1])
         self.recovery_notice = Notice(persistent=True)
@@ -83,7 +86,8 @@ class FileActions:
         from fieldlab.data.readers.pictures import is_picture
         from fieldlab.exchange.weight_files import holds_weights
 
-        path, session = path.absolute(), self._session
+        path = path.absolute()
+        session = self._session
         self._notice.say("")
         with self.explained():
             if path.suffix.lower() == SUFFIX:
@@ -127,7 +131,8 @@ class FileActions:
         state = self._session.state(self._session.current)
 
         def use(chosen: DataChoice) -> None:
-            state.choice, state.problem = chosen, None
+            state.choice = chosen
+            state.problem = None
             state.hint = "Your data is chosen. What is on show is still the earlier run."
 
         DataDialog(self._window, self._session.data_cache, choice, use).open()

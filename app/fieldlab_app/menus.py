@@ -22,7 +22,8 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
     """Gives the actions by their plain titles."""
     actions: dict[str, QAction] = {}
     needing_a_run: list[QAction] = []
-    file_actions, bar = window.file_actions, window.menuBar()
+    file_actions = window.file_actions
+    bar = window.menuBar()
 
     def add(
         menu: QMenu,

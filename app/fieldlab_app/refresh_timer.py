@@ -8,7 +8,8 @@ from PySide6.QtGui import QInputEvent
 
 FRAME_MILLISECONDS = 16
 # Python on the GUI thread holds up every training thread, so it runs less while nobody acts.
-UNATTENDED_SECONDS, ATTENTION_SECONDS = 0.1, 0.5
+UNATTENDED_SECONDS = 0.1
+ATTENTION_SECONDS = 0.5
 
 
 class RefreshTimer(QTimer):

@@ -69,7 +69,9 @@ def mixed(a: str, b: str, share: float) -> QColor:
 
 
 def apply_theme(app: QApplication) -> None:
-    t, role, palette = theme, QPalette.ColorRole, QPalette(QColor(theme.card), QColor(theme.window))
+    t = theme
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(theme.card), QColor(theme.window))
     for colour, roles in (
         (t.field, (role.Base,)),
         (t.card, (role.Button, role.AlternateBase, role.ToolTipBase)),
@@ -89,7 +91,8 @@ def apply_theme(app: QApplication) -> None:
     app.setStyle("Fusion")
     app.setPalette(palette)
     app.setFont(font)
-    tint, handle = mixed(t.accent, t.card, 0.15).name(), t.px(18)
+    tint = mixed(t.accent, t.card, 0.15).name()
+    handle = t.px(18)
     overhang = (handle - 6) // 2
     app.setStyleSheet(f"""
         QFrame[look=card] {{ background: {t.card}; border-radius: 8px; }}

@@ -78,19 +78,19 @@ class MainWindow(QMainWindow):
         self._closing = False
         self._keep_unsaved = False
         theme.dark = bool(memory.value("dark", system_is_dark(), bool))
-        theme.grey_filters, theme.presenting = (
-            bool(memory.value("grey_filters", False, bool)),
-            False,
-        )
+        theme.grey_filters = bool(memory.value("grey_filters", False, bool))
+        theme.presenting = False
         apply_theme(cast(QApplication, QApplication.instance()))
-        self.session, self.notice = Session(), Notice()
+        self.session = Session()
+        self.notice = Notice()
         self.file_actions = FileActions(self, self.session, self.notice, memory)
         self.lesson_panel = LessonPanel(
             self.session, self.file_actions, self.control, self.fresh_views
         )
         self.file_actions.open_lesson = self.lesson_panel.open
         self.views: dict[str, Workspace] = {}
-        self._pages, self._toolbars = QStackedWidget(), QStackedWidget()
+        self._pages = QStackedWidget()
+        self._toolbars = QStackedWidget()
         # A hidden workspace, or one that a lesson has yet to thin out, must not widen the window.
         self._pages.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setMinimumSize(*LEAST_SIZE)
@@ -262,8 +262,10 @@ class MainWindow(QMainWindow):
                 )
 
     def trim(self) -> None:
-        grown, merge = self.session.state("grow"), self.session.state("merge")
-        run, index = grown.shown, grown.index
+        grown = self.session.state("grow")
+        merge = self.session.state("merge")
+        run = grown.shown
+        index = grown.index
         self.file_actions.show_run(
             run,
             where="merge",

@@ -107,7 +107,8 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
             run = finish(algorithms.merge(run, data, cut, merging))
         elif self.tau == "auto":
             run = finish(algorithms.auto_merge(run, data, merging))
-        self.run_, self.components_ = run, run.network.layers[0].weight
+        self.run_ = run
+        self.components_ = run.network.layers[0].weight
         self._n_features_out = len(self.components_)
         return self
 

@@ -61,14 +61,16 @@ def watch(method: Callable[[], Iterable[T]]) -> tuple[T | None, bool]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    console, interrupted = Console(stderr=True), False
+    console = Console(stderr=True)
+    interrupted = False
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
     )
-    job, logged = Job(method), 0.0
+    job = Job(method)
+    logged = 0.0
     try:
         with Progress(
             *columns,

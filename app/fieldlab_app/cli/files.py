@@ -228,7 +228,8 @@ def reproduce(
         return
     if output is None or not all("=" in pair for pair in files):
         raise FieldlabError("Give a folder with -o, and each --data as NAME=PATH.")
-    how, places = chosen(ReproduceSettings(), given), dict(pair.split("=", 1) for pair in files)
+    how = chosen(ReproduceSettings(), given)
+    places = dict(pair.split("=", 1) for pair in files)
     for written in ("results.csv", "report.html"):
         require_not_input(output / written, places.values())
     executor = on_dask(cluster) if cluster else None

@@ -89,7 +89,8 @@ def _stop(stage: Stage) -> list[str]:
 
 
 def _merge_flags(stage: Stage) -> list[str]:
-    records, first = stage.merged, stage.merged[0]
+    records = stage.merged
+    first = stage.merged[0]
     if stage.scanned:
         how = ["--auto"]
     elif first.cut is None:

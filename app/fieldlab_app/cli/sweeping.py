@@ -85,9 +85,13 @@ def sweep(data: str, output: Path, cluster: str | None, as_json: bool, **given: 
     earlier = open_sweep(data) if Path(data).suffix.lower() == SUFFIX else None
     if earlier:
         _require_nothing_else(given)
-        plan, location, options = earlier.plan, earlier.data.location, earlier.data.options
+        plan = earlier.plan
+        location = earlier.data.location
+        options = earlier.data.options
     else:
-        plan, location, options = _plan(given), data, chosen(ReadOptions(), given)
+        plan = _plan(given)
+        location = data
+        options = chosen(ReadOptions(), given)
     look = chosen(FigureSettings(), given)
     executor = on_dask(cluster) if cluster else None
     dataset = wait_for(lambda: varying.data_for(plan, location, options))

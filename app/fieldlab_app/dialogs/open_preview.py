@@ -16,7 +16,8 @@ from fieldlab_app.widgets.data_panel import in_words
 from fieldlab_app.widgets.form import with_labels
 from fieldlab_app.widgets.strips import Strip, Strips
 
-ROWS_SHOWN, PICTURES_IN_ROW = 10, 24
+ROWS_SHOWN = 10
+PICTURES_IN_ROW = 24
 
 
 class DataDialog(ReadingDialog):
@@ -27,10 +28,8 @@ class DataDialog(ReadingDialog):
         choice: DataChoice,
         then: Callable[[DataChoice], object],
     ) -> None:
-        self._choice, self.strips = (
-            choice,
-            Strips("The samples will appear here, a row for each class.", 76, 56),
-        )
+        self._choice = choice
+        self.strips = Strips("The samples will appear here, a row for each class.", 76, 56)
         name = (
             CATALOG[choice.location].label
             if choice.location in CATALOG

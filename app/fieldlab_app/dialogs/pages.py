@@ -10,7 +10,8 @@ from fieldlab_assets import CREDITS, GLOSSARY
 
 
 def show_page(parent: QWidget, title: str, markdown: str) -> None:
-    dialog, page = QDialog(parent), QTextBrowser(openExternalLinks=True)
+    dialog = QDialog(parent)
+    page = QTextBrowser(openExternalLinks=True)
     dialog.setWindowTitle(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     page.document().setDocumentMargin(14)

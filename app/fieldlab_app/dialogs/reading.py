@@ -44,7 +44,8 @@ class ReadingDialog(QDialog):
         self.reader = BackgroundValue(read)
         self.form = Form(settings, names or list(settings.specs()))
         self.form.edited.connect(self.refresh)  # at once, so that Open cannot take the old reading
-        self.summary, self.bar = Headline(), QProgressBar(textVisible=False)
+        self.summary = Headline()
+        self.bar = QProgressBar(textVisible=False)
         self.question = label(wrap=True)
         self.answers = combo("answer", "Answer", "Choose how to read the file.", {}, self._answer)
         self.answers.setMinimumContentsLength(14)

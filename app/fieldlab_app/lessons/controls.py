@@ -123,7 +123,8 @@ class Controls:
             if self._ring:
                 self._ring.hide()
             return
-        target, window = whole_control(target), target.window()
+        window = target.window()
+        target = whole_control(target)
         self._scroll_to(target, target.geometry(), window.size())
         if self._ring is None:
             self._ring = described(QFrame(window), "pointer", "The lesson's pointer")

@@ -78,7 +78,8 @@ class Lesson(LessonFile):
 def holds(condition: str, facts: Mapping[str, Value | None]) -> bool:
     """Comparisons joined by `and`. Nothing in a lesson is ever run as code."""
     for name, comparison, word in _comparisons(condition):
-        left, right = facts.get(name), facts.get(word) if word in FACTS else _literal(word)
+        left = facts.get(name)
+        right = facts.get(word) if word in FACTS else _literal(word)
         if left is None or right is None or isinstance(left, str) != isinstance(right, str):
             return False
         if not COMPARISONS[comparison](left, right):
@@ -141,10 +142,8 @@ def read_lesson(path: Path) -> Lesson:
         raise FieldlabError(f"{path.name}, line {line}: {problem}.") from None
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at ")
-        step, keys = (
-            re.search(r"step\[(\d+)]", where),
-            re.findall(r"field `(\w+)`", problem) or re.findall(r"\.(\w+)", where),
-        )
+        step = re.search(r"step\[(\d+)]", where)
+        keys = re.findall(r"field `(\w+)`", problem) or re.findall(r"\.(\w+)", where)
         raise fault(
             f"{problem}.", int(step[1]) if step else None, keys[-1] if keys else ""
         ) from None

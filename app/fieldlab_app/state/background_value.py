@@ -32,7 +32,8 @@ class BackgroundValue(Generic[V]):
         self._wanted: tuple[Any, ...] | None = None
         self._done: tuple[Any, ...] | None = None
         self._rest = 0.0
-        self._lock, self._wake = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._closed = False
 
@@ -83,7 +84,8 @@ class BackgroundValue(Generic[V]):
 
     def close(self) -> None:
         with self._lock:
-            self._closed, thread = True, self._thread
+            self._closed = True
+            thread = self._thread
             self.control.cancel()
             self._wake.set()
         if thread:

@@ -29,19 +29,23 @@ class Document(WorkspaceState[AnyRun]):
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         super().__init__(data_cache, DataChoice("mnist"))
         self._loader = BackgroundValue(self._load)
-        self._fresh, self.seconds_before = False, 0.0  # of the run, as the job in hand began
+        self._fresh = False
+        self.seconds_before = 0.0  # of the run, as the job in hand began
         self.open(run)
 
     def open(self, run: AnyRun, path: Path | None = None, undoable: bool = False) -> None:
         """With `undoable`, unsaved work that this replaces stays one Undo away."""
         self.stop()
         kept = self._history() if undoable else []
-        self.run, self.path, self.problem = run, path, None
+        self.run = run
+        self.path = path
+        self.problem = None
         self.undos: list[AnyRun] = kept
         self.redos: list[AnyRun] = []
         self.timeline = Timeline()
         self.scrubbed: AnyRun | None = None
-        self._opened, self.edits = run, 0
+        self._opened = run
+        self.edits = 0
         self.adopt_settings()
 
     def adopt_settings(self) -> None:
@@ -135,12 +139,15 @@ class Document(WorkspaceState[AnyRun]):
 
     def take(self, snapshot: AnyRun, first: bool) -> None:
         if first:
-            self.edits, self.seconds_before = self.edits + 1, snapshot.seconds
+            self.edits = self.edits + 1
+            self.seconds_before = snapshot.seconds
             self.undos = self._history()
-            self.redos, self.scrubbed = [], None
+            self.redos = []
+            self.scrubbed = None
         if first and self._fresh:
             # A new run is not the file's: saving must not replace that without asking.
-            self.timeline, self.path = Timeline(), None
+            self.timeline = Timeline()
+            self.path = None
         self.run = snapshot
         self.timeline.add(snapshot)
 

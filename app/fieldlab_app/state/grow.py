@@ -55,7 +55,8 @@ def _node(rbm: Rbm, node: int) -> Parts:
 
 def _products_per_second() -> float:
     """Multiply-adds a second on one core, at an RBM's shapes."""
-    batch, weight = np.ones((100, 800), np.float32), np.ones((800, 400), np.float32)
+    batch = np.ones((100, 800), np.float32)
+    weight = np.ones((800, 400), np.float32)
 
     def once() -> float:
         start = time.perf_counter()
@@ -74,16 +75,12 @@ class GrowModel(Document):
         self.index = 1  # the layer on show
         self.node: int | None = None
         self._moved_at: float | None = None
-        self.pictures, self._marks, self.parts_of_node = (
-            BackgroundValue(_draw),
-            BackgroundValue(_marks),
-            BackgroundValue(_node),
-        )
-        self.map, self.outputs, self._speed = (
-            BackgroundValue(code_map, leisurely=True),
-            BackgroundValue(_reconstruct),
-            BackgroundValue(_products_per_second),
-        )
+        self.pictures = BackgroundValue(_draw)
+        self._marks = BackgroundValue(_marks)
+        self.parts_of_node = BackgroundValue(_node)
+        self.map = BackgroundValue(code_map, leisurely=True)
+        self.outputs = BackgroundValue(_reconstruct)
+        self._speed = BackgroundValue(_products_per_second)
         super().__init__(data_cache, run)
         self._speed.want()
 
@@ -163,7 +160,9 @@ class GrowModel(Document):
     @property
     def estimate(self) -> float | None:
         """Seconds for a run with the form's settings, from the work in it and this core's speed."""
-        data, speed, s = self.chosen_data.value, self._speed.value, self.settings
+        data = self.chosen_data.value
+        speed = self._speed.value
+        s = self.settings
         if not (data and speed):
             return None
         sizes = [data.inputs, *(s.first_layer * 0.7**i for i in range(1 + len(s.starts))), s.code]
@@ -210,10 +209,8 @@ class GrowModel(Document):
                 )
 
     def move_threshold(self, threshold: float) -> None:
-        self.settings, self._moved_at = (
-            replace(self.settings, threshold=threshold),
-            time.monotonic(),
-        )
+        self.settings = replace(self.settings, threshold=threshold)
+        self._moved_at = time.monotonic()
 
     def hold(self) -> None:
         """The slider is still held, so nothing is computed yet."""
@@ -221,7 +218,9 @@ class GrowModel(Document):
 
     def regrow(self) -> None:
         """Train only what the slider's threshold needs and the run has not got."""
-        self._moved_at, self.scrubbed, readings = None, None, self.readings
+        self._moved_at = None
+        self.scrubbed = None
+        readings = self.readings
         same = tuple(reading.size for reading in readings) == self.growth.chosen[: len(readings)]
         if (
             same
@@ -249,10 +248,8 @@ class GrowModel(Document):
 
     def _travel(self, source: list[AnyRun], destination: list[AnyRun]) -> None:
         super()._travel(source, destination)
-        self.settings, self._moved_at = (
-            replace(self.settings, threshold=self.run.settings.threshold),
-            None,
-        )
+        self.settings = replace(self.settings, threshold=self.run.settings.threshold)
+        self._moved_at = None
 
 
 def _reconstruct(network: Network, data: Dataset) -> Floats:

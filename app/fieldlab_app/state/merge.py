@@ -31,7 +31,9 @@ class MergeModel(Mergeable):
     settings: TrainSettings
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
-        self.settings, self.index, self.view = TrainSettings(), 0, "clusters"
+        self.settings = TrainSettings()
+        self.index = 0
+        self.view = "clusters"
         self._curve: BackgroundValue[dict[float, float]] = BackgroundValue(
             error_curve, leisurely=True
         )
@@ -169,7 +171,9 @@ class MergeModel(Mergeable):
 
     def auto(self) -> None:
         self.stop()
-        run, settings, index = self.shown, self.usable_merging, self.index
+        run = self.shown
+        settings = self.usable_merging
+        index = self.index
         self.build_on(run, lambda data: fieldlab.auto_merge(run, data, settings, index))
 
     def rival(self) -> None:

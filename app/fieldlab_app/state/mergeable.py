@@ -35,7 +35,8 @@ class Mergeable(Document):
     def open(self, run: AnyRun, path: Path | None = None, undoable: bool = False) -> None:
         super().open(run, path, undoable)
         for layer in self._pool.values():
-            layer.selection, layer.decoder = (), False
+            layer.selection = ()
+            layer.decoder = False
         self.picked = self.sketch = self._left_behind = None
         if run.data is None:  # the refit and the activations need data
             measure = "ngc" if self.merging.measure == "activation" else self.merging.measure
@@ -159,7 +160,9 @@ class Mergeable(Document):
     def merge(self) -> None:
         """Commit what the preview shows, and retrain."""
         self.stop()
-        run, picked, settings = self.shown, self.picked, self.usable_merging
+        run = self.shown
+        picked = self.picked
+        settings = self.usable_merging
         cuts = {layer.index: layer.cut for layer in self.layers}
 
         def method(data: Any) -> Any:

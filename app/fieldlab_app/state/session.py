@@ -38,9 +38,11 @@ class Session:
     """A workspace's model is made when it is first wanted."""
 
     def __init__(self) -> None:
-        self.data_cache, self.autosave = DataCache(), Autosave()
+        self.data_cache = DataCache()
+        self.autosave = Autosave()
         self.states: dict[str, WorkspaceState[Any]] = {}
-        self.current, self._saved_at = WORKSPACES[0], time.monotonic()
+        self.current = WORKSPACES[0]
+        self._saved_at = time.monotonic()
 
     def state(self, name: str) -> Any:
         if name not in self.states:

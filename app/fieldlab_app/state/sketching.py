@@ -7,7 +7,8 @@ from fieldlab.core.arrays import Array, Floats, as_floats
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures import mosaic
 
-INK, DARK_BORDER = 0.2, 0.1
+INK = 0.2
+DARK_BORDER = 0.1
 
 
 def like_the_data(picture: mosaic.Pixels, shape: tuple[int, ...], data: Dataset | None) -> Floats:
@@ -16,10 +17,8 @@ def like_the_data(picture: mosaic.Pixels, shape: tuple[int, ...], data: Dataset 
         return np.asarray(ink.any(axis=0) * (1 - ink.argmax(axis=0) / 100), np.float32)
     if shape[2:] not in ((), (3,)):  # the same picture in every band
         return np.repeat(like_the_data(picture, shape[:2], None), shape[2])
-    image, (height, width) = (
-        Image.fromarray(picture).convert("RGB" if shape[2:] else "L"),
-        shape[:2],
-    )
+    image = Image.fromarray(picture).convert("RGB" if shape[2:] else "L")
+    (height, width) = shape[:2]
     examples = as_floats(data.probe.rows[:200]).reshape(-1, *shape) if data else None
     if examples is None or shape[2:] or np.median(_border(examples)) > DARK_BORDER:
         return as_floats(

@@ -2,7 +2,8 @@
 
 from fieldlab.runs.run import AnyRun
 
-MOST_FRAMES, MOST_BYTES = 200, 80e6
+MOST_FRAMES = 200
+MOST_BYTES = 80e6
 
 
 class Timeline:
@@ -10,14 +11,16 @@ class Timeline:
 
     def __init__(self) -> None:
         self.frames: list[AnyRun] = []
-        self._seen, self._stride = 0, 1
+        self._seen = 0
+        self._stride = 1
 
     def add(self, run: AnyRun) -> None:
         self._seen += 1
         if (self._seen - 1) % self._stride == 0:
             self.frames.append(run)
         while len(self.frames) > 2 and (len(self.frames) > MOST_FRAMES or self.bytes > MOST_BYTES):
-            self.frames, self._stride = self.frames[::2], 2 * self._stride
+            self.frames = self.frames[::2]
+            self._stride = 2 * self._stride
 
     @property
     def bytes(self) -> int:

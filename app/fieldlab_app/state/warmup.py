@@ -19,7 +19,8 @@ IMPORT_FLAG = "--import"  # a bundle has no `python -c`, so it imports the modul
 SECONDS_FOR_THE_WINDOW = 0.8
 
 _thread: threading.Thread | None = None
-_stop, _wanted = threading.Event(), threading.Event()
+_stop = threading.Event()
+_wanted = threading.Event()
 
 
 def start() -> None:

@@ -24,7 +24,8 @@ class WorkspaceState(Generic[T]):
     side_share = 0.31
 
     def __init__(self, data_cache: DataCache, choice: DataChoice) -> None:
-        self.data_cache, self.choice = data_cache, choice
+        self.data_cache = data_cache
+        self.choice = choice
         self.colour_map = "light"
         self.closer = 0  # which closer look is open
         self.chosen_data = BackgroundValue(data_cache.load)
@@ -112,7 +113,9 @@ class WorkspaceState(Generic[T]):
             yield from method()
 
         self.stop()
-        self.problem, self._taken, self.hint = None, None, ""
+        self.problem = None
+        self._taken = None
+        self.hint = ""
         self.job = Job(warmed, self._stopping, one_step)
 
     def play_or_pause(self) -> None:
@@ -134,7 +137,8 @@ class WorkspaceState(Generic[T]):
         if self.job:
             self.job.control.cancel()
             self.collect()
-        self._stopping, self.job = self.job or self._stopping, None
+        self._stopping = self.job or self._stopping
+        self.job = None
 
     def poll(self) -> None:
         self.collect()
@@ -155,7 +159,8 @@ class WorkspaceState(Generic[T]):
         if (job := self.job) is None:
             self._taken = None
             return
-        ended, latest = job.ended, job.latest
+        ended = job.ended
+        latest = job.latest
         if latest is not None and job.first is not None and self._taken is None:
             self._taken = job.first
             self.take(job.first, first=True)
@@ -163,4 +168,6 @@ class WorkspaceState(Generic[T]):
             self._taken = latest
             self.take(latest, first=False)
         if ended:
-            self._stopping, self.job, self.problem = job, None, job.error
+            self._stopping = job
+            self.job = None
+            self.problem = job.error

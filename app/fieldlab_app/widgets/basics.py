@@ -198,7 +198,8 @@ def empty(layout: QLayout) -> None:
 
 def stack_if_tall(widget: QWidget, *rows: QBoxLayout) -> None:
     """In a panel that has a whole column to itself, these rows become columns."""
-    tall, direction = widget.height() > 1.45 * widget.width(), QBoxLayout.Direction
+    tall = widget.height() > 1.45 * widget.width()
+    direction = QBoxLayout.Direction
     for each in rows:
         each.setDirection(direction.TopToBottom if tall else direction.LeftToRight)
 

@@ -131,7 +131,8 @@ class ClusterGrid(TileView):
     def _frame_members(self, pictures: Pictures, colours: Ints, with_centroids: bool) -> None:
         along = self._clusters[self._units]
         starts = np.flatnonzero(np.diff(along, prepend=-1))
-        stops, sizes = np.append(starts[1:], len(along)), np.bincount(along)
+        stops = np.append(starts[1:], len(along))
+        sizes = np.bincount(along)
         fused = np.flatnonzero(sizes > 1)
         head_of = np.full(len(sizes), -1)
         head_of[fused] = np.arange(len(fused))
@@ -161,7 +162,8 @@ class ClusterGrid(TileView):
         if not (group and pictures and 1 < clusters_before <= group.tree.units):
             return
         tree = group.tree
-        join, clusters = tree.units - clusters_before, tree.clusters(Cut(keep=clusters_before))
+        join = tree.units - clusters_before
+        clusters = tree.clusters(Cut(keep=clusters_before))
         seam = int(np.flatnonzero(tree.seams == join)[0])
         left, right = (clusters == clusters[unit] for unit in tree.order[seam : seam + 2])
         means = np.stack(
@@ -185,7 +187,8 @@ class ClusterGrid(TileView):
             min(max(1.8 * self.animation.currentValue() - 0.4, 0), 1)
         )
         tall = min(self.height() * 0.42, self.width() / 3.2 * left.height() / left.width())
-        wide, middle = tall * left.width() / left.height(), QPointF(self.rect().center())
+        wide = tall * left.width() / left.height()
+        middle = QPointF(self.rect().center())
         panel = QRectF(
             middle.x() - 1.35 * wide, middle.y() - 0.6 * tall, 2.7 * wide, 1.2 * tall + theme.px(24)
         )

@@ -50,7 +50,8 @@ class DataPanel(QWidget):
             "tune",
             bare=True,
         )
-        self.glimpse, self.size_line = Strips(title_width=0), label(look="muted")
+        self.glimpse = Strips(title_width=0)
+        self.size_line = label(look="muted")
         self.glimpse.setFixedHeight(theme.px(30))
         self.form = Form(state.choice.options, ["samples"])
         self.form.edited.connect(self._limit)

@@ -114,10 +114,10 @@ class Form(QWidget):
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         for name in names:
             spec = self._specs[name]
-            self.fields[name], self._forms[name] = (
-                described(self._field(name, spec), self._prefix + name, spec.label, spec.help),
-                form,
+            self.fields[name] = described(
+                self._field(name, spec), self._prefix + name, spec.label, spec.help
             )
+            self._forms[name] = form
             title = label(spec.label)
             title.setMinimumWidth(theme.px(LABEL_WIDTH))
             title.setBuddy(self.fields[name])
@@ -167,7 +167,8 @@ class Form(QWidget):
 
     def _fill(self) -> None:
         for name, field in self.fields.items():
-            value, condition = getattr(self.settings, name), self._specs[name].only_with
+            value = getattr(self.settings, name)
+            condition = self._specs[name].only_with
             applies = not condition or getattr(self.settings, condition[0]) in condition[1]
             offered = name in self._offered or value != getattr(type(self.settings), name)
             self._forms[name].setRowVisible(field, applies and offered)

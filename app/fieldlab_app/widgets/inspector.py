@@ -41,7 +41,8 @@ class Inspector(QWidget):
         super().__init__()
         self.setObjectName("inspector")
         self._model = model
-        self.heading, self.enlarged = Line("muted"), TileView()
+        self.heading = Line("muted")
+        self.enlarged = TileView()
         set_tip(self.heading, "Click any filter to see it here. Shift-click a second to compare.")
         self.enlarged.setMinimumSize(40, 40)
         self.bars = NamedBars()
@@ -63,7 +64,8 @@ class Inspector(QWidget):
             spacing=2,
         )
 
-        self.both, self.formula = TileView(), Formula()
+        self.both = TileView()
+        self.formula = Formula()
         self.scatter = Plot("p", "q", "")
         self.join = button(
             "join",
@@ -80,7 +82,8 @@ class Inspector(QWidget):
             spacing=2,
         )
 
-        self._rows, self._pages = (first, second), QStackedLayout(self)
+        self._rows = (first, second)
+        self._pages = QStackedLayout(self)
         for page in (box(one), box(two)):
             self._pages.addWidget(page)
         for toggle in (self.silence, self.join):
@@ -182,7 +185,9 @@ class Inspector(QWidget):
     @on_change
     def _show_pair(self, group: FilterGroup, pictures: Pictures, a: int, b: int) -> None:
         p, q = group.filters[[a, b]].astype(np.float64)
-        dp, dq, every = p - p.mean(), q - q.mean(), max(1, len(p) // MOST_SCATTERED)
+        dp = p - p.mean()
+        dq = q - q.mean()
+        every = max(1, len(p) // MOST_SCATTERED)
         self.pair_heading.setText(f"{a + 1} and {b + 1}, weight by weight")
         self.both.set_tiles(pictures.tiles[[a, b]])
         self.scatter.set_title("bottom", f"p: filter {a + 1}")

@@ -21,7 +21,9 @@ FEWEST_CELLS_ON_SHOW = 12
 class Matrix(Zoomable):
     def __init__(self, placeholder: str, down: str, across: str, margin: int) -> None:
         super().__init__(placeholder)
-        self.size_in_cells, self._titles, self._margin = 0, (down, across), theme.px(margin)
+        self.size_in_cells = 0
+        self._titles = (down, across)
+        self._margin = theme.px(margin)
 
     @property
     def empty(self) -> bool:
@@ -48,13 +50,15 @@ class Matrix(Zoomable):
     def cell_at(self, point: QPointF) -> tuple[int, int] | None:
         if self.empty or not self.square.contains(point):
             return None
-        first, last = self.cells(0, 0), self.size_in_cells - 1
+        first = self.cells(0, 0)
+        last = self.size_in_cells - 1
         return min(int((point.y() - first.y()) / first.height()), last), min(
             int((point.x() - first.x()) / first.width()), last
         )
 
     def draw(self, painter: QPainter) -> None:
-        square, line = self.square, theme.px(15)
+        square = self.square
+        line = theme.px(15)
         self.write(
             painter,
             QRectF(0, square.bottom() + self._margin - line, 2 * square.center().x(), line),

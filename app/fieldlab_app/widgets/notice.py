@@ -11,7 +11,8 @@ class Notice(Panel):
     def __init__(self, persistent: bool = False) -> None:
         """A `persistent` message stays when a remedy is clicked, until its cause has gone."""
         self.persistent = persistent
-        self.text, self._buttons = label(wrap=True), row()
+        self.text = label(wrap=True)
+        self._buttons = row()
         layout = row(
             (self.text, 1),
             self._buttons,

@@ -35,7 +35,9 @@ class Legend(Canvas):
         self.setFixedHeight(0)
 
     def _spots(self) -> list[tuple[int, int]]:
-        x, y, spots = 2, 0, []
+        x = 2
+        y = 0
+        spots = []
         for name, _, style in self.entries:
             width = round(self.fontMetrics().horizontalAdvance(name) * 0.8) + theme.px(
                 17 if style == "cloud" else 26
@@ -57,7 +59,8 @@ class Legend(Canvas):
     def draw(self, painter: QPainter) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for (name, colour, style), (x, y) in zip(self.entries, self._spots(), strict=True):
-            middle, swatch = y + theme.px(7), theme.px(7 if style == "cloud" else 15)
+            middle = y + theme.px(7)
+            swatch = theme.px(7 if style == "cloud" else 15)
             if style in ("dots", "cloud"):
                 painter.setPen(Qt.PenStyle.NoPen)
                 painter.setBrush(QColor(theme.colour(colour)))
@@ -103,8 +106,12 @@ class Plot(QWidget):
         self.chart = Chart(x_title, y_title, ())
         self.series: Sequence[Series] = ()  # those of the chart that have points
         self.titles = {"bottom": x_title, "left": y_title, "right": right_title}
-        self.held, self._pressed, self._ticks = False, QPointF(), ticks
-        self._handle_axis, self._items, self._extras = handle, list[Any](), list[Any]()
+        self.held = False
+        self._pressed = QPointF()
+        self._ticks = ticks
+        self._handle_axis = handle
+        self._items = list[Any]()
+        self._extras = list[Any]()
         self._drawn: list[tuple[Any, Any]] = []
         self.placeholder = label(placeholder, "muted", wrap=True)
         self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -120,7 +127,9 @@ class Plot(QWidget):
         view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         view.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         view.viewport().installEventFilter(self)
-        self._plot, self._legend, handle = view.getPlotItem(), Legend(), self._handle_axis
+        self._plot = view.getPlotItem()
+        self._legend = Legend()
+        handle = self._handle_axis
         self._plot.hideButtons()
         self._plot.vb.setMouseEnabled(False, False)
         self._plot.vb.disableAutoRange()
@@ -129,10 +138,8 @@ class Plot(QWidget):
         font.setPixelSize(theme.px(10))
         for side, title in self.titles.items():
             if title:
-                axis, numbered = (
-                    self._plot.getAxis(side),
-                    ("x" if side == "bottom" else "y") in self._ticks,
-                )
+                axis = self._plot.getAxis(side)
+                numbered = ("x" if side == "bottom" else "y") in self._ticks
                 if side == "right":
                     axis.unlinkFromView()
                 axis.setPen(theme.line)
@@ -226,7 +233,8 @@ class Plot(QWidget):
             self._items.append(self._plot.plot())
         self._drawn = []
         for item, s in zip(self._items, series, strict=False):
-            x, y = np.asarray(s.x, float), np.asarray(s.y, float)
+            x = np.asarray(s.x, float)
+            y = np.asarray(s.y, float)
             self._drawn.append((x, y := low + (high - low) * y / top if s.right else y))
             dotted = s.style in ("dots", "marked", "cloud") or len(x) == 1
             item.setData(
@@ -260,7 +268,8 @@ class Plot(QWidget):
     def _decorations(
         self, marks: Sequence[tuple[float, str]], shade: tuple[float, float] | None
     ) -> list[Any]:
-        font, made = self.font(), []
+        font = self.font()
+        made = []
         font.setPixelSize(theme.px(10))
         for number, (x, text) in enumerate(marks):
             options = {"position": 0.9 - 0.17 * (number % 3), "color": theme.muted}
@@ -321,7 +330,8 @@ class Plot(QWidget):
             for x, y in self._drawn
         ]
         which = int(np.argmin([d.min() for d in distances]))
-        s, i = self.series[which], int(distances[which].argmin())
+        s = self.series[which]
+        i = int(distances[which].argmin())
         if distances[which][i] > 40:
             return ""
         y_title = self.titles["right" if s.right else "left"]
@@ -353,6 +363,7 @@ class Plot(QWidget):
 
 def _span(arrays: Sequence[ArrayLike], padding: float = 0.08) -> tuple[float, float]:
     values = np.concatenate([np.ravel(a) for a in arrays] or [np.arange(2)]).astype(float)
-    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    low = float(np.nanmin(values))
+    high = float(np.nanmax(values))
     margin = max(padding * (high - low), 0.01 * abs(high)) or 0.5
     return low - margin, high + margin

@@ -28,7 +28,8 @@ from fieldlab_app.widgets.basics import (
 from fieldlab_app.widgets.canvas import Canvas, fitted, image_of
 from fieldlab_app.widgets.strips import Strip, Strips
 
-PAD_SIDE, BRUSH = 196, 18
+PAD_SIDE = 196
+BRUSH = 18
 
 
 def pixels_of(image: QImage) -> mosaic.Pixels:
@@ -54,13 +55,16 @@ class Pad(Canvas):
     def __init__(self, drawn: Callable[[], None]) -> None:
         super().__init__()
         described(self, "pad", "Drawing pad", "Draw with the mouse.")
-        self.ink, self._drawn, self._last = QImage(), drawn, QPointF()
+        self.ink = QImage()
+        self._drawn = drawn
+        self._last = QPointF()
         self.setCursor(Qt.CursorShape.CrossCursor)
         self.setMinimumSize(70, 70)
         self.show_ink(None)
 
     def show_ink(self, image: QImage | None) -> None:
-        self.blank, self.ink = image is None, QImage(PAD_SIDE, PAD_SIDE, QImage.Format.Format_RGB32)
+        self.blank = image is None
+        self.ink = QImage(PAD_SIDE, PAD_SIDE, QImage.Format.Format_RGB32)
         self.ink.fill(Qt.GlobalColor.black)
         if image is not None:
             with QPainter(self.ink) as painter:
@@ -86,7 +90,8 @@ class Pad(Canvas):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(QColor("white"), BRUSH, c=Qt.PenCapStyle.RoundCap))
             painter.drawLine(self._last, self._on_ink(event))
-        self._last, self.blank = self._on_ink(event), False
+        self._last = self._on_ink(event)
+        self.blank = False
         self.update()
         self._drawn()
 
@@ -207,7 +212,8 @@ class SketchPanel(QWidget):
         self.strips.show_strips(strips)
 
     def _verdict(self, network: Network, image: Floats) -> str:
-        outputs, data = network.outputs(image[None])[0], self._model.data
+        outputs = network.outputs(image[None])[0]
+        data = self._model.data
         best = int(outputs.argmax())
         name = (
             data.classes[best]

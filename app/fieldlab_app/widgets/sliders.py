@@ -89,10 +89,8 @@ class ValueSlider(QWidget):
 
     def show_value(self, value: float) -> None:
         if not self.slider.isSliderDown():
-            low, high = (
-                min(self._span[0], math.floor(10 * value) / 10),
-                max(self._span[1], math.ceil(10 * value) / 10),
-            )
+            low = min(self._span[0], math.floor(10 * value) / 10)
+            high = max(self._span[1], math.ceil(10 * value) / 10)
             quietly(
                 self.slider,
                 lambda _: self.slider.setRange(round(low * TICKS), round(high * TICKS)),

@@ -38,7 +38,8 @@ class Strips(Canvas):
     ) -> None:
         super().__init__(placeholder)
         self.strips: Sequence[Strip] = ()
-        self._title_width, self._largest = theme.px(title_width), theme.px(largest)
+        self._title_width = theme.px(title_width)
+        self._largest = theme.px(largest)
         self._least_shown = least_shown
         self._spots: list[tuple[QRectF, int]] = []
 
@@ -52,7 +53,8 @@ class Strips(Canvas):
         self.update()
 
     def draw(self, painter: QPainter) -> None:
-        caption, room = theme.px(13), max(self.width() - self._title_width, 4)
+        caption = theme.px(13)
+        room = max(self.width() - self._title_width, 4)
         captions = sum(caption for strip in self.strips if strip.captions)
         shown = min(self._least_shown, max(len(strip.tiles) for strip in self.strips))
         side = max(
@@ -63,10 +65,8 @@ class Strips(Canvas):
                 (room + 3) // shown - 3,
             ),
         )
-        top, self._spots = (
-            max(0, (self.height() - captions - (side + 3) * len(self.strips)) // 2),
-            [],
-        )
+        top = max(0, (self.height() - captions - (side + 3) * len(self.strips)) // 2)
+        self._spots = []
         for strip in self.strips:
             self.write(
                 painter,

@@ -23,7 +23,8 @@ class Table(QTableWidget):
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
 
     def show_lines(self, lines: Sequence[Mapping[str, object]]) -> None:
-        self.lines, columns = lines, list({name: None for line in lines for name in line})
+        self.lines = lines
+        columns = list({name: None for line in lines for name in line})
         self.setRowCount(0)
         self.setColumnCount(len(columns))
         self.setHorizontalHeaderLabels(["τ" if name == "tau" else name for name in columns])

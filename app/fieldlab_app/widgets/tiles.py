@@ -26,7 +26,8 @@ from fieldlab_app.widgets.canvas import Numbers, image_of
 from fieldlab_app.widgets.named_bars import strongest
 from fieldlab_app.widgets.zooming import Zoomable
 
-LARGEST_CELL, HEADS_IN_ROW = 420, 32
+LARGEST_CELL = 420
+HEADS_IN_ROW = 32
 HEAD_SHARE = 0.86  # of a cell, for a cluster's centroid
 
 
@@ -88,7 +89,8 @@ class TileView(Zoomable):
         self.update()
 
     def mark(self, selected: Sequence[int], crossed: Sequence[int] = ()) -> None:
-        self.selected, self.crossed = selected, crossed
+        self.selected = selected
+        self.crossed = crossed
         self.update()
 
     def most_zoom(self) -> float:
@@ -114,10 +116,8 @@ class TileView(Zoomable):
     def place_at(self, point: QPointF) -> int:
         if self.tiles is None or self.empty:
             return -1
-        across, down = (
-            (point.x() - self._left) // self._cell_width,
-            (point.y() - self._top) // self._cell_height,
-        )
+        across = (point.x() - self._left) // self._cell_width
+        down = (point.y() - self._top) // self._cell_height
         place = int(down * self.columns + across)
         if not (0 <= across < self.columns and 0 <= place < len(self.tiles)):
             return -1
@@ -167,7 +167,8 @@ class TileView(Zoomable):
         """One image for all tiles. Each screen pixel picks a tile's pixel, or a clear one in the
         gaps, so tiles are crisp and evenly spaced at any size."""
         count, height, width = tiles.shape[:3]
-        rows, ratio = -(-count // self.columns), self.devicePixelRatioF()
+        rows = -(-count // self.columns)
+        ratio = self.devicePixelRatioF()
         atlas = np.zeros((rows * self.columns, height + 1, width + 1, 4), np.uint8)
         for channel in range(3):
             atlas[:count, :height, :width, 2 - channel] = tiles[..., channel]
@@ -205,9 +206,11 @@ class TileView(Zoomable):
     def draw(self, painter: QPainter) -> None:
         assert self.tiles is not None
         screen, atlas = self._layers = self._layers or self._mosaic(self.tiles)
-        apart, (height, width) = int(self._gap >= 3), self.tiles.shape[1:3]
+        apart = int(self._gap >= 3)
+        (height, width) = self.tiles.shape[1:3]
         names = {frame.colour for frame in self.frames}
-        solid, tint = {n: QColor(n) for n in names}, {n: mixed(n, theme.card, 0.45) for n in names}
+        solid = {n: QColor(n) for n in names}
+        tint = {n: mixed(n, theme.card, 0.45) for n in names}
         for frame in self.frames:
             for start, count in self._stretches(frame):
                 cells = self.cell(start, count).adjusted(0, 0, -apart, -apart)
@@ -259,15 +262,19 @@ class TileView(Zoomable):
 
     def _inner(self, place: int, count: int = 1) -> QRectF:
         down, across = divmod(place, self.columns)
-        gap, width, height = self._gap, self._cell_width, self._cell_height
-        left, top = self._left + across * width + gap // 2, self._top + down * height + gap // 2
+        gap = self._gap
+        width = self._cell_width
+        height = self._cell_height
+        left = self._left + across * width + gap // 2
+        top = self._top + down * height + gap // 2
         return QRectF(left, top, count * width - gap, height - gap)
 
     def _make_room(self, frame: Frame) -> tuple[QRectF, list[tuple[int, int, QRectF]]]:
         """The centroid's spot, and the (start, count, spot) of the members that shrink beside it.
         So a cluster needs no more cells than it has members, and no other filter moves."""
         start, count = max(self._stretches(frame), key=lambda stretch: min(stretch[1], 2))
-        cells, one = self._inner(start, count), self._inner(start)
+        cells = self._inner(start, count)
+        one = self._inner(start)
         if count == 1:  # a pair that the row's end has split: both go into the second cell
             both = _middle(self._inner(start + 1), 0.5)
             half = both.width() / 2

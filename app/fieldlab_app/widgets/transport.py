@@ -62,7 +62,8 @@ class Transport(QWidget):
         self.menu = QMenu(self)
         for text, action in restarts.items():
             self.menu.addAction(text, action)
-        self.status, self.bar = Line(), QProgressBar(textVisible=False)
+        self.status = Line()
+        self.bar = QProgressBar(textVisible=False)
         self.timeline = described(Slider(), "timeline", "Timeline", "Drag back through training.")
         self.timeline.hide()
         for gauge in (self.bar, self.timeline):

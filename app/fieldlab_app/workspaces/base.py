@@ -95,7 +95,8 @@ class Workspace(QWidget):
         self, title: str, curves: str, images: Strips, rival_tip: str, rival: Callable[[], None]
     ) -> QWidget:
         """The curves, which say `curves` while empty, beside the test images."""
-        self.curves, self.reconstructions = TrainingCurves(curves), images
+        self.curves = TrainingCurves(curves)
+        self.reconstructions = images
         self.rival = button("rival", "Add rival", rival_tip, rival, "flat", "plus")
         training = Card("training", [label(title, "title"), None, self.rival], (self.curves, 1))
         tests = Card("reconstructions", "Test images", (images, 1))

@@ -55,7 +55,8 @@ class CuttingWorkspace(DocumentWorkspace):
     ) -> None:
         super().__init__(model, "Train", more_restarts)
         self._mergeable = model
-        self.headline, self.detail = Headline(), Line("muted")
+        self.headline = Headline()
+        self.detail = Line("muted")
         self.merge = button("merge", "Merge", merge_tip, model.merge, "primary")
         self.sketch = SketchPanel(model)
 

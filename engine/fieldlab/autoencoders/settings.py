@@ -35,7 +35,8 @@ MODELS = {
 SIGNED_MODELS = tuple(name for name, model in MODELS.items() if not model.nonnegative)
 # These may change while a network trains.
 LIVE_SETTINGS = ("sparsity_target", "sparsity_weight", "decay", "negative_l2", "negative_l1")
-FAST_ITERATIONS, PAPER_ITERATIONS = 40, 200
+FAST_ITERATIONS = 40
+PAPER_ITERATIONS = 200
 
 
 @dataclass(frozen=True)

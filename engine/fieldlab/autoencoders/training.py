@@ -49,9 +49,11 @@ def suited(settings: TrainSettings, samples: Samples) -> TrainSettings:
     """
     if settings.decay is not None or settings.nonnegative:
         return settings
-    x, p = as_floats(samples.subset(500).rows), settings.sparsity_target
+    x = as_floats(samples.subset(500).rows)
+    p = settings.sparsity_target
     mean = x.mean(axis=0)
-    centred, direction = x - mean, np.random.default_rng(0).standard_normal(x.shape[1])
+    centred = x - mean
+    direction = np.random.default_rng(0).standard_normal(x.shape[1])
     for _ in range(8):  # power iteration
         direction = (
             centred.T
@@ -87,10 +89,12 @@ def fit(stage: Stage, data: Dataset, settings: SparseSettings) -> Iterator[Stage
 @serial_blas()
 def starting_network(samples: Samples, settings: TrainSettings) -> Network:
     random = np.random.default_rng(settings.seed)
-    hidden, inputs = settings.hidden, samples.rows.shape[1]
+    hidden = settings.hidden
+    inputs = samples.rows.shape[1]
     reach = math.sqrt(6 / (inputs + hidden + 1))
     x = as_floats(samples.subset(START_SAMPLES).rows)
-    mean, p = x.mean(axis=0, dtype=np.float64), settings.sparsity_target
+    mean = x.mean(axis=0, dtype=np.float64)
+    p = settings.sparsity_target
     if not settings.fast:
         low = 0 if settings.nonnegative else -reach
         up, down = (random.uniform(low, reach, s) for s in ((hidden, inputs), (inputs, hidden)))

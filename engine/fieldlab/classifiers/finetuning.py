@@ -27,7 +27,8 @@ ITERATIONS_IN_PASS = 5
 LEAST_BATCHES_IN_ITERATION = 4
 WHITENING_LIFETIME = 15  # iterations
 # Adam's β₁ and β₂: how much of its two running means each step keeps.
-MEAN_KEPT, SQUARE_KEPT = 0.9, 0.999
+MEAN_KEPT = 0.9
+SQUARE_KEPT = 0.999
 
 
 def fit_classifier(stage: Stage, data: Dataset, settings: ClassifySettings) -> Iterator[Stage]:
@@ -58,7 +59,8 @@ def _lbfgs_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> 
 
 def _adam_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> Iterator[Step]:
     """The start, then each iteration: a few batches, with their mean objective and error."""
-    network, loss = stage.network, settings.supervised_loss
+    network = stage.network
+    loss = settings.supervised_loss
     first = samples.subset(LEAST_BATCHES_IN_ITERATION * BATCH)
     yield Step(network, Objective(network, first, loss)(network.vector()), len(first))
 
@@ -68,7 +70,9 @@ def _adam_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> I
     for iteration in range(stage.planned):
         if iteration % WHITENING_LIFETIME == 0:
             whitening = RoughWhitening(network, samples)
-        objective, error, seen = 0.0, 0.0, 0
+        objective = 0.0
+        error = 0.0
+        seen = 0
         with serial_blas():
             for batch in islice(batches, count):
                 at = Objective(network, batch, loss)(adam.vector)
@@ -96,7 +100,9 @@ class _Adam:
         self.vector = network.vector()
         self._mean = np.zeros_like(self.vector)
         self._square = np.zeros_like(self.vector)
-        self._rate, self._steps, self._taken = rate, steps, 0
+        self._rate = rate
+        self._steps = steps
+        self._taken = 0
 
     def step(self, at: Evaluation, whitening: RoughWhitening) -> None:
         if not math.isfinite(at.objective):

@@ -17,7 +17,8 @@ from fieldlab.nn.loss import Loss
 from fieldlab.nn.penalties import both, weight_decay
 from fieldlab.runs.method import Method
 
-FAST_FINETUNING, PAPER_FINETUNING = 60, 400
+FAST_FINETUNING = 60
+PAPER_FINETUNING = 400
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def classify(
     parameters = 2 * sum(a * b for a, b in zip(widths, settings.layers, strict=False))
     require_training_memory(data.train, parameters, sum(settings.layers), settings.history)
 
-    done, features = Run(settings, data.source), data
+    done = Run(settings, data.source)
+    features = data
     encoder: tuple[Layer, ...] = ()
     decoder: tuple[Layer, ...] = ()
     for index in range(len(settings.layers)):
@@ -42,8 +43,10 @@ def classify(
             run = replace(run, stages=(*done.stages, *stages), activity=activity)
             yield run
         up, down = single.network.layers
-        done, features = replace(run, scan=()), features.through(up)
-        encoder, decoder = (*encoder, up), (down, *decoder)
+        done = replace(run, scan=())
+        features = features.through(up)
+        encoder = (*encoder, up)
+        decoder = (down, *decoder)
 
     classes = len(data.classes)
     head = Layer(
@@ -62,7 +65,8 @@ def classify(
 
 def _one_layer(data: Dataset, settings: ClassifySettings, index: int) -> Iterator[AnyRun]:
     """An unmerged layer trains for as long as a merged one does in all, as in the paper."""
-    single, cut = settings.for_layer(index), settings.cut_for_layer(index)
+    single = settings.for_layer(index)
+    cut = settings.cut_for_layer(index)
     if not (cut or settings.auto) and single.iterations is None:
         single = replace(
             single, iterations=single.planned_iterations + single.retraining_iterations

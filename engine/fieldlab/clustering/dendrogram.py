@@ -46,7 +46,8 @@ class Tree:
         joins = linkage(1 - similarity[~np.tri(n, dtype=bool)], "average")
         children = joins[:, :2].astype(np.intp)
         sizes = np.concatenate([np.ones(n), joins[:, 3]]).astype(np.intp)
-        starts, seams = np.zeros(2 * n - 1, np.intp), np.zeros(n - 1, np.intp)
+        starts = np.zeros(2 * n - 1, np.intp)
+        seams = np.zeros(n - 1, np.intp)
         for join in range(n - 2, -1, -1):
             left, right = children[join]
             starts[left] = starts[n + join]
@@ -74,7 +75,8 @@ class Tree:
         """The cut's τ; for a number of clusters, the middle of the range that leaves them."""
         if cut.tau is not None:
             return cut.tau
-        joins, bounds = self.units - self.count(cut), np.concatenate([[1], self.heights, [-1]])
+        joins = self.units - self.count(cut)
+        bounds = np.concatenate([[1], self.heights, [-1]])
         return float(bounds[joins] + bounds[joins + 1]) / 2
 
     def clusters(self, cut: Cut) -> Ints:

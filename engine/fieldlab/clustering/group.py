@@ -76,8 +76,11 @@ class FilterGroup:
 
 def _join_colours(tree: Tree) -> Ints:
     """A cluster takes the colour of its larger part, so that it keeps it as τ moves."""
-    n, children = tree.units, tree.children.tolist()
-    colours, sizes, previous = [0] * (2 * n - 1), [1] * (2 * n - 1), -1
+    n = tree.units
+    children = tree.children.tolist()
+    colours = [0] * (2 * n - 1)
+    sizes = [1] * (2 * n - 1)
+    previous = -1
     for join in tree.seams.tolist():  # pairs, in their order on screen: neighbours differ
         if max(children[join]) < n:
             colour = min(children[join]) % CLUSTER_COLOURS

@@ -145,7 +145,8 @@ def _least_squares_above(system: Doubles, right: Floats, floor: Floats) -> Float
     refit leaves no weight more negative than the sum rule would."""
     stiffness = np.maximum(system.diagonal(), 0)[:, None].astype(np.float32) / 2
     inverse = np.linalg.inv(system + np.diag(stiffness[:, 0])).astype(np.float32)
-    x, excess = np.zeros_like(right), np.zeros_like(right)
+    x = np.zeros_like(right)
+    excess = np.zeros_like(right)
     for _ in range(CONSTRAINED_STEPS):
         checkpoint()
         excess += product(inverse, right + stiffness * (x - excess))

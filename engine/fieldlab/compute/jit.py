@@ -23,7 +23,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 _lock = threading.Lock()
 
-f32, f64, i64, u8, flag = numba.float32, numba.float64, numba.int64, numba.uint8, numba.boolean
+f32 = numba.float32
+f64 = numba.float64
+i64 = numba.int64
+u8 = numba.uint8
+flag = numba.boolean
 
 
 def reads(dtype: Any, dimensions: int) -> Any:

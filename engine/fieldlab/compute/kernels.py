@@ -69,10 +69,13 @@ def activate(z: Floats, bias: Floats, squash: bool) -> None:
 @kernel(writes(f32, 2), reads(f32, 1), ROWS, writes(f32, 1))
 def squared_loss(z: Floats, bias: Floats, x: Rows, bias_gradient: Floats) -> tuple[float, float]:
     """(½·error, error) for error = Σ(σ(z + bias) − x)², equation 2; z ← the gradient by z."""
-    error, unit = 0.0, unit_of(x)
+    error = 0.0
+    unit = unit_of(x)
     bias_gradient[:] = 0
     for i in range(z.shape[0]):
-        row, target, row_error = z[i], x[i], F(0)
+        row = z[i]
+        target = x[i]
+        row_error = F(0)
         for j in range(row.size):
             y = sigmoid(row[j] + bias[j])
             miss = y - unit * F(target[j])
@@ -89,12 +92,18 @@ def cross_entropy_loss(
     z: Floats, bias: Floats, x: Rows, bias_gradient: Floats
 ) -> tuple[float, float]:
     """(−Σ x·log y + (1 − x)·log(1 − y), error) for y = σ(z + bias); z ← the gradient by z."""
-    loss, error, unit = 0.0, 0.0, unit_of(x)
+    loss = 0.0
+    error = 0.0
+    unit = unit_of(x)
     bias_gradient[:] = 0
     for i in range(z.shape[0]):
-        row, target, row_loss, row_error = z[i], x[i], F(0), F(0)
+        row = z[i]
+        target = x[i]
+        row_loss = F(0)
+        row_error = F(0)
         for j in range(row.size):
-            logit, wanted = row[j] + bias[j], unit * F(target[j])
+            logit = row[j] + bias[j]
+            wanted = unit * F(target[j])
             miss = sigmoid(logit) - wanted
             row_loss += softplus(logit) - wanted * logit
             row_error += miss * miss
@@ -113,11 +122,15 @@ def softmax_loss(
     loss = mistakes = 0.0
     bias_gradient[:] = 0
     for i in range(z.shape[0]):
-        row, label, best = z[i], labels[i], 0
+        row = z[i]
+        label = labels[i]
+        best = 0
         for j in range(row.size):
             row[j] += bias[j]
             best = j if row[j] > row[best] else best
-        top, truth, total = row[best], row[label], F(0)
+        top = row[best]
+        truth = row[label]
+        total = F(0)
         for j in range(row.size):
             row[j] = exp(clamp(row[j] - top))
             total += row[j]
@@ -134,7 +147,8 @@ def backward(delta: Floats, h: Floats, pull: Floats, squash: bool, bias_gradient
     """delta ← (delta + pull)·h′: from a gradient by activations to one by pre-activations."""
     bias_gradient[:] = 0
     for i in range(delta.shape[0]):
-        row, active = delta[i], h[i]
+        row = delta[i]
+        active = h[i]
         for j in range(row.size):
             slope = active[j] * (F(1) - active[j]) if squash else F(1)
             value = (row[j] + pull[j]) * slope
@@ -161,7 +175,9 @@ def add_then_dot(q: Floats, v: Floats, scale: float, u: Floats) -> float:
     """q += scale·v, then u·q: one pass for both halves of a step of the two-loop recursion."""
     total = 0.0
     for start in range(0, q.size, 4096):  # float32 within a run, float64 across runs
-        qs, vs, us = q[start : start + 4096], v[start : start + 4096], u[start : start + 4096]
+        qs = q[start : start + 4096]
+        vs = v[start : start + 4096]
+        us = u[start : start + 4096]
         run = F(0)
         for i in range(qs.size):
             value = qs[i] + scale * vs[i]
@@ -180,7 +196,9 @@ def centred_step(
     `centres` has one row, or one for each unit; `gain` scales the step input by input.
     """
     for j in range(weight.shape[0]):
-        gradient, step, centre = by_weight[j], weight[j], centres[j % centres.shape[0]]
+        gradient = by_weight[j]
+        step = weight[j]
+        centre = centres[j % centres.shape[0]]
         shift = F(0)
         for i in range(step.size):
             value = gain[i] * (gradient[i] - by_bias[j] * centre[i])
@@ -195,7 +213,8 @@ def sample_hidden(z: Floats, bias: Floats, noise: Floats, binary: bool) -> float
     ← their sampled states. Gives how many binary units are on."""
     on = F(0)
     for i in range(z.shape[0]):
-        row, state = z[i], noise[i]
+        row = z[i]
+        state = noise[i]
         if binary:
             for j in range(row.size):
                 mean = sigmoid(row[j] + bias[j])
@@ -214,7 +233,8 @@ def contrast_hidden(z: Floats, bias: Floats, data: Floats, binary: bool, gradien
     """z ← minus the hidden means of the reconstructions; gradient ← Σ (data's means + z)."""
     gradient[:] = 0
     for i in range(z.shape[0]):
-        row, positive = z[i], data[i]
+        row = z[i]
+        positive = data[i]
         for j in range(row.size):
             mean = sigmoid(row[j] + bias[j]) if binary else row[j] + bias[j]
             row[j] = -mean
@@ -232,9 +252,13 @@ def reconstruct_visible(
     error = 0.0
     gradient[:] = 0
     for i in range(v.shape[0]):
-        seen, copy, dreamt, row_error = v[i], both[i], both[v.shape[0] + i], F(0)
+        seen = v[i]
+        copy = both[i]
+        dreamt = both[v.shape[0] + i]
+        row_error = F(0)
         for j in range(seen.size):
-            copy[j], dreamt[j] = seen[j], bias[j]
+            copy[j] = seen[j]
+            dreamt[j] = bias[j]
         for part in range(partial.shape[0]):
             term = partial[part, i]
             for j in range(seen.size):

@@ -25,7 +25,8 @@ R = TypeVar("R")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MOST_ROWS_IN_BLOCK = 1024
 # Each block makes a whole gradient, which costs as much as ten rows.
-ROWS_WORTH_A_CORE, CORES_TO_FILL = 512, 8
+ROWS_WORTH_A_CORE = 512
+CORES_TO_FILL = 8
 # Multiply-adds in a block's forward pass: the least worth a thread, and the most between two
 # chances to pause.
 LEAST_WORK_IN_BLOCK = 4e6
@@ -138,7 +139,8 @@ def together(work: Callable[[T], object], pieces: list[T]) -> None:
 
 def product(a: Floats, b: Floats, out: Floats | None = None) -> Floats:
     """a @ b, with its longer side shared among the cores if it is large."""
-    rows, columns = len(a), b.shape[1]
+    rows = len(a)
+    columns = b.shape[1]
     result = np.empty((rows, columns), np.float32) if out is None else out
 
     def fill_rows(part: slice) -> None:

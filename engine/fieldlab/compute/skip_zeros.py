@@ -14,7 +14,9 @@ from numba.core import cgutils
 from fieldlab.compute.jit import f32, i64, kernel, layouts, reads, u8, writes
 from fieldlab.core.arrays import Array, Floats, Ints, Rows
 
-PANEL_ROWS, LANES, VECTORS = 192, 8, 5
+PANEL_ROWS = 192
+LANES = 8
+VECTORS = 5
 PANEL_COLUMNS = LANES * VECTORS
 # Past this share of nonzeros BLAS is as quick, though it multiplies every zero.
 MOST_DENSITY = 0.35
@@ -40,13 +42,16 @@ def _list_nonzeros(x: Rows) -> tuple[Ints, Array, Array]:
     """Panel by panel and then row by row: where each row's nonzeros start, their places in the
     panel, and their values."""
     starts = np.zeros(len(x) * -(-x.shape[1] // PANEL_ROWS) + 1, np.int64)
-    places, values = np.empty(x.size + 1, np.uint8), np.empty(x.size + 1, np.uint8)
-    count, listed = np.uint64(0), 0
+    places = np.empty(x.size + 1, np.uint8)
+    values = np.empty(x.size + 1, np.uint8)
+    count = np.uint64(0)
+    listed = 0
     for top in range(0, x.shape[1], PANEL_ROWS):
         for i in range(len(x)):
             part = x[i, top : top + PANEL_ROWS]
             for k in range(part.size):  # no branch: a zero is overwritten by the next value
-                places[count], values[count] = k, part[k]
+                places[count] = k
+                values[count] = part[k]
                 count += np.uint64(part[k] != 0)
             listed += 1
             starts[listed] = count
@@ -65,7 +70,9 @@ def _add_rows(_: Any, places: Any, values: Any, start: Any, stop: Any, panel: An
             context.make_array(signature.args[i])(context, code, arguments[i]).data
             for i in (0, 1, 4, 5)
         )
-        vector, index, fused = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32), ["contract"]
+        vector = ir.VectorType(ir.FloatType(), LANES)
+        index = ir.IntType(32)
+        fused = ["contract"]
         panel, row = (code.bitcast(floats, vector.as_pointer()) for floats in (panel, row))
         parts = [code.gep(row, [index(j)]) for j in range(VECTORS)]
         sums = [cgutils.alloca_once_value(code, code.load(part, align=4)) for part in parts]
@@ -89,7 +96,8 @@ def _product(starts: Ints, places: Array, values: Array, dense: Floats, out: Flo
     panel = np.zeros((PANEL_ROWS, PANEL_COLUMNS), np.float32)
     sums = np.empty((len(out), PANEL_COLUMNS), np.float32)
     for left in range(0, dense.shape[1], PANEL_COLUMNS):
-        width, listed = np.uint64(min(PANEL_COLUMNS, dense.shape[1] - left)), 0
+        width = np.uint64(min(PANEL_COLUMNS, dense.shape[1] - left))
+        listed = 0
         first = np.uint64(left)  # unsigned, or each index is checked for a minus sign
         sums[:] = 0
         for top in range(0, len(dense), PANEL_ROWS):

@@ -25,7 +25,9 @@ class Ambiguous(FieldlabError):
         listed = ", ".join(choices[:12]) + (", …" if len(choices) > 12 else "")
         advice = f" Choose with {flag_name(option)}: {listed}." if option else ""
         super().__init__(problem + advice)
-        self.problem, self.option, self.choices = problem, option, tuple(choices)
+        self.problem = problem
+        self.option = option
+        self.choices = tuple(choices)
 
 
 @contextmanager

@@ -22,7 +22,8 @@ class Job(Generic[T]):
         self.first: T | None = None  # however slowly it is polled, a timeline has its start
         self.latest: T | None = None
         self.error: Exception | None = None
-        self._one_step, self._ended = one_step, threading.Event()
+        self._one_step = one_step
+        self._ended = threading.Event()
         if after:
             after.control.cancel()
         # A Python thread: OpenBLAS overflows a QThread's stack on macOS.
@@ -67,7 +68,8 @@ class Job(Generic[T]):
                 if self.control.cancelled:
                     break
                 self.first = snapshot if self.first is None else self.first
-                self.control.progress, self.latest = None, snapshot
+                self.control.progress = None
+                self.latest = snapshot
                 if self._one_step:
                     self.control.pause()
                 self.control.obey()

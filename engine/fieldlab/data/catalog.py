@@ -201,7 +201,9 @@ class _Progress:
     """What pooch asks of a progress bar."""
 
     def __init__(self, activity: str) -> None:
-        self._activity, self._done, self.total = activity, 0, 0
+        self._activity = activity
+        self._done = 0
+        self.total = 0
 
     def update(self, count: int) -> None:
         self._done += count

@@ -121,7 +121,8 @@ def _places(values: list[Cell]) -> tuple[dict[Cell, float], dict[float, str]]:
     if not _all_numbers(values):
         return {value: float(index) for index, value in enumerate(values)}, {}
     numbers: dict[Cell, float] = {value: float(value or 0) for value in values}
-    low, high = min(numbers.values()), max(numbers.values())
+    low = min(numbers.values())
+    high = max(numbers.values())
     if low <= 0 or high < WIDE_RANGE * low:
         return numbers, {}
     logs = {value: math.log10(number) for value, number in numbers.items()}

@@ -184,7 +184,8 @@ def _plot(plot: Plot, rows: Sequence[Row]) -> Figure:
 
 def _picture(picture: Picture) -> str:
     if picture.labels is None:
-        rows, shape = picture.values.reshape(len(picture.values), -1), picture.values.shape[1:]
+        rows = picture.values.reshape(len(picture.values), -1)
+        shape = picture.values.shape[1:]
         tiles = mosaic.filter_tiles(rows, shape, "grey")
         panel = Tiles(tiles, picture.title, "grey" * (len(rows) > 14))
         figure = Figure(figsize=(10, 10 * panel.aspect + 0.5), layout="constrained")

@@ -74,7 +74,9 @@ def reproduce(
     """
     from fieldlab.experiments.report import write_report
 
-    how, names, folder = how or ReproduceSettings(), named(pattern), Path(folder)
+    how = how or ReproduceSettings()
+    names = named(pattern)
+    folder = Path(folder)
     sources, remarks = _find_data(
         {data for name in names for data in EXPERIMENTS[name].data}, files or {}
     )
@@ -102,7 +104,8 @@ def _find_data(
         raise FieldlabError(
             f"{min(unknown)} is no built-in data set; those are {', '.join(CATALOG)}."
         )
-    sources, remarks = {}, dict[str, Sequence[str]]()
+    sources = {}
+    remarks = dict[str, Sequence[str]]()
     for name in sorted(names):
         try:
             data = load_data(files.get(name, name))

@@ -68,7 +68,8 @@ def trials_folder(folder: Path) -> Path:
 def local(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
     """One after another; each spreads over the cores by itself."""
     for trial in trials:
-        outcome, clock = Outcome(), stopwatch()
+        outcome = Outcome()
+        clock = stopwatch()
         for found in trial.run():
             if isinstance(found, Picture):
                 outcome = replace(outcome, pictures=(*outcome.pictures, found))

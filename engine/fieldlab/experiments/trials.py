@@ -81,7 +81,8 @@ class MergeTrial(Trial):
                     yield _filters(f"{size} filters, {way}", stage.network.layers[0].weight, data)
 
     def _pretrained_pictures(self, merger: Merger, data: Dataset) -> Findings:
-        weight, tree = merger.layer.weight, merger.tree
+        weight = merger.layer.weight
+        tree = merger.tree
         yield _filters(f"{len(weight)} filters, pretrained", weight, data)
         pairs = np.flatnonzero((tree.children < tree.units).all(axis=1))[:PAIRS_SHOWN]
         if len(pairs):
@@ -160,7 +161,8 @@ class ClassifyTrial(Trial):
     suffix: str = ""  # of the row's name
 
     def run(self) -> Findings:
-        data, settings = load_data(self.data, self.options), self.settings
+        data = load_data(self.data, self.options)
+        settings = self.settings
         from fieldlab.classifiers.stacking import classify
 
         run = finish(classify(data, settings))
@@ -232,7 +234,8 @@ class CurveTrial(Trial):
         from fieldlab.growth.grow import Grower, standard_sizes
 
         data = load_for_growth(self.data, self.options)
-        grower, below = Grower(data, self.settings), standard_sizes(self.settings)[:2]
+        grower = Grower(data, self.settings)
+        below = standard_sizes(self.settings)[:2]
         for size in below:
             finish(grower.settle(size))
         for nodes in range(2 * self.settings.step, below[-1] + 1, self.settings.step):

@@ -17,7 +17,9 @@ from fieldlab.figures.palette import CLUSTER_COLOURS
 from fieldlab.figures.panels import MOST_NAMES, Heatmap, Tiles
 from fieldlab.nn.network import Network
 
-GIF_WIDTH, FRAME_MILLISECONDS, LAST_FRAME_MILLISECONDS = 720, 120, 1500
+GIF_WIDTH = 720
+FRAME_MILLISECONDS = 120
+LAST_FRAME_MILLISECONDS = 1500
 Frame = tuple[str, mosaic.Pixels]  # a caption and tiles
 
 
@@ -91,7 +93,8 @@ def sweep_frames(
 
 def write_gif(frames: Iterable[Frame], path: Path, about: str = "") -> None:
     pictures: list[Image.Image] = []
-    columns, font = None, ImageFont.load_default(18)
+    columns = None
+    font = ImageFont.load_default(18)
     for caption, tiles in frames:
         report("Drawing frames", len(pictures), 0)
         grid = Image.fromarray(mosaic.sheet(tiles, columns))

@@ -24,7 +24,8 @@ PROFILE_SIDE = 40
 def lookup_table(colour_map: str) -> Pixels:
     """255 colours; the middle one is zero."""
     stops = np.array([list(bytes.fromhex(colour[1:])) for colour in COLOUR_MAPS[colour_map]])
-    at, places = np.linspace(0, 1, 255), np.linspace(0, 1, len(stops))
+    at = np.linspace(0, 1, 255)
+    places = np.linspace(0, 1, len(stops))
     return (
         np.stack([np.interp(at, places, channel) for channel in stops.T], 1)
         .round()

@@ -14,25 +14,33 @@ from fieldlab.nn.metrics import squared_distances
 
 PERPLEXITY = 30.0
 LEAST_SPREAD = 5e-5
-EXAGGERATION, EXAGGERATED_STEPS, STEPS = 12.0, 150, 400
+EXAGGERATION = 12.0
+EXAGGERATED_STEPS = 150
+STEPS = 400
 
 
 @kernel(reads(f32, 2), reads(f32, 2), writes(f32, 2), writes(f32, 2))
 def _forces(p: Floats, y: Floats, pull: Floats, push: Floats) -> float:
     """pull ← Σⱼ pᵢⱼ·wᵢⱼ·(yᵢ − yⱼ), push ← Σⱼ wᵢⱼ²·(yᵢ − yⱼ), for w = 1/(1 + d²). Gives Σw."""
-    total, xs, ys = 0.0, y[0], y[1]
+    total = 0.0
+    xs = y[0]
+    ys = y[1]
     for i in range(xs.size):
         row = p[i]
         pull_x = pull_y = push_x = push_y = weights = np.float32(0)
         for j in range(xs.size):
-            dx, dy = xs[i] - xs[j], ys[i] - ys[j]
+            dx = xs[i] - xs[j]
+            dy = ys[i] - ys[j]
             w = np.float32(1) / (np.float32(1) + dx * dx + dy * dy)
             weights += w
             pull_x += row[j] * w * dx
             pull_y += row[j] * w * dy
             push_x += w * w * dx
             push_y += w * w * dy
-        pull[0, i], pull[1, i], push[0, i], push[1, i] = pull_x, pull_y, push_x, push_y
+        pull[0, i] = pull_x
+        pull[1, i] = pull_y
+        push[0, i] = push_x
+        push[1, i] = push_y
         total += float(weights) - 1
     return total
 
@@ -68,7 +76,8 @@ def tsne(points: Floats, start: Floats | None = None) -> Floats:
         (_principal_plane(points) if start is None else start).T, np.float32
     ).copy()
     pull, push, velocity = np.zeros((3, 2, count), np.float32)
-    gains, rate = np.ones_like(y), max(count / EXAGGERATION, 50)
+    gains = np.ones_like(y)
+    rate = max(count / EXAGGERATION, 50)
     for step in range(-EXAGGERATED_STEPS if start is None else 0, STEPS):
         checkpoint()
         early = step < 0

@@ -63,7 +63,8 @@ def leave_one_out(weights: Array) -> Doubles:
     """Corr_Each of Figure 4: every node against all the others, from one decomposition."""
     from fieldlab.growth.secular import downdate
 
-    nodes, count = weights.astype(np.float64), len(weights)
+    nodes = weights.astype(np.float64)
+    count = len(weights)
     spectrum, axes, zero = _principal_axes(nodes)
     if count < 3 or not len(spectrum):
         return np.zeros(count)
@@ -110,7 +111,8 @@ def _principal_axes(nodes: Doubles) -> tuple[Doubles, Doubles, float]:
     epsilon = np.finfo(np.float64).eps
     zero = float(max(nodes.shape) * epsilon * (values[-1] + epsilon * np.vdot(nodes, nodes)))
     nonzero = np.flatnonzero(values > zero)[::-1]
-    values, vectors = values[nonzero], vectors[:, nonzero]
+    values = values[nonzero]
+    vectors = vectors[:, nonzero]
     checkpoint()
     return values, centred.T @ (vectors / np.sqrt(values)) if few else vectors, zero
 

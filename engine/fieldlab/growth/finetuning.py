@@ -11,7 +11,8 @@ from fieldlab.runs.stage import Stage
 from fieldlab.runs.trainer import Step, Trainer, record
 
 # Hinton and Salakhutdinov's batching; the growth paper does not give its own.
-BATCH, LINE_SEARCHES = 1000, 3
+BATCH = 1000
+LINE_SEARCHES = 3
 CROSS_ENTROPY = Loss("cross_entropy")
 HISTORY = 5
 
@@ -23,12 +24,14 @@ def fit_autoencoder(stage: Stage, data: Dataset, seed: int) -> Iterator[Stage]:
     so a faster descent only learns the training images by heart.
     """
     trainer = Trainer(stage.network, CROSS_ENTROPY, HISTORY)
-    random, count = np.random.default_rng(seed), len(data.train)
+    random = np.random.default_rng(seed)
+    count = len(data.train)
     batches = even_slices(count, round(count / BATCH))
 
     def epochs() -> Iterator[Step]:
         for epoch in range(max(stage.planned, 1)):
-            order, searches = random.permutation(count), LINE_SEARCHES if stage.planned else 0
+            order = random.permutation(count)
+            searches = LINE_SEARCHES if stage.planned else 0
             steps = trainer.steps((data.train[order[batch]], searches) for batch in batches)
             last = next(steps)
             if epoch == 0:

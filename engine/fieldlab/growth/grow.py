@@ -109,7 +109,8 @@ class Grower:
         widest = max(settings.first_layer, settings.code)
         parameters = 2 * widest * (data.inputs + widest * len(settings.starts))
         require_training_memory(data.train, parameters, 2 * widest, HISTORY)
-        self._data, self._clock = data, stopwatch()
+        self._data = data
+        self._clock = stopwatch()
         self._earlier = (
             earlier if earlier and shares_measurements(earlier, data, settings) else None
         )
@@ -165,7 +166,8 @@ class Grower:
     def finish(self) -> Iterator[GrowthRun]:
         yield from self.settle(self.settings.code, linear=True)
         self.growth = replace(self.growth, live=None)
-        run, earlier = self._snapshot("", 0), self._earlier
+        run = self._snapshot("", 0)
+        earlier = self._earlier
         if earlier and earlier.growth and earlier.stages and earlier.stages[0].scores:
             if earlier.growth.chosen == self.growth.chosen:
                 yield replace(earlier, settings=self.settings, growth=self.growth, activity="")

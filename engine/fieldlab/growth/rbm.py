@@ -19,12 +19,15 @@ from fieldlab.nn.network import Layer
 from fieldlab.runs.growth_record import Path, Rbm
 
 START_SD = 0.1
-EARLY_EPOCHS, EARLY_MOMENTUM, LATE_MOMENTUM = 5, 0.5, 0.9
+EARLY_EPOCHS = 5
+EARLY_MOMENTUM = 0.5
+LATE_MOMENTUM = 0.9
 LINEAR_RATE_SHARE = 0.01
 # Healthy weights stay below about 20.
 DIVERGED = 1e3
 SETTLING_EPOCHS = 10
-LEAST_WORK_IN_BAND, UNITS_IN_BAND = 1.5e6, 256
+LEAST_WORK_IN_BAND = 1.5e6
+UNITS_IN_BAND = 256
 # The paper's four data sets reach 70 and 1.7, so they are trained as the paper trains them.
 MOST_BRIGHTNESS = 80
 MOST_BRIGHTNESS_OVER_VARIANCE = 2
@@ -50,16 +53,21 @@ class _Band:
         self, weight: Floats, bias: Floats, batch: int, binary: bool, random: np.random.Generator
     ):
         self.weight = weight.T.copy()
-        self._bias, self._binary, self._random = bias, binary, random
-        self._velocity, self._gradient = np.zeros_like(self.weight), np.empty_like(self.weight)
-        self._bias_velocity, self._bias_gradient = np.zeros_like(bias), np.empty_like(bias)
+        self._bias = bias
+        self._binary = binary
+        self._random = random
+        self._velocity = np.zeros_like(self.weight)
+        self._gradient = np.empty_like(self.weight)
+        self._bias_velocity = np.zeros_like(bias)
+        self._bias_gradient = np.empty_like(bias)
         # The data's hidden means above minus the reconstruction's: one product is the gradient.
         self._hidden = np.empty((2 * batch, len(bias)), np.float32)
         self._states = np.empty((batch, len(bias)), np.float32)
 
     def sample(self, v: Floats, partial: Floats) -> None:
         """The positive phase, and this band's share of the reconstruction."""
-        h, states = self._hidden[: len(v)], self._states[: len(v)]
+        h = self._hidden[: len(v)]
+        states = self._states[: len(v)]
         np.matmul(v, self.weight, out=h)
         draw = self._random.random if self._binary else self._random.standard_normal
         draw(dtype=np.float32, out=states)
@@ -113,7 +121,8 @@ def train_rbm(
 ) -> Iterator[Rbm]:
     """The RBM after each epoch. It is seeded by (seed, layer, size), whichever search asks."""
     random = np.random.default_rng([settings.seed, len(path), path[-1]])
-    units, inputs = path[-1], rows.shape[1]
+    units = path[-1]
+    inputs = rows.shape[1]
     weight = START_SD * random.standard_normal((units, inputs), np.float32)
     bias = np.zeros(units, np.float32)
     visible_bias, visible_velocity, visible_gradient = np.zeros((3, inputs), np.float32)
@@ -150,11 +159,13 @@ def train_rbm(
 
     for epoch in range(1, settings.epochs + 1):
         momentum = EARLY_MOMENTUM if epoch <= EARLY_EPOCHS else LATE_MOMENTUM
-        error, finished = 0.0, None
+        error = 0.0
+        finished = None
         with serial_blas():
             for v in batches:
                 advance(finished, v)
-                both, gain = stacked[: 2 * len(v)], rate / len(v)
+                both = stacked[: 2 * len(v)]
+                gain = rate / len(v)
                 error += kernels.reconstruct_visible(
                     partial, visible_bias, centre, v, both, visible_gradient
                 )

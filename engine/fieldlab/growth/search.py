@@ -322,7 +322,8 @@ def _start(settings: GrowSettings, below: Path) -> int:
 
 def _estimate_crossing(grid: _Grid, curve: Curve) -> float:
     """The curve is nearly a straight line when drawn against the chance curve."""
-    settings, inputs = grid.settings, grid.inputs
+    settings = grid.settings
+    inputs = grid.inputs
     under, over = grid.sides(curve)
     sizes = np.linspace(under, over, 200)
     levels = np.array([chance(size, inputs, settings.step) for size in sizes])
@@ -337,7 +338,8 @@ def _estimate_crossing(grid: _Grid, curve: Curve) -> float:
         return size_at(2 * settings.threshold - ALPHA)
     near = known[0]
     others = known[1:] or sorted((s for s in curve if s != near), key=lambda s: abs(s - near))[:1]
-    base, slope = chance(near, inputs, settings.step), grid.slope
+    base = chance(near, inputs, settings.step)
+    slope = grid.slope
     if others and (rise := chance(others[0], inputs, settings.step) - base):
         measured = (curve[others[0]] - curve[near]) / rise
         slope = measured if len(known) == 2 else min(max(measured, 0.3), 1.5)

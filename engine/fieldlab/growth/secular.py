@@ -43,20 +43,28 @@ def _root(poles: Doubles, z: Doubles, p: Doubles, rho: float, j: int) -> tuple[f
     """
     last = j == poles.size - 1
     gap = rho * np.sum(z * z) * (1 + 1e-9) if last else poles[j] - poles[j + 1]
-    origin, low, high, t, k = poles[j], 0.0, gap, gap / 2, j + 1
+    origin = poles[j]
+    low = 0.0
+    high = gap
+    t = gap / 2
+    k = j + 1
     for attempt in range(300):
         above, above_slope, above_product = _sums(poles[:k], z[:k], p[:k], origin, t)
         below, below_slope, below_product = _sums(poles[k:], z[k:], p[k:], origin, t)
-        g, slope = 1 / rho + above + below, above_slope + below_slope
+        g = 1 / rho + above + below
+        slope = above_slope + below_slope
         if attempt == 0 and g < 0 and not last:
-            origin, high, t = poles[k], 0.0, -gap / 2
+            origin = poles[k]
+            high = 0.0
+            t = -gap / 2
         low, high = (t, high) if g < 0 else (low, t)
         near = _distance(origin, poles[j], t)
         if last:
             step = near + near * near * above_slope / (g - near * above_slope)
         else:
             far = _distance(origin, poles[k], t)
-            a, b = (near + far) * g - near * far * slope, near * far * g
+            a = (near + far) * g - near * far * slope
+            b = near * far * g
             c = g - near * above_slope - far * below_slope
             root = math.sqrt(abs(a * a - 4 * b * c))
             step = (a - root) / (2 * c) if a <= 0 else 2 * b / (a + root)
@@ -75,21 +83,30 @@ def downdate(
     `spectrum` falls. An eigenpair with no z, or with a twin, survives as it is (deflation).
     """
     n = spectrum.size
-    poles, zs, ps = np.empty(n), np.empty(n), np.empty(n)
-    moved, kept = 0, n
+    poles = np.empty(n)
+    zs = np.empty(n)
+    ps = np.empty(n)
+    moved = 0
+    kept = n
     for k in range(n):
-        zk, pk = z[k], p[k]
+        zk = z[k]
+        pk = p[k]
         if moved and poles[moved - 1] - spectrum[k] <= 32 * EPSILON * spectrum[0]:
             # Turn the twins so that the earlier one has all of z.
             length = math.hypot(zs[moved - 1], zk)
-            cos, sin = zs[moved - 1] / length, zk / length
+            cos = zs[moved - 1] / length
+            sin = zk / length
             ps[moved - 1], pk = cos * ps[moved - 1] + sin * pk, cos * pk - sin * ps[moved - 1]
-            zs[moved - 1], zk = length, 0.0
+            zs[moved - 1] = length
+            zk = 0.0
         if abs(zk) <= 8 * EPSILON * math.sqrt(spectrum[0]):
             kept -= 1
-            values[kept], components[kept] = spectrum[k], pk
+            values[kept] = spectrum[k]
+            components[kept] = pk
         else:
-            poles[moved], zs[moved], ps[moved] = spectrum[k], zk, pk
+            poles[moved] = spectrum[k]
+            zs[moved] = zk
+            ps[moved] = pk
             moved += 1
     for j in range(moved):
         values[j], components[j] = _root(poles[:moved], zs[:moved], ps[:moved], rho, j)

@@ -38,7 +38,8 @@ class _Block:
     """Some of the samples, and the two products that take them as they are stored."""
 
     def __init__(self, samples: Samples, where: slice, classified: bool, skips_zeros: bool) -> None:
-        self.where, self._skips_zeros = where, skips_zeros
+        self.where = where
+        self._skips_zeros = skips_zeros
         self.rows = np.ascontiguousarray(samples.rows[where])
         labels = samples.labels if classified else None
         self.target = self.rows if labels is None else labels[where].astype(np.int64)
@@ -71,7 +72,9 @@ class Objective:
     """`loss` on `samples`, as a function of the parameters of a network shaped like `template`."""
 
     def __init__(self, template: Network, samples: Samples, loss: Loss) -> None:
-        self._template, self._loss, self._count = template, loss, len(samples)
+        self._template = template
+        self._loss = loss
+        self._count = len(samples)
         self.mask_seed: Sequence[int] = (0,)
         skips = skips_zeros(samples.rows, template.layers[0].units)
         if not skips and samples.rows.size <= MOST_KEPT_AS_FLOATS:
@@ -87,8 +90,11 @@ class Objective:
     @np.errstate(all="ignore")  # a step too far is the line search's business
     @serial_blas()
     def __call__(self, vector: Floats) -> Evaluation:
-        network, loss, count = self._template.with_vector(vector), self._loss, self._count
-        pull, sparsity = np.zeros(network.decoder[0].inputs, np.float32), 0.0
+        network = self._template.with_vector(vector)
+        loss = self._loss
+        count = self._count
+        pull = np.zeros(network.decoder[0].inputs, np.float32)
+        sparsity = 0.0
         if loss.sparsity_target:
             sums = collect(lambda block: self._encode(network, block), self._blocks)
             sparsity, slope = kl_sparsity(

@@ -45,7 +45,8 @@ class Lbfgs:
                 if there is None:
                     self._pairs.clear()
                     continue
-                s, y = there.vector - here.vector, there.gradient - here.gradient
+                s = there.vector - here.vector
+                y = there.gradient - here.gradient
                 if (curvature := float(s @ y)) > 1e-10:
                     self._pairs.append((s, y, curvature))
             here = there
@@ -56,11 +57,14 @@ class Lbfgs:
         if not self._pairs:
             first = self.precondition(-gradient)
             return first * np.float32(1 / max(1.0, float(np.linalg.norm(first))))
-        q, alphas = -gradient, []
-        last, scale = gradient, 0.0
+        q = -gradient
+        alphas = []
+        last = gradient
+        scale = 0.0
         for s, y, curvature in reversed(self._pairs):
             alphas.append(add_then_dot(q, last, scale, s) / curvature)
-            last, scale = y, -alphas[-1]
+            last = y
+            scale = -alphas[-1]
         add_then_dot(q, last, scale, last)
 
         _, y, curvature = self._pairs[-1]
@@ -68,7 +72,8 @@ class Lbfgs:
         q *= np.float32(curvature) / (y @ self.precondition(y))
         scale = 0.0
         for (s, y, curvature), alpha in zip(self._pairs, reversed(alphas), strict=True):
-            last, scale = s, alpha - add_then_dot(q, last, scale, y) / curvature
+            scale = alpha - add_then_dot(q, last, scale, y) / curvature
+            last = s
         add_then_dot(q, last, scale, last)
         return q
 

@@ -179,7 +179,8 @@ class Network:
 
     def split(self, vector: Floats) -> list[tuple[Floats, Floats]]:
         """Views of a row like `vector()`, as each layer's (weight, bias)."""
-        parts, start = [], 0
+        parts = []
+        start = 0
         for layer in self.layers:
             middle = start + layer.weight.size
             end = middle + layer.units

@@ -27,7 +27,8 @@ def negative_weights(l1: float, l2: float) -> Penalty:
 
 def both(first: Penalty, second: Penalty) -> Penalty:
     def penalty(w: Floats) -> tuple[float, Floats]:
-        (a, by_a), (b, by_b) = first(w), second(w)
+        (a, by_a) = first(w)
+        (b, by_b) = second(w)
         return a + b, by_a + by_b
 
     return penalty

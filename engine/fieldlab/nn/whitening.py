@@ -30,10 +30,13 @@ class Whitening:
 
     def __call__(self, gradient: Floats) -> Floats:
         step = np.empty_like(gradient)
-        by, to = self._network.split(gradient), self._network.split(step)
+        by = self._network.split(gradient)
+        to = self._network.split(step)
 
         def whiten(i: int) -> None:
-            (by_weight, by_bias), (weight, bias), mean = by[i], to[i], self._means[i]
+            (by_weight, by_bias) = by[i]
+            (weight, bias) = to[i]
+            mean = self._means[i]
             np.matmul(by_weight - np.outer(by_bias, mean), self._inverses[i], out=weight)
             bias[:] = by_bias - weight @ mean
 

@@ -29,7 +29,8 @@ def scores_of(
     objective: float | None = None,
     sparsity: float = 0.0,
 ) -> Scores:
-    h, dead = data.train.subset(DEAD_UNIT_SAMPLES).rows, 0
+    h = data.train.subset(DEAD_UNIT_SAMPLES).rows
+    dead = 0
     for layer in network.encoder:
         h = forward_all([layer], h)
         dead += int(np.count_nonzero(dead_units(layer.weight, h)))

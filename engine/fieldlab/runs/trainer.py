@@ -47,7 +47,10 @@ class Trainer:
         conditioning: Conditioning | None = None,
         seed: int = 0,
     ) -> None:
-        self.network, self._loss, self._conditioning, self._seed = network, loss, conditioning, seed
+        self.network = network
+        self._loss = loss
+        self._conditioning = conditioning
+        self._seed = seed
         self._lbfgs = Lbfgs(history)
         self._iterations = 0
 
@@ -110,7 +113,9 @@ def growing_subsets(samples: Samples, iterations: int, warm: bool) -> Iterator[t
 
 def record(stage: Stage, steps: Iterable[Step], data: Dataset, loss: Loss) -> Iterator[Stage]:
     """`stage` after each step; the last one yielded has its scores."""
-    clock, known, probe = stopwatch(), None, Objective(stage.network, data.probe, loss)
+    clock = stopwatch()
+    known = None
+    probe = Objective(stage.network, data.probe, loss)
     for iteration, step in enumerate(steps):
         at = step.evaluation
         test_error = probe.error(step.network) if len(data.test) else None

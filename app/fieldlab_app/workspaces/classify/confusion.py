@@ -47,7 +47,9 @@ class ConfusionMatrix(Matrix):
 
     def draw(self, painter: QPainter) -> None:
         super().draw(painter)
-        n, square, room = len(self.counts), self.square, self._margin - theme.px(17)
+        n = len(self.counts)
+        square = self.square
+        room = self._margin - theme.px(17)
         roomy = self.cells(0, 0).width() >= theme.px(9)
         for i, name in enumerate(self._classes if roomy else ()):
             cell = self.cells(i, i)
@@ -60,7 +62,8 @@ class ConfusionMatrix(Matrix):
         painter.fillRect(square, QColor(theme.window))
         worst = max(int((self.counts * (1 - np.eye(n))).max()), 4)
         for down, across in np.argwhere(self.counts).tolist():
-            count, cell = int(self.counts[down, across]), self.cells(down, across)
+            count = int(self.counts[down, across])
+            cell = self.cells(down, across)
             share = count / self.counts[down].sum() if down == across else 0.2 + 0.8 * count / worst
             painter.fillRect(
                 cell,

@@ -41,10 +41,8 @@ from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words, m
 class LayerPane(QWidget):
     def __init__(self, layer: LayerModel, move: Callable[[LayerModel, Cut], None]) -> None:
         super().__init__()
-        self.grid, self.cut = (
-            ClusterGrid(layer),
-            CutControl(partial(move, layer), suffix=f"_{layer.index + 1}"),
-        )
+        self.grid = ClusterGrid(layer)
+        self.cut = CutControl(partial(move, layer), suffix=f"_{layer.index + 1}")
         self.grid.setMinimumHeight(40)
         self.title = label(look="title")
         self.setLayout(
@@ -105,14 +103,12 @@ class ClassifyWorkspace(CuttingWorkspace):
         self.curves = TrainingCurves("Loss and accuracy will appear here.")
         self.confusion = ConfusionMatrix()
         self.confusion.chosen.connect(self._choose_cell)
-        self.cell_images, self.cell_caption = (
-            described(
-                TileView("Click a cell of the matrix to see its images."),
-                "cell_images",
-                "The cell's images",
-            ),
-            Line("muted"),
+        self.cell_images = described(
+            TileView("Click a cell of the matrix to see its images."),
+            "cell_images",
+            "The cell's images",
         )
+        self.cell_caption = Line("muted")
         self.cell_images.setMinimumHeight(30)
         mistakes = column((self.confusion, 4), self.cell_caption, (self.cell_images, 1), spacing=2)
         closer = self.closer_look({"Confusion matrix": box(mistakes), "Draw": self.sketch})
@@ -141,7 +137,8 @@ class ClassifyWorkspace(CuttingWorkspace):
 
     def refresh(self) -> None:
         super().refresh()
-        model, run = self.model, self.model.shown
+        model = self.model
+        run = self.model.shown
         self.form.show_settings(model.settings)
         self._refresh_layers()
         self._show_figures(run, model.preview, model.usage.value, model.cell)
@@ -158,7 +155,8 @@ class ClassifyWorkspace(CuttingWorkspace):
         self.merge.setEnabled(model.merges_something and run.network.classifies)
 
     def _refresh_layers(self) -> None:
-        model, sizes = self.model, self.model.shown.network.sizes
+        model = self.model
+        sizes = self.model.shown.network.sizes
         while len(self.panes) > len(model.layers):
             discard(self.panes.pop())
         for layer in model.layers[len(self.panes) :]:

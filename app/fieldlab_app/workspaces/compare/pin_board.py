@@ -44,7 +44,8 @@ class PinBoard(QWidget):
     def _pane(self, number: int, pin: Pin) -> QWidget:
         title = Line("title")
         title.setText(f"{number + 1}  {pin.title}")
-        tip, action = "Take this run out of the comparison.", partial(self._model.unpin, pin)
+        tip = "Take this run out of the comparison."
+        action = partial(self._model.unpin, pin)
         unpin = button("unpin", "Unpin", tip, action, "flat", "close", bare=True)
         return box(column(row((title, 1), unpin), (self._picture(pin), 1), spacing=0))
 

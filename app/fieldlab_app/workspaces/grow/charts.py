@@ -25,11 +25,15 @@ class CoefficientCard(Card):
         super().__init__(f"layer_{number}", "", (self.plot, 1))
 
     def show_reading(self, model: GrowModel, reading: Reading) -> None:
-        growth, threshold, step = model.growth, model.settings.threshold, model.shown.settings.step
-        stale, depth = model.is_stale(reading), len(reading.below)
+        growth = model.growth
+        threshold = model.settings.threshold
+        step = model.shown.settings.step
+        stale = model.is_stale(reading)
+        depth = len(reading.below)
         old = stale and not growth.curve(reading.below)  # all that is known is of other inputs
         below = growth.chosen[:depth] if old else reading.below
-        curve, inputs = growth.curve(below), below[-1] if below else reading.inputs
+        curve = growth.curve(below)
+        inputs = below[-1] if below else reading.inputs
         limit = inputs if below else min(reading.limit, max(1.3 * inputs, *curve, 0))
         span = min(reading.start, limit / 2), limit
         chart = coefficient_chart(curve, inputs, step, threshold, span)
@@ -73,7 +77,8 @@ class NodeParts(QWidget):
             self.formula.show_lines()
             self._triangle.show_series([])
             return
-        inside, outside = float(parts.parallel[0]), float(parts.perpendicular[0])
+        inside = float(parts.parallel[0])
+        outside = float(parts.perpendicular[0])
         # Every node's arrow has length 1, on fixed axes, so that its slope tells nodes apart.
         length = float(np.hypot(inside, outside)) or 1.0
         x = inside / length

@@ -27,13 +27,16 @@ class Bar:
 
 
 def bars_of(model: GrowModel, readings: Sequence[Reading]) -> list[Bar]:
-    growth, sizes = model.growth, tuple(reading.size for reading in readings)
+    growth = model.growth
+    sizes = tuple(reading.size for reading in readings)
     live = growth.live.path if growth.live else ()
     bars = [Bar("pixels" if len(model.shown.shape) > 1 else "inputs", readings[0].inputs, "input")]
     for depth, reading in enumerate(readings, 1):
-        nodes, state = reading.size, "estimated" if reading.outcome == "open" else "settled"
+        nodes = reading.size
+        state = "estimated" if reading.outcome == "open" else "settled"
         if len(live) == depth and live[:-1] == reading.below:
-            nodes, state = live[-1], "live"
+            nodes = live[-1]
+            state = "live"
         elif model.is_stale(reading):
             state = "stale"
         bars.append(Bar(f"layer {depth}", nodes, state))
@@ -54,7 +57,8 @@ class Diagram(Canvas):
         described(self, "diagram", "The network's layers", "Click a layer to see its filters.")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.bars: Sequence[Bar] = ()
-        self._shown, self._heights = 0, list[float]()
+        self._shown = 0
+        self._heights = list[float]()
         self.setFixedHeight(theme.px(104))
 
     def show_bars(self, bars: Sequence[Bar], shown: int) -> None:
@@ -67,16 +71,15 @@ class Diagram(Canvas):
                 t if abs(t - h) < 0.004 else h + GLIDE * (t - h)
                 for h, t in zip(self._heights, targets, strict=True)
             ]
-            self.bars, self._shown = bars, shown
+            self.bars = bars
+            self._shown = shown
             self.update()
 
     def draw(self, painter: QPainter) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        pitch, room, half = (
-            self.width() / max(len(self.bars), 1),
-            self.height() - theme.px(24),
-            theme.px(11),
-        )
+        pitch = self.width() / max(len(self.bars), 1)
+        room = self.height() - theme.px(24)
+        half = theme.px(11)
         spots = [
             QRectF((i + 0.5) * pitch - half, 3 + room * (1 - h) / 2, 2 * half, max(room * h, 3))
             for i, h in enumerate(self._heights)

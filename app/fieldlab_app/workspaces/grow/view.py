@@ -64,16 +64,15 @@ class GrowWorkspace(DocumentWorkspace):
             preset.setCheckable(True)
         self.estimate = label(look="muted")
 
-        self.headline, self.caption = Headline(), Line("muted")
+        self.headline = Headline()
+        self.caption = Line("muted")
         self.decision = described(label(wrap=True), "decision", "The last decision")
         self.decision.setMinimumHeight(2 * self.decision.fontMetrics().height())
-        self.diagram, self.grid = (
-            Diagram(),
-            described(
-                TileView("The filters of the layer in training will appear here."),
-                "grid",
-                "Filters",
-            ),
+        self.diagram = Diagram()
+        self.grid = described(
+            TileView("The filters of the layer in training will appear here."),
+            "grid",
+            "Filters",
         )
         self.diagram.chosen.connect(self._show_layer)
         self.grid.picked.connect(self._pick_node)
@@ -143,7 +142,8 @@ class GrowWorkspace(DocumentWorkspace):
         )
 
     def _show_layer(self, index: int) -> None:
-        self.model.index, self.model.node = index, None
+        self.model.index = index
+        self.model.node = None
 
     def _pick_node(self, node: int, _: bool) -> None:
         self.model.node = node if node >= 0 else None
@@ -151,7 +151,8 @@ class GrowWorkspace(DocumentWorkspace):
 
     def refresh(self) -> None:
         super().refresh()
-        model, run = self.model, self.model.shown
+        model = self.model
+        run = self.model.shown
         if self.threshold.slider.isSliderDown() or any(card.plot.held for card in self.cards):
             model.hold()
         self.form.show_settings(model.settings)
@@ -207,7 +208,8 @@ class GrowWorkspace(DocumentWorkspace):
             "?" if bar.state == "stale" and bar is not self._bars[-1] else str(bar.nodes)
             for bar in self._bars[1:]
         )
-        scores, text = run.stages[-1].scores if run.stages else None, ""
+        scores = run.stages[-1].scores if run.stages else None
+        text = ""
         if scores and all(bar.state in ("input", "settled") for bar in self._bars):
             text = _figures(scores)
             if run.rival and run.rival.scores:

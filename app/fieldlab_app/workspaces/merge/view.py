@@ -92,7 +92,8 @@ class MergeWorkspace(CuttingWorkspace):
             self._choose_filters,
         )
         self.which.setMinimumContentsLength(7)
-        self.scale, self._pictures = ColourBar(), QStackedWidget()
+        self.scale = ColourBar()
+        self._pictures = QStackedWidget()
         set_tip(
             self.scale,
             "Each filter is scaled to its own largest weight; a faint one stays faint, and a "
@@ -126,7 +127,8 @@ class MergeWorkspace(CuttingWorkspace):
             "Train a network of this size from scratch, for as many iterations, onto these curves.",
             model.rival,
         )
-        self.dendrogram, self.tau_curve = Dendrogram(), ErrorAgainstTau()
+        self.dendrogram = Dendrogram()
+        self.tau_curve = ErrorAgainstTau()
         for plot in (self.dendrogram, self.tau_curve):
             plot.dragged.connect(self.cut.tau.box.setValue)
         self.inspector = Inspector(model)
@@ -155,12 +157,14 @@ class MergeWorkspace(CuttingWorkspace):
         while old := self._pictures.widget(0):
             self._pictures.removeWidget(old)
             discard(old)
-        self.grid, self.matrix = ClusterGrid(self.model.layer), SimilarityMatrix(self.model.layer)
+        self.grid = ClusterGrid(self.model.layer)
+        self.matrix = SimilarityMatrix(self.model.layer)
         for page in (self.grid, self.matrix):
             self._pictures.addWidget(page)
 
     def _choose_filters(self, choice: str) -> None:
-        model, (index, side) = self.model, choice.split(maxsplit=1)
+        model = self.model
+        (index, side) = choice.split(maxsplit=1)
         if index == "stored":
             model.show_stored_layer(side)
             return
@@ -182,7 +186,9 @@ class MergeWorkspace(CuttingWorkspace):
 
     def refresh(self) -> None:
         super().refresh()
-        model, layer, run = self.model, self.model.layer, self.model.shown
+        model = self.model
+        layer = self.model.layer
+        run = self.model.shown
         if layer is not self.grid.layer:
             self._build_views()
         self.form.show_settings(model.settings)
@@ -262,7 +268,8 @@ class MergeWorkspace(CuttingWorkspace):
         quietly(self.views, self.views.setCurrentIndex, list(VIEWS).index(model.view))
 
     def _refresh_picture(self) -> None:
-        model, on_matrix = self.model, self.model.view == "similarity"
+        model = self.model
+        on_matrix = self.model.view == "similarity"
         self._pictures.setCurrentIndex(on_matrix)
         roomy = self.hero.width() > theme.px(560)
         self._stack_controls(not roomy)
@@ -273,7 +280,9 @@ class MergeWorkspace(CuttingWorkspace):
             self.grid.refresh(
                 model.view, self.lit(model.layer), model.picked.drop if model.picked else ()
             )
-        layer, preview, picked = model.layer, model.preview, model.picked
+        layer = model.layer
+        preview = model.preview
+        picked = model.picked
         units = model.shown.network.sizes[layer.index]
         count = f"{units} filter{'s' * (units > 1)} → {layer.count}"
         if picked:
@@ -290,7 +299,8 @@ class MergeWorkspace(CuttingWorkspace):
     def _show_details(
         self, run: AnyRun, group: FilterGroup | None, asked_decay: float | None
     ) -> None:
-        scores, rival = run.stages[-1].scores, run.rival.scores if run.rival else None
+        scores = run.stages[-1].scores
+        rival = run.rival.scores if run.rival else None
         dead = int(group.dead.sum()) if group else 0
         details = [f"{dead} dead"] if dead else []
         if run.method.can_carry_on and run.settings.decay != asked_decay:

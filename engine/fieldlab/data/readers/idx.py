@@ -86,9 +86,11 @@ def _header(stream: IO[bytes], name: str) -> tuple[np.dtype[np.generic], tuple[i
         if not 1 <= rank <= 4:
             raise FieldlabError(f"{name} is damaged: it claims {rank} dimensions.")
         stored = max(3, rank)
-        code, shape = NORB_TYPES[head], struct.unpack(f"<{stored}I", stream.read(4 * stored))[:rank]
+        code = NORB_TYPES[head]
+        shape = struct.unpack(f"<{stored}I", stream.read(4 * stored))[:rank]
     else:
-        code, shape = IDX_TYPES[head[2]], struct.unpack(f">{head[3]}I", stream.read(4 * head[3]))
+        code = IDX_TYPES[head[2]]
+        shape = struct.unpack(f">{head[3]}I", stream.read(4 * head[3]))
     if 0 in shape:
         raise FieldlabError(f"{name} is empty: its header gives the shape {shape}.")
     return np.dtype(code), shape

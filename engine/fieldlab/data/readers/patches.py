@@ -9,7 +9,8 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.data.readers.raw import Raw
 
 PATCH_SIDE = 16
-TRAINING_PATCHES, TEST_PATCHES = 10_000, 2000
+TRAINING_PATCHES = 10_000
+TEST_PATCHES = 2000
 # Of the full scale: contrast below this is mostly noise, and is not amplified.
 LEAST_CONTRAST = 0.02
 CONTRAST = 0.35
@@ -64,10 +65,8 @@ def _sample(photos: Sequence[Array], side: int, count: int, random: np.random.Ra
     patches = np.empty((count, side, side, *photos[0].shape[2:]), np.float64)
     for i, (down, across) in enumerate(random.random_sample((count, 2))):
         photo = photos[i % len(photos)]
-        top, left = (
-            int(down * (photo.shape[0] - side + 1)),
-            int(across * (photo.shape[1] - side + 1)),
-        )
+        top = int(down * (photo.shape[0] - side + 1))
+        left = int(across * (photo.shape[1] - side + 1))
         patches[i] = photo[top : top + side, left : left + side]
     rows = patches.reshape(count, -1) / max(max(float(photo.max()) for photo in photos), 1e-12)
     return np.asarray(rows - rows.mean(axis=1, keepdims=True))

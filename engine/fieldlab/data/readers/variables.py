@@ -27,7 +27,8 @@ def choose(
     def samples(key: str | None) -> Array | None:
         return None if key is None else np.moveaxis(arrays[key], -1, 0) if last else arrays[key]
 
-    x, test_label = samples(name), label and _test_twin(arrays, label)
+    x = samples(name)
+    test_label = label and _test_twin(arrays, label)
     assert x is not None
     raw = Raw(
         x,
@@ -109,7 +110,8 @@ def _label_name(
             if options.label.lower() == "none"
             else _require(arrays, options.label, "label", file)
         )
-    shape, part = arrays[samples].shape, "train" if "train" in samples.lower() else ""
+    shape = arrays[samples].shape
+    part = "train" if "train" in samples.lower() else ""
     vectors = [
         k
         for k, a in arrays.items()
