@@ -47,7 +47,7 @@ def test_feature_maps():
     graph = two_layers()
     x = samples(graph, 1)
     np.testing.assert_allclose(
-        feature_maps(graph, x[0], "b"), reference(graph.content, x)[0], atol=1e-5
+        feature_maps(graph, x[0])["b"], reference(graph.content, x)[0], atol=1e-5
     )
-    assert feature_maps(built(transformer), x[0, :, :8, :8], "a").shape == (8, 16)
-    assert feature_maps(built(plain, batch=4), x[0, :, :8, :8], "head").shape == (5,)
+    assert feature_maps(built(transformer), x[0, :, :8, :8])["a"].shape == (8, 16)
+    assert feature_maps(built(plain, batch=4), x[0, :, :8, :8])["head"].shape == (5,)

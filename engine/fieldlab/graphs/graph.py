@@ -119,10 +119,6 @@ class Graph:
         spread(run, pieces, gather)
         return results
 
-    def latency(self) -> float:
-        """Seconds for one run in onnxruntime. To compare two models, use `latencies`."""
-        return latencies([self])[0]
-
     @cached_property
     def _session(self) -> Session:
         return Session(self.content)

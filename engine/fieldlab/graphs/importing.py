@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldlab.core.arrays import Array, Rows, Samples
+from fieldlab.core.arrays import Array, Rows
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.for_model import data_for_model, read_class_names
 from fieldlab.data.source import ReadOptions
@@ -96,11 +96,9 @@ def classifies(run: AnyRun, graph: Graph) -> bool:
     return graph.output.is_scores
 
 
-def measured(
-    stage: GraphStage, graph: Graph, run: AnyRun, data: Dataset, count: int | None = None
-) -> GraphStage:
-    """With its figures on the test samples, or on the first `count` of them."""
-    samples: Samples = (data.test or data.train)[:count]
+def measured(stage: GraphStage, graph: Graph, run: AnyRun, data: Dataset) -> GraphStage:
+    """With its figures on the test samples."""
+    samples = data.test or data.train
     feed = feed_of(run, graph, samples.rows)
     first = run.graphs[0]
     if not classifies(run, graph):
@@ -112,5 +110,5 @@ def measured(
         )
     answers = graph.classes(feed)
     accuracy = None if samples.labels is None else float(np.mean(answers == samples.labels))
-    agreement = None if first.answers is None else float(np.mean(answers == first.answers[:count]))
+    agreement = None if first.answers is None else float(np.mean(answers == first.answers))
     return replace(stage, answers=answers, accuracy=accuracy, agreement=agreement)

@@ -72,9 +72,8 @@ def merged(
     data: Dataset | None,
     cut: GraphCut,
     rankings: Rankings | None = None,
-    tested: int | None = None,
 ) -> GraphStage:
-    """The run's last graph at this cut, measured on `tested` test samples, or on all."""
+    """The run's last graph at this cut, measured on the test samples."""
     clock = stopwatch()
     graph = graph_of(run.graphs[-1])
     if not graph.structure.groups:
@@ -84,7 +83,7 @@ def merged(
     feed = feed_of(run, graph, data.train.rows) if data else None
     sizes = graph.structure.sizes_at(cut.tau, cut.cuts)
     shrunk = shrink(graph, feed, sizes, "chosen" if cut.rule == "chosen" else "centroids", rankings)
-    stage = _stage(run, data, shrunk, cut, tested)
+    stage = _stage(run, data, shrunk, cut)
     return replace(stage, seconds=clock())
 
 
@@ -109,9 +108,7 @@ def _name(run: AnyRun, layer: int | str) -> str:
     return names[layer]
 
 
-def _stage(
-    run: AnyRun, data: Dataset | None, shrunk: Shrunk, cut: GraphCut, tested: int | None = None
-) -> GraphStage:
+def _stage(run: AnyRun, data: Dataset | None, shrunk: Shrunk, cut: GraphCut) -> GraphStage:
     notes = [f"{name} is left whole, because {why}." for name, why in shrunk.left_whole.items()]
     if data is None:
         notes.append(
@@ -124,4 +121,4 @@ def _stage(
             "of the accuracy."
         )
     stage = replace(stage_of(shrunk.graph), cut=cut, unit_maps=shrunk.unit_maps, notes=tuple(notes))
-    return measured(stage, shrunk.graph, run, data, tested) if data else stage
+    return measured(stage, shrunk.graph, run, data) if data else stage

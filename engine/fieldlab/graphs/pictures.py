@@ -1,6 +1,5 @@
 """What the filters respond to: the crops that excite them most, and one picture's feature maps."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,19 +85,12 @@ def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
     return crops
 
 
-def feature_maps(graph: Graph, sample: Floats, layer: str) -> Floats:
-    """One layer's responses to one sample, before the activation.
+def feature_maps(graph: Graph, sample: Floats) -> dict[str, Floats]:
+    """Every layer's responses to one sample, before the activation.
 
-    Returns channels × the map's axes. A dense layer's has none, or one for a transformer's tokens.
+    Each is channels × the map's axes. A dense layer's has none, or one for a transformer's tokens.
     """
-    return all_feature_maps(graph, sample, [layer])[layer]
-
-
-def all_feature_maps(
-    graph: Graph, sample: Floats, names: Sequence[str] | None = None
-) -> dict[str, Floats]:
-    """`feature_maps` for the named layers, or for all, from one run."""
-    layers = graph.structure.layers if names is None else list(map(graph.structure.layer, names))
+    layers = graph.structure.layers
     if not layers:
         return {}
     wanted = [layer.output for layer in layers]

@@ -15,7 +15,7 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.graphs.feeding import RowFeed, picture_shape
 from fieldlab.graphs.graph import Graph
 from fieldlab.graphs.importing import classifies, feed_of
-from fieldlab.graphs.pictures import all_feature_maps
+from fieldlab.graphs.pictures import feature_maps
 from fieldlab.graphs.structure import Structure
 from fieldlab.runs.graph_record import GraphStage
 from fieldlab.runs.run import AnyRun
@@ -52,7 +52,7 @@ class Passage:
 
 def passage_of_row(run: AnyRun, graph: Graph, row: Rows) -> Passage:
     sample = feed_of(run, graph, row)[:1][0]
-    return Passage(row, run.shape, sample, all_feature_maps(graph, sample))
+    return Passage(row, run.shape, sample, feature_maps(graph, sample))
 
 
 def passage_of_file(run: AnyRun, graph: Graph, path: Path) -> Passage:
@@ -65,7 +65,7 @@ def passage_of_file(run: AnyRun, graph: Graph, path: Path) -> Passage:
     preparation = Preparation(shape, high=(255.0,), flat=False)
     row = new_samples(path, preparation, ReadOptions(), None).rows[:1]
     sample = RowFeed(graph, row, preparation, run.settings, own_values=False)[:1][0]
-    return Passage(row, shape, sample, all_feature_maps(graph, sample))
+    return Passage(row, shape, sample, feature_maps(graph, sample))
 
 
 def class_name(run: AnyRun, index: int) -> str:

@@ -1,7 +1,6 @@
 """The smallest model that is still good enough."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -88,7 +87,6 @@ def smallest_within(
     labels: Ints | None,
     points: float,
     rule: Rule = "chosen",
-    on_trial: Callable[[Trial], object] | None = None,
     classifies: bool = True,
 ) -> Search:
     """The smallest model, of those that a bisection tries, that loses at most `points`.
@@ -96,7 +94,6 @@ def smallest_within(
     Parameters
     ----------
     feed, labels : training samples. Some are held out from the refit, for a `Judge`.
-    on_trial : is told of each model that is tried.
     """
     if not points >= 0:
         raise FieldlabError(f"The loss to allow must be 0 or more, not {points:g}.")
@@ -128,8 +125,6 @@ def smallest_within(
             share = candidate.graph.multiply_adds / graph.multiply_adds
             trial = Trial(tau, share, judge.loss(candidate.graph))
             trials[share_at(tau)] = trial
-            if on_trial:
-                on_trial(trial)
             if trial.loss <= points and share < best.share:
                 best = trial
                 shrunk = candidate
