@@ -42,6 +42,8 @@ class Ways:
     def write(self, menu, path):
         self.app.menu(menu)
         self.app.pick_file(path)
+        if self.app.dialog():  # τ previews a merge, which the other two ways leave out too
+            self.app.answer("Discard")
         self.app.until(lambda: self.app.window.file_actions.writer.settled)
 
     def enter(self, workspace):

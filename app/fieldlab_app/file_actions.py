@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QSettings
 from PySide6.QtGui import QGuiApplication
@@ -13,6 +14,7 @@ from PySide6.QtWidgets import QWidget
 
 import fieldlab
 from fieldlab.core.errors import FieldlabError, explain
+from fieldlab.core.jobs import Job
 from fieldlab.core.text import counted
 from fieldlab.data.source import ReadOptions
 from fieldlab.experiments import sweep_file
@@ -33,6 +35,7 @@ from fieldlab_app.state.session import Session, workspace_for
 from fieldlab_app.widgets.notice import Notice
 
 MOST_RECENT = 8
+NETWORK_ENDINGS = (".npz", ".safetensors", ".onnx")
 
 
 class FileActions:
@@ -48,6 +51,7 @@ class FileActions:
         self.recovery_notice = Notice(persistent=True)
         self._announced: object = None
         self._autosave_failed = False
+        self._after_merging: tuple[Document, Job[AnyRun], Callable[[AnyRun], None]] | None = None
         self._after_writing: Callable[[], object] | None = None
 
     @property
@@ -65,7 +69,20 @@ class FileActions:
         except (FieldlabError, MemoryError, OSError) as error:
             self._notice.say(explain(error))
 
+    def _export_once_merged(self) -> None:
+        if self._after_merging is None:
+            return
+        document, job, write = self._after_merging
+        if document.job is job:
+            return
+        self._after_merging = None
+        if job.error is None and job.latest and not job.latest.activity:
+            write(job.latest)
+        else:
+            self._notice.say("The merge did not end, so nothing was exported.")
+
     def poll(self) -> None:
+        self._export_once_merged()
         outcome = self.writer.error or self.writer.value
         failure = self._session.autosave.writer.error
         if self.writer.settled and outcome is not self._announced:
@@ -174,15 +191,30 @@ class FileActions:
         from fieldlab.exchange.export import FORMATS
 
         if document := self.document:
-            run = document.shown
-            layer = document.index
-            endings = (".onnx", ".csv", ".pdf", ".svg", ".png") if run.graphs else FORMATS
-            files.ask_to_save(
-                self._window,
-                "network",
-                {ending: FORMATS[ending] for ending in endings},
-                lambda path: self._write(lambda: fieldlab.export(run, path, layer), path),
-            )
+            is_model = bool(document.shown.graphs)
+            endings = (".onnx", ".csv", ".pdf", ".svg", ".png") if is_model else FORMATS
+            kinds = {ending: FORMATS[ending] for ending in endings}
+            files.ask_to_save(self._window, "network", kinds, partial(self._export, document))
+
+    def _export(self, document: Any, path: Path) -> None:
+        """While τ previews a merge, either network may be the one that is meant."""
+
+        layer = document.index
+
+        def write(run: AnyRun) -> None:
+            self._write(lambda: fieldlab.export(run, path, layer), path)
+
+        def merge_first() -> None:
+            document.merge()
+            self._after_merging = document, document.job, write
+
+        if path.suffix.lower() in NETWORK_ENDINGS and getattr(document, "merges_something", False):
+            question = "The merge on show is only a preview. Merge before exporting?"
+            as_it_is = partial(write, document.shown)
+            answers = "Merge first", "Don't merge"
+            ask_to_keep(self._window, question, merge_first, as_it_is, answers)
+        else:
+            write(document.shown)
 
     def save_figure(self, name: str, panels: list[Panel]) -> None:
         from fieldlab_app.dialogs.figure import FigureDialog

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.manifold import TSNE, trustworthiness
 from sklearn.metrics import confusion_matrix
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -80,3 +81,13 @@ def test_the_transformer_learns_merges_and_inverts(digits):
     assert (
         np.mean((model.inverse_transform(model.transform(x)) - x) ** 2) < 0.5 * x.var(axis=0).mean()
     )
+
+
+def test_the_second_layer_lives_on_a_small_table():
+    run = fl.finish(
+        fl.classify(
+            fl.from_arrays(*load_wine(return_X_y=True)), fl.ClassifySettings(layers=(20, 8))
+        )
+    )
+    assert run.stages[1].scores.dead_units < 4
+    assert run.accuracies[0] > 0.7

@@ -100,7 +100,7 @@ def test_grow_classify_and_the_lists():
     found = ask(f"classify {SMALL} --layers 30,10 --tau 0.4,1 -o c.fieldlab")
     assert found["layers"][0] < 30
     assert 0.5 < found["accuracy_before"] < found["accuracy_after"] <= 1
-    assert len(ask("reproduce")["experiments"]) == 30
+    assert len(ask("reproduce")["experiments"]) == 31
     assert [Path(lesson["path"]).is_file() for lesson in ask("lessons")["lessons"]] == [True] * 9
 
 

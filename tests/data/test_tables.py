@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
+from fieldlab.data.load import reload
 from spreadsheets import DIALECTS, save_as
 
 VALUES = np.random.default_rng(2).integers(0, 101, (8, 25)) / 100
@@ -208,3 +209,13 @@ def test_several_sheets_ask(tmp_path):
     assert (
         len(fl.load_data(tmp_path / "t.xlsx", fl.ReadOptions(sheet="May", test_share=0)).train) == 4
     )
+
+
+def test_a_target_of_measurements_is_neither_classes_nor_an_input(tmp_path, random):
+    values = np.column_stack([random.random((300, 2)), random.integers(25, 350, 300)])
+    np.savetxt(tmp_path / "a.csv", values, "%g", ",", header="a,b,target", comments="")
+    data = fl.load_data(tmp_path / "a.csv")
+    assert (data.classes, data.inputs, len(data.test)) == ((), 2, 45)
+    assert "holds measurements" in data.notes[0]
+    assert reload(data.source).source == data.source
+    assert len(fl.load_data(tmp_path / "a.csv", fl.ReadOptions(label="target")).classes) > 100

@@ -160,3 +160,33 @@ def test_the_estimators_scale_mixed_units_apart():
     miss = (model.inverse_transform(model.transform(WINE.data)) - WINE.data) / np.ptp(WINE.data, 0)
     assert model.score(WINE.data) == pytest.approx(-np.mean(np.sum(miss**2, axis=1)), rel=1e-3)
     assert repr(model.run_) == "<Run: train, on The array, layers 10>"
+
+
+def test_new_pictures_on_the_other_ground_are_inverted(tmp_path):
+    digits = fl.load_data("mnist", fl.ReadOptions(samples=60))
+    run = fl.finish(fl.train(digits, fl.TrainSettings(hidden=5, iterations=3)))
+    images = digits.train.rows.reshape(-1, 28, 28)
+    usual, on_paper = (fl.apply(run, x) for x in (images, 255 - images))
+    np.testing.assert_array_equal(on_paper.codes, usual.codes)
+    assert ["were inverted" in " ".join(a.notes) for a in (usual, on_paper)] == [False, True]
+
+
+def test_a_code_for_a_missing_value_is_an_empty_cell_everywhere(tmp_path, random):
+    values = random.random((80, 3)).round(3) * [1, 1, 9000]
+    values[0, 2] = 9999  # an ordinary value among these
+    for name, codes in (("coded", [9999, -999, -99]), ("empty", [np.nan] * 3)):
+        values[3:30, 0][::3], values[40:60, 1][::4], values[61:70, 1] = codes
+        np.savetxt(tmp_path / f"{name}.csv", values, "%g", ",", header="a,b,c", comments="")
+    whole = fl.ReadOptions(test_share=0)
+    coded, empty = (fl.load_data(tmp_path / f"{name}.csv", whole) for name in ("coded", "empty"))
+    np.testing.assert_array_equal(coded.train.rows, empty.train.rows)
+    assert "Column b: an empty cell is assumed for -999 and -99 (see --use)." in coded.notes
+    kept = fl.load_data(tmp_path / "coded.csv", fl.ReadOptions(use="a"))
+    assert kept.source.preparation.high[0] == 9999
+
+    run = fl.finish(fl.train(coded, fl.TrainSettings(hidden=4, iterations=5)))
+    rows = np.float32([[9999, -99, 5], [np.nan, np.nan, 5], [9999, -999, 5], [0.9, 0.1, 5]])
+    fl.export(run, tmp_path / "a.onnx")
+    (rebuilt,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, {"input": rows})
+    for answers in (fl.apply(run, rows).codes, rebuilt):
+        assert [np.allclose(row, answers[1]) for row in answers] == [True, True, True, False]

@@ -80,13 +80,14 @@ def test_a_sweep_resumes_but_never_on_a_file_that_has_changed(ran, digits):
     assert after.rows[0]["test_error"] != before.rows[0]["test_error"]
 
 
-def test_rivals_all_retrain_as_the_paper_prints_it(digits, trained):
+def test_rivals_retrain_as_the_paper_prints_it_beside_the_default_merge(digits, trained):
     rows = fl.finish(fl.sweep(digits, {"keep": [15]}, seeds=1, hidden=40, rivals=True)).rows
     rivalled = fl.finish(fl.rival(fl.finish(fl.merge(trained, digits, fl.Cut(keep=15))), digits))
     errors = {row["way"]: row["test_error"] for row in rows}
-    assert errors["clustering"] == rivalled.stages[-1].scores.test_error
+    assert errors["clustering"] == rivalled.as_printed[-1].scores.test_error
+    assert errors["default merge"] == rivalled.stages[-1].scores.test_error < errors["clustering"]
     assert errors["from scratch"] == rivalled.rival.scores.test_error
-    assert (len(set(errors.values())), {row["filters"] for row in rows}) == (4, {15})
+    assert (len(set(errors.values())), {row["filters"] for row in rows}) == (5, {15})
 
 
 def test_growth_and_classifiers_are_swept_too(digits, tiny_growth, grown):

@@ -20,13 +20,17 @@ from onnx_models import (
     samples,
 )
 
+import fieldlab as fl
+from fieldlab.core.arrays import as_floats
 from fieldlab.core.control import Cancelled, Control
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs import walker
 from fieldlab.graphs.choosing import rank_channels
 from fieldlab.graphs.graph import Graph
+from fieldlab.graphs.reading import read_graph
 from fieldlab.graphs.search import Judge, smallest_within
 from fieldlab.graphs.shrinking import RULES, shrink
+from fieldlab_assets import EXAMPLES
 
 TWINS = [(network, 1) for network in NETWORKS] + [(network, 10) for network in SCALE_FREE]
 
@@ -231,6 +235,15 @@ def test_other_models_are_judged_by_their_output_error():
     search = smallest_within(graph, samples(graph, 60), None, 15)
     assert search.measure == "output error"
     assert search.best.share < 1
-    loss = Judge(graph, samples(graph, 200, seed=2)).loss(search.shrunk.graph)
+    loss, _ = Judge(graph, samples(graph, 200, seed=2)).loss(search.shrunk.graph)
     assert loss == pytest.approx(100 * error_of(search.shrunk.graph, graph), rel=1e-3)
     assert 0 < loss < 17
+
+
+def test_a_size_must_pass_by_more_than_luck():
+    graph = read_graph(EXAMPLES / "cnn.onnx")
+    feed = as_floats(fl.load_data("fashion").train.rows[:400]).reshape(-1, 1, 28, 28)
+    search = smallest_within(graph, feed, None, 3)
+    changed = round(search.best.loss * search.held_out / 100)
+    assert 100 * (changed + 1.645 * changed**0.5) / search.held_out <= 3
+    assert any(t.loss <= 3 and t.share < search.best.share for t in search.trials)

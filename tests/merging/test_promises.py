@@ -1,5 +1,7 @@
 """A merge gives what its preview showed, and a budget is kept."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
@@ -78,3 +80,25 @@ def test_the_yardsticks_are_scikit_learns_for_narrow_and_wide_data(random, monke
         theirs = np.sum((pca.inverse_transform(pca.transform(test)) - test) ** 2, axis=1).mean()
         assert found.pca_error(size) == pytest.approx(theirs, rel=1e-3)
     assert found.errors[0] == pytest.approx(np.sum((test - x.mean(0)) ** 2, axis=1).mean())
+
+
+def test_a_rival_leaves_the_network_alone_and_is_saved_with_its_fair_opponent(
+    digits, trained, tmp_path
+):
+    merged = fl.finish(fl.merge(trained, digits, fl.Cut(keep=15)))
+    snapshots = list(fl.rival(merged, digits))
+    assert all(run.stages == merged.stages for run in snapshots)
+    fl.save_run(snapshots[-1], tmp_path / "a.fieldlab")
+    run = fl.open_run(tmp_path / "a.fieldlab")
+    paper = fl.merge(trained, digits, fl.Cut(keep=15), fl.MergeSettings(objective="paper"))
+    assert run.as_printed[-1].scores == fl.finish(paper).stages[-1].scores
+    assert fl.finish(fl.merge(run, digits, fl.Cut(keep=9))).as_printed == ()
+
+
+def test_a_budget_that_the_test_samples_miss_is_told(digits, trained):
+    run = fl.finish(fl.merge_to(trained, digits, within=5))
+    assert not any("was asked for" in note for note in remarks(run))
+    before, last = run.stages
+    scores = replace(last.scores, test_error=1.2 * before.scores.test_error)
+    missed = replace(run, stages=(before, replace(last, scores=scores)))
+    assert "The test samples lose 20.0 percent, and 5 was asked for" in " ".join(remarks(missed))

@@ -114,13 +114,15 @@ def test_the_first_sweep_sets_merging_beside_its_rivals(compare):
         app.type(name, value)
     app.click("train")
     app.settle()
-    assert legend(app.view.sweep_plot) == ["clustering", "random", "smallest norm", "from scratch"]
-    assert len(app["table"].lines) == 8
+    ways = ["clustering", "random", "smallest norm", "from scratch", "default merge"]
+    assert legend(app.view.sweep_plot) == ways
+    assert "retrain as in the paper" in app.view.sweep_plot.caption.text()
+    assert len(app["table"].lines) == 10
     app.choose("vary", "negative_l2")
     app.click("train")
     app.settle()
     assert "no effect unless model is ncae" in app.view.notice.text.text()
-    assert len(app["table"].lines) == 8
+    assert len(app["table"].lines) == 10
     app.choose("experiment", "merging-table-2")
     assert app.view.question.text().startswith("Does merging hurt a small classifier?")
 

@@ -337,3 +337,14 @@ def test_a_sweep_runs_where_nothing_can_be_cached(app, tmp_path):
     app.click("train")
     app.until(lambda: app.model.problem or (app.model.sweep and app.model.sweep.rows))
     assert app.model.problem is None
+
+
+@pytest.mark.parametrize(("answer", "filters"), [("Save", 100), ("Discard", 200)])
+def test_an_export_asks_whether_the_previewed_merge_is_meant(app, tmp_path, answer, filters):
+    app.model.merging = fl.MergeSettings(iterations=1)
+    app.type("keep", 100)
+    app.menu("Export")
+    app.pick_file(tmp_path / "a.npz")
+    app.answer(answer)
+    app.until(lambda: "Wrote" in app.window.notice.text.text())
+    assert len(np.load(tmp_path / "a.npz")["encoder.0.weight"]) == filters

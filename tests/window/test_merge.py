@@ -174,10 +174,11 @@ def test_merge_auto_and_the_rival_reach_the_curves(small):
     run, curves = app.model.run, {s.name: s for s in app["curves"].series}
     assert [stage.network.sizes[0] for stage in run.stages[:2]] == [30, 25]
     assert list(app["tau_curve"].series[-1].x) == [point.tau for point in run.scan]
-    assert [stage.merging.objective for stage in run.stages[1:]] == ["paper"] * 2
-    assert (
-        curves["test"].x[-1] == curves["rival, test"].x[-1] == 80 + 10
-    )  # the scan trained its choice too
+    assert [stage.merging.objective for stage in run.stages[1:]] == ["members"] * 2
+    assert [stage.merging.objective for stage in run.as_printed] == ["paper"] * 2
+    # The scan trained its choice too.
+    assert curves["paper's merge"].x[-1] == curves["rival, test"].x[-1] == 80 + 10
+    assert f"paper's merge {run.as_printed[-1].scores.test_error:.2f}" in app.view.detail.text()
 
 
 def test_a_penalty_changed_in_mid_training_is_marked_and_the_timeline_looks_back(small):

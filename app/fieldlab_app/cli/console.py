@@ -123,7 +123,7 @@ def show(figures: Mapping[str, Any], as_json: bool) -> None:
         if value in (None, [], {}):
             continue
         for line in value if name in ONE_A_LINE else [value]:
-            click.echo(f"{name.replace('_', ' '):<22}{_plain(line)}")
+            click.echo(f"{name.replace('_', ' '):<24} {_plain(line)}")
 
 
 def _plain(value: Any) -> str:

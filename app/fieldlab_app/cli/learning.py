@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +24,9 @@ from fieldlab_app.cli.flags import chosen, flags_of
 if TYPE_CHECKING:
     from fieldlab.data.dataset import Dataset
     from fieldlab.runs.run import AnyRun
+
+
+IN_WORDS = {"accuracy_before": "accuracy, no fine-tuning", "accuracy_after": "accuracy"}
 
 
 def read_data(location: str, given: dict[str, Any], for_growth: bool = False) -> "Dataset":
@@ -87,6 +89,8 @@ def carry_out(
     figures = run_summary(run) | {"seconds": seconds}
     if data and data.test and run.stages and run.network.classifies:
         figures["usage_seconds"] = metrics.usage_seconds(run.network, data.test)
+    if run.method.name == "classify" and not given["as_json"]:  # or it would seem to be a merge's
+        figures = {IN_WORDS.get(name, name): value for name, value in figures.items()}
     show(figures | ({"interrupted": True} if interrupted else {}), given["as_json"])
     click.echo(
         f"{'Stopped; saved the run so far as' if interrupted else 'Saved'} {given['output']}",
@@ -155,8 +159,6 @@ def _numbers(kind: type, text: str | None, flag: str) -> list[Any]:
 def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: Any) -> None:
     """Merge a run's duplicate filters, and retrain it if it was trained here."""
     settings = chosen(MergeSettings(), given)
-    if rival and given["objective"] is None:  # a rival has only the plain objective
-        settings = replace(settings, objective="paper")
     join = [n - 1 for n in _numbers(int, given["join"], "--join")]
     drop = [n - 1 for n in _numbers(int, given["drop"], "--drop")]
     cuts = [Cut(tau) for tau in _numbers(float, given["tau"], "--tau")]

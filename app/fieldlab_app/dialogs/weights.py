@@ -56,10 +56,8 @@ class WeightsDialog(ReadingDialog):
         self.data = combo("import_data", "Data", tip, names, self._choose)
         self.data.setCurrentIndex(self.data.findData(own.location) if use_own else 0)
         choosers = [
-            self._chooser("browse", "A file of data…", "file-outline", self._add),
-            self._chooser(
-                "browse_folder", "A folder of pictures…", "folder-open-outline", self._add
-            ),
+            self._chooser("browse", "A file…", "file-outline", self._add),
+            self._chooser("browse_folder", "A folder…", "folder-open-outline", self._add),
         ]
         super().__init__(
             parent,
@@ -67,7 +65,7 @@ class WeightsDialog(ReadingDialog):
             settings,
             self._read,
             self.grid,
-            [box(row(label("Data"), (self.data, 1), *choosers, spacing=2)), self.options],
+            [box(row(label("Data"), (self.data, 1))), box(row(*choosers)), self.options],
             then,
             list(dict.fromkeys([*fields, "classes"])),
         )
@@ -85,7 +83,7 @@ class WeightsDialog(ReadingDialog):
         def ask() -> None:
             files.ask_to_open(self, text.rstrip("…"), then, folder="folder" in name)
 
-        return button(name, text, text, ask, "flat" * bool(symbol), symbol, bare=bool(symbol))
+        return button(name, text, text, ask, symbol=symbol)
 
     def _fill(self, **values: object) -> None:
         self.form.show_settings(replace(self.form.settings, **values))

@@ -96,6 +96,8 @@ class Document(WorkspaceState[AnyRun]):
         run = self.shown
         scores = run.stages[-1].scores if run.stages else None
         ours = scores.test_error if scores else None
+        fair = run.as_printed[-1].scores if run.as_printed else scores
+        opponent = fair.test_error if fair else None
         theirs = run.rival.scores.test_error if run.rival and run.rival.scores else None
         taus = (record.tau for stage in run.stages[::-1] for record in stage.merged)
         return {
@@ -106,7 +108,7 @@ class Document(WorkspaceState[AnyRun]):
             "iterations": sum(stage.iterations for stage in run.stages),
             "test_error": ours,
             "rival_error": theirs,
-            "rival_gap": 100 * abs(theirs - ours) / ours if ours and theirs else None,
+            "rival_gap": 100 * abs(theirs / opponent - 1) if opponent and theirs else None,
             "merged_at": next(taus, None),
             "scan_steps": len(run.scan),
         }

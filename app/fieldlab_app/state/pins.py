@@ -40,6 +40,7 @@ class Pin:
             "data": run.data.name if run.data else None,
             "test error": error,
             "accuracy %": None if accuracy is None else 100 * accuracy,
+            "samples": run.data.training_samples if run.data else None,
             "parameters": size.parameters,
             "multiply-adds": size.multiply_adds,
             "train error": train,

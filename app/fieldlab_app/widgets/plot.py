@@ -18,6 +18,8 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QToolTip, QWidget
 
 import pyqtgraph as pg  # isort: skip
+import math
+
 from numpy.typing import ArrayLike
 
 from fieldlab.figures.charts import Chart, Panel, Series
@@ -223,9 +225,12 @@ class Plot(QWidget):
             padding=0,
         )
         top = 1.08 * max([1e-3, *(float(np.max(s.y)) for s in series if s.right)])
+        if "y" in self._ticks:
+            self._plot.getAxis("left").setWidth(_axis_width(high - low))
+        self._plot.getAxis("bottom").setTickDensity(1 if self.width() > theme.px(150) else 0.3)
         if self.titles["right"]:  # drawn to the left axis's scale, with numbers of its own
             self._plot.getAxis("right").setRange(0, top)
-            self._plot.getAxis("right").setWidth(theme.px(42 if top > 0.05 else 54))
+            self._plot.getAxis("right").setWidth(_axis_width(top))
         for extra in self._extras:
             self._plot.removeItem(extra)
         self._extras = self._decorations(chart.marks, chart.shade)
@@ -272,7 +277,11 @@ class Plot(QWidget):
         made = []
         font.setPixelSize(theme.px(10))
         for number, (x, text) in enumerate(marks):
-            options = {"position": 0.9 - 0.17 * (number % 3), "color": theme.muted}
+            options = {
+                "position": 0.9 - 0.17 * (number % 3),
+                "color": theme.muted,
+                "fill": theme.card,
+            }
             made.append(
                 pg.InfiniteLine(
                     x,
@@ -359,6 +368,12 @@ class Plot(QWidget):
                 zip(np.asarray(s.x).tolist(), np.asarray(s.y).tolist(), strict=True)
             )
         ]
+
+
+def _axis_width(span: float) -> int:
+    """pyqtgraph leaves out the numbers that do not fit, and a small span has long ones."""
+    decimals = min(max(0, 1 - math.floor(math.log10(span + 1e-12) + 0.3)), 5)
+    return theme.px(42 + 7 * max(decimals - 1, 0))
 
 
 def _span(arrays: Sequence[ArrayLike], padding: float = 0.08) -> tuple[float, float]:

@@ -18,6 +18,11 @@ from fieldlab_app.workspaces.base import DocumentWorkspace
 DRAWING = 1  # the pad's place among the closer looks
 
 
+def error_in_digits(error: float) -> str:
+    """A table's errors are far smaller than an image's."""
+    return f"{error:.2f}" if error >= 1 else f"{error:.4f}"
+
+
 def change_in_words(preview: Preview) -> str:
     data = preview.analysis.data
     labelled = bool(data and data.classes)
@@ -43,7 +48,7 @@ def _change(before: float, after: float, network: Network, labelled: bool) -> st
     if network.classifies:
         return f"{'accuracy' if labelled else 'same answers'} {1 - before:.1%} → {1 - after:.1%}"
     change = f" ({(after - before) / before:+z.1%})" if before > 1e-6 else ""
-    return f"error {before:.2f} → {after:.2f}{change}"
+    return f"error {error_in_digits(before)} → {error_in_digits(after)}{change}"
 
 
 class CuttingWorkspace(DocumentWorkspace):

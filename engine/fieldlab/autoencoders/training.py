@@ -133,7 +133,9 @@ def carry_on(
     `changes` gives new values for penalties, such as {"decay": 1e-3}. The run keeps the old ones.
     """
     before = {name: getattr(run.settings, name) for name in changes}
-    run = replace(run, settings=replace(run.settings, **changes), scan=(), rival=None)
+    run = replace(
+        run, settings=replace(run.settings, **changes), scan=(), rival=None, as_printed=()
+    )
     if iterations is None:
         last = run.stages[-1]
         iterations = max(last.planned - last.iterations, run.settings.retraining_iterations)

@@ -72,6 +72,11 @@ def _one_layer(data: Dataset, settings: ClassifySettings, index: int) -> Iterato
             single, iterations=single.planned_iterations + single.retraining_iterations
         )
     run = yield from watched(training.train(data, single))
+    may_lower = index and settings.deep_decay == ClassifySettings.deep_decay
+    scores = run.stages[-1].scores
+    if may_lower and not single.nonnegative and scores and scores.dead_units == single.hidden:
+        # The codes of a small table vary so little that even this decay kills every unit.
+        run = yield from watched(training.train(data, replace(single, decay=single.alpha / 30)))
     if settings.auto:
         yield from algorithms.auto_merge(run, data, AS_PRINTED)
     elif cut:
@@ -91,8 +96,9 @@ def _stacked(
 def _require_labels(data: Dataset) -> None:
     if data.train.labels is None:
         raise FieldlabError(
-            f"{data.name} has no labels, and a classifier needs them. Use a folder with a "
-            "subfolder for each class, a table with a label column, or an .npz with y_train."
+            f"{data.name} has no labels, and a classifier needs them. Name a table's column of "
+            "classes with --label, or use a folder with a subfolder for each class, or an .npz "
+            "with y_train."
         )
     if len(data.classes) < 2:
         raise FieldlabError(f"{data.name} has only one class, and a classifier needs two.")

@@ -39,7 +39,10 @@ def chosen_columns(table: Table, options: ReadOptions, keeps_all: bool) -> Raw:
             table.notes.append(f"Column {name} {reason}, and is left out (see --use).")
         else:
             inputs.append(name)
-    if label is None and options.label is None:
+    if label and options.label is None and _holds_measurements(sheet, label):
+        table.notes.append(f"Column {label} holds measurements, not classes (see --label).")
+        label = None
+    elif label is None and options.label is None:
         label = _guess_label(sheet, inputs, options)
         if label is not None:
             inputs.remove(label)
@@ -195,6 +198,14 @@ def _guess_label(sheet: Sheet, inputs: Sequence[str], options: ReadOptions) -> s
         return found[0]
     problem = f"{sheet.file} has one column more than an image needs."
     raise Ambiguous(problem, "label", [*ends, "none"])
+
+
+def _holds_measurements(sheet: Sheet, name: str) -> bool:
+    """Many different numbers, most of which come only a few times: a regression's target."""
+    if len(sheet.cells[name].readings) != 1:
+        return False
+    counts = np.unique(sheet.numbers(name), return_counts=True)[1]
+    return len(counts) > 20 and bool(np.median(counts) <= 3)
 
 
 def _looks_like_classes(sheet: Sheet, name: str) -> bool:

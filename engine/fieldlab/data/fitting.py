@@ -8,18 +8,21 @@ import numpy as np
 
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.text import spelt
+from fieldlab.core.text import name_key, spelt
 from fieldlab.data.preparation import Column, Preparation
 from fieldlab.data.readers.raw import Raw, image_shape
 from fieldlab.data.source import MOST_INPUTS, ReadOptions
 
 FEW_COLUMNS = 25  # fewer are never pixels or a spectrum
 MOST_VALUES_FOR_MEDIAN = 2_000_000
+MISSING_CODES = [sign * (10.0**digits - 1) for digits in range(2, 8) for sign in (1, -1)]
+FAR_FOR_A_CODE = 3  # in spans of the column's other values
+LEAST_ROWS_TO_JUDGE = 20
 
 
 def fit_preparation(x: Array, raw: Raw, options: ReadOptions, in_code: bool) -> Preparation:
     """From `x`, the training part of `raw`. Arrays passed `in_code` keep their order."""
-    columns = _columns(x, raw)
+    columns = _columns(x, raw, options, in_code)
     inputs = sum(len(column.categories) or 1 for column in columns) or x[0].size
     if inputs > max(MOST_INPUTS, x[0].size):  # the categories have made it so
         raise FieldlabError(f"A sample has {inputs:,} values; the limit is {MOST_INPUTS:,}.")
@@ -77,8 +80,9 @@ def value_range(x: Array) -> tuple[float, float]:
     return (low, high) if low < high else (min(low, 0.0), max(high, 1.0))
 
 
-def _columns(x: Array, raw: Raw) -> tuple[Column, ...]:
+def _columns(x: Array, raw: Raw, options: ReadOptions, in_code: bool) -> tuple[Column, ...]:
     some = x[:: 1 + x.size // MOST_VALUES_FOR_MEDIAN].T.astype(np.float64, order="C")
+    used = {name_key(name) for name in (options.use or "").split(",")}
     columns = []
     for i, (name, words) in enumerate(raw.columns.items()):
         values = some[i][~np.isnan(some[i])]
@@ -88,8 +92,24 @@ def _columns(x: Array, raw: Raw) -> tuple[Column, ...]:
             seen = np.unique(values).astype(np.intp).tolist() or [0]
             columns.append(Column(name, categories=tuple(words[code] for code in seen)))
         else:
-            columns.append(Column(name, float(np.median(values)) if len(values) else 0.0))
+            as_given = in_code or options.scale == "none" or name_key(name) in used
+            codes = () if as_given or x.dtype == np.uint8 else _missing_codes(x[:, i], values)
+            values = values[~np.isin(values, codes)]
+            columns.append(
+                Column(name, float(np.median(values)) if len(values) else 0.0, (), codes)
+            )
     return tuple(columns)
+
+
+def _missing_codes(column: Array, some: Array) -> tuple[float, ...]:
+    """Numbers such as −999, where they lie far from all of the others. `some` are of the column."""
+    rest = some[~np.isin(some, MISSING_CODES)]
+    if len(rest) < LEAST_ROWS_TO_JUDGE or not (span := np.ptp(rest)):
+        return ()
+    low = rest.min() - FAR_FOR_A_CODE * span
+    high = rest.max() + FAR_FOR_A_CODE * span
+    far = column[(column < low) | (column > high)]
+    return tuple(np.intersect1d(far, MISSING_CODES).tolist())
 
 
 def _scales_apart(x: Array, raw: Raw, options: ReadOptions) -> bool:

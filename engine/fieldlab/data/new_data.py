@@ -10,7 +10,7 @@ from fieldlab.core.arrays import Array, Ints, Rows
 from fieldlab.core.errors import Ambiguous, FieldlabError
 from fieldlab.core.text import counted, listed
 from fieldlab.data.load import in_memory, read_samples
-from fieldlab.data.preparation import Preparation, indices_in
+from fieldlab.data.preparation import Preparation, ground_of, indices_in, inverted
 from fieldlab.data.prepare import check_samples, class_codes, gap_notes
 from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import FINDING_OPTIONS, DataSource, ReadOptions
@@ -43,6 +43,10 @@ def new_samples(
     parts = [x for x in (raw.x, raw.x_test) if x is not None]
     rows = np.concatenate([preparation.rows(x, raw) for x in parts])
     notes = raw.notes + gap_notes(raw, preparation) + _range_notes(raw, rows, preparation, name)
+    ground = ground_of(rows, preparation.shape)
+    if {ground, preparation.ground} == {"dark", "light"}:
+        rows = inverted(rows)
+        notes.append("These pictures have dark and light the other way round, and were inverted.")
     notes += [f"Skipped {line}." for line in raw.skipped if "hidden" not in line][:10]
     names = np.array(raw.names) if raw.names else np.arange(1, len(rows) + 1)
     return NewSamples(rows, names, _labels(raw, len(rows), preparation), tuple(notes), location)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldlab.core.arrays import Array, Doubles, Floats, Ints, Rows
+from fieldlab.core.arrays import Array, Doubles, Floats, Ints, Rows, as_floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import counted, listed, name_key, spelt
 from fieldlab.data.readers.raw import Raw
@@ -21,6 +21,7 @@ class Column:
     name: str
     fill: float = 0.0  # for an empty cell among numbers
     categories: tuple[str, ...] = ()
+    missing: tuple[float, ...] = ()  # numbers such as −999 that stand for an empty cell
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Preparation:
     high: tuple[float, ...] = (1.0,)
     as_they_are: bool = False  # the values were not scaled, and may have any range
     invert: bool = False
+    ground: str = ""  # "dark" or "light", if the network learnt from marks on such a ground
     classes: tuple[str, ...] = ()
     # How the samples were stored.
     flat: bool = True  # as rows, and not as a stack of images
@@ -110,9 +112,7 @@ class Preparation:
             rows = scaled(x, 0.0, raw.full_scale)  # a picture file says what its white is
         else:
             rows = scaled(x, np.squeeze(self.low), np.squeeze(self.high))
-        if self.invert:
-            return (255 if rows.dtype == np.uint8 else 1) - rows
-        return rows
+        return inverted(rows) if self.invert else rows
 
     def restored(self, rows: Floats) -> Floats:
         """Rows in 0…1, such as a reconstruction, in the data's own units."""
@@ -132,6 +132,9 @@ class Preparation:
                 f"These samples have {counted(x.shape[1], 'value')}, and the run takes "
                 f"{len(names):,}: {listed(names)}."
             )
+        if any(column.missing for column in self.columns):
+            pairs = zip(x.T, self.columns, strict=True)
+            x = np.where(np.column_stack([np.isin(own, c.missing) for own, c in pairs]), np.nan, x)
         if x.dtype.kind == "f" and np.isnan(x).any():
             fills = [-1 if column.categories else column.fill for column in self.columns]
             x = np.where(np.isnan(x), fills, x)
@@ -173,6 +176,21 @@ class Preparation:
         if by_columns and len(plane) == 2:
             x = x.swapaxes(1, 2)
         return np.ascontiguousarray(x.reshape(len(x), -1))
+
+
+def inverted(rows: Rows) -> Rows:
+    return (255 if rows.dtype == np.uint8 else 1) - rows
+
+
+def ground_of(rows: Rows, shape: tuple[int, ...]) -> str:
+    """For grey images, "dark" or "light" if they are marks on a plain ground of that kind."""
+    if len(shape) != 2:
+        return ""
+    some = as_floats(rows[:: max(1, len(rows) // 100)]).reshape(-1, *shape)
+    low, high = np.percentile(some[:, [0, -1]], (5, 95))
+    if low > 0.7 and some.min() < 0.5:
+        return "light"
+    return "dark" if high < 0.3 and some.max() > 0.5 else ""
 
 
 def indices_in(known: tuple[str, ...], words: tuple[str, ...]) -> Ints:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldlab.core.arrays import Array, Ints, Rows, Samples, as_floats
+from fieldlab.core.arrays import Array, Ints, Rows, Samples
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import counted, listed, natural, spelt
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.fitting import fit_preparation
-from fieldlab.data.preparation import Preparation, indices_in
+from fieldlab.data.preparation import Preparation, ground_of, indices_in
 from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import MOST_INPUTS, MOST_SAMPLES, DataSource, ReadOptions
 from fieldlab.data.splitting import as_many_as_asked, fingerprint, held_out
@@ -41,7 +41,9 @@ def prepare(
     parts = [replace(part, rows=_rows(part.rows, raw, preparation)) for part in parts]
     if len(parts) == 1:
         parts = _split(parts[0], options)
-    notes += gap_notes(raw, preparation) + _notes(raw, preparation, parts[0].rows)
+    if (known is None or splits_prepared) and not preparation.as_they_are:
+        preparation = replace(preparation, ground=ground_of(parts[0].rows, preparation.shape))
+    notes += gap_notes(raw, preparation) + _notes(preparation)
     train, test = as_many_as_asked(parts[0], parts[1], classes, options)
     source = DataSource(
         location, name, options, preparation.shape, fingerprint(train, test), preparation
@@ -167,7 +169,7 @@ def gap_notes(raw: Raw, preparation: Preparation) -> list[str]:
     return notes[:12] + more
 
 
-def _notes(raw: Raw, preparation: Preparation, rows: Rows) -> list[str]:
+def _notes(preparation: Preparation) -> list[str]:
     notes = [
         f"Column {column.name} holds categories, and gives one input for each: "
         f"{listed(column.categories)}."
@@ -176,13 +178,15 @@ def _notes(raw: Raw, preparation: Preparation, rows: Rows) -> list[str]:
     ]
     if len(preparation.low) > 1:
         notes.append("Each column is scaled on its own to run from 0 to 1 (see --scale).")
-    if len(preparation.shape) == 2 and not (preparation.invert or preparation.as_they_are):
-        some = as_floats(rows[:: max(1, len(rows) // 100)]).reshape(-1, *preparation.shape)
-        if np.percentile(some[:, [0, -1]], 5) > 0.9 and some.min() < 0.5:
-            notes.append(
-                "These look like dark marks on a light ground; light on dark trains better (see "
-                "--invert)."
-            )
+    for column in preparation.columns:
+        if column.missing:
+            codes = " and ".join(f"{code:g}" for code in column.missing)
+            notes.append(f"Column {column.name}: an empty cell is assumed for {codes} (see --use).")
+    if preparation.ground == "light" and not preparation.invert:
+        notes.append(
+            "These look like dark marks on a light ground; light on dark trains better (see "
+            "--invert)."
+        )
     return notes
 
 

@@ -86,7 +86,8 @@ class ReadOptions(Settings):
     use: str | None = setting(
         None,
         "Also use",
-        "Columns to use though they look like IDs, dates or names, with commas between them.",
+        "Columns to use just as they are, though they look like IDs, dates or names, or hold a "
+        "code such as -999. Put commas between them.",
         kind=str,
         unset="none",
     )
@@ -167,6 +168,10 @@ class DataSource:
         """Its saved place; but if nothing is there, the place beside the run's file."""
         has_moved = self.beside and not Path(self.location).exists() and Path(self.beside).exists()
         return self.beside if has_moved else self.location
+
+    @property
+    def training_samples(self) -> int:
+        return int(self.fingerprint.partition("-")[0])
 
     @property
     def inputs(self) -> int:

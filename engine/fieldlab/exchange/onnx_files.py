@@ -41,6 +41,11 @@ def _prepared(graph: _Builder, preparation: Preparation) -> str:
     if columns:
         fills = graph.constant("fill", [-1 if c.categories else c.fill for c in columns])
         is_empty = graph.add("IsNaN", [flowing], "is_empty")
+        for turn in range(max(len(column.missing) for column in columns)):
+            codes = [c.missing[turn] if turn < len(c.missing) else np.nan for c in columns]
+            code = graph.constant(f"code_{turn}", codes)
+            is_code = graph.add("Equal", [flowing, code], f"is_code_{turn}")
+            is_empty = graph.add("Or", [is_empty, is_code], f"is_empty_{turn}")
         flowing = graph.add("Where", [is_empty, fills, flowing], "filled")
     if any(column.categories for column in columns):
         owners = [i for i, c in enumerate(columns) for _ in c.categories or [""]]

@@ -22,6 +22,7 @@ from fieldlab.runs.method import MethodSettings
 MOST_TRIALS = 2000
 MOST_VARIED = 4
 WAYS = ("clustering", "random", "smallest norm", "from scratch")
+DEFAULT_WAY = "default merge"  # beside them, and retrained in our own way
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Plan(Settings):
         False,
         "Rivals",
         "Also reach each merged size by removing random filters, by removing the smallest, and by "
-        "training from scratch. All then retrain as Algorithm 1 is printed.",
+        "training from scratch. All of these retrain as Algorithm 1 is printed, and the default "
+        "merge is shown beside them.",
         only_with=("method", ("train",)),
     )
     vary: dict[str, tuple[Any, ...]] = field(default_factory=dict)
@@ -77,7 +79,7 @@ class Plan(Settings):
             fixed={name: specs[name].checked(name, own) for name, own in self.fixed.items()},
         )
         count = math.prod(map(len, plan.vary.values())) * plan.seeds
-        count *= len(WAYS) if plan.rivals else 1
+        count *= len(WAYS) + 1 if plan.rivals else 1
         if count > MOST_TRIALS:
             raise FieldlabError(f"That is {count:,} trials, and the limit is {MOST_TRIALS:,}.")
         plan._require_sense(list(plan.points()))
@@ -98,6 +100,9 @@ class Plan(Settings):
                     continue
                 for way in WAYS if self.rivals else (None,):
                     yield Point(values, seed, settings, merging, way)
+                if self.rivals:
+                    usual = replace(merging, objective=MergeRequest.objective)
+                    yield Point(values, seed, settings, usual, DEFAULT_WAY)
 
     def settings_with(self, values: Mapping[str, Any]) -> tuple[MethodSettings, MergeRequest]:
         given = {**self.fixed, **values}
@@ -109,7 +114,7 @@ class Plan(Settings):
         return METHODS[self.method](**own), MergeRequest(**merging)
 
     def _require_sense(self, points: list[Point]) -> None:
-        merges = [point.merging for point in points if point.merging]
+        merges = [point.merging for point in points if point.merging and point.way != DEFAULT_WAY]
         if any(len(merging.targets) > 1 for merging in merges):
             raise FieldlabError(f"Choose one way to merge, out of {', '.join(TARGETS)}.")
         if self.rivals:

@@ -13,7 +13,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import reload
 from fieldlab.data.source import DataSource
-from fieldlab.experiments.plan import Point
+from fieldlab.experiments.plan import DEFAULT_WAY, Point
 from fieldlab.experiments.rivals import shrunk
 from fieldlab.experiments.rows import Row
 from fieldlab.experiments.trials import Findings, Trial
@@ -97,7 +97,7 @@ class SettingTrial(Trial):
         self, run: AnyRun, how: MergeRequest, data: Dataset
     ) -> tuple[AnyRun, Network | None]:
         """The retrained run, and its network as it was before retraining."""
-        if self.way not in (None, "clustering"):
+        if self.way not in (None, "clustering", DEFAULT_WAY):
             merger = merger_for(run, data, 0, how)
             at_once, stage = shrunk(run, merger, Cut(how.tau, how.keep), str(self.way), data)
             return replace(run, stages=(*run.stages, stage) if at_once else (stage,)), at_once

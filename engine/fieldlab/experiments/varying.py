@@ -20,6 +20,7 @@ from fieldlab.experiments.sweep import Executor, key_of, on_dask, run_trials, tr
 from fieldlab.experiments.sweep_file import SUFFIX, SweepResult, open_sweep, save_sweep
 from fieldlab.experiments.variables import method_for, plain_name
 
+OF_RIVALS = "All but the default merge retrain as in the paper, so that they compare fairly."
 TABLE = "results.csv"
 SAVED = f"results{SUFFIX}"
 
@@ -73,7 +74,7 @@ def run_plan(
     planned = _trials(plan, source, Bench(source, data))
     rows = {key: row for key, row in (earlier.found if earlier else {}).items() if not failed(row)}
     waiting = [trial for key, (_, trial) in planned.items() if key not in rows]
-    notes = _of_changed_data(earlier, source)
+    notes = _of_changed_data(earlier, source) + (OF_RIVALS,) * plan.rivals
     result = None
     for state in run_trials(waiting, kept_in, executor):
         for key, (point, trial) in planned.items():

@@ -140,6 +140,11 @@ def training_chart(run: AnyRun) -> Chart:
         right_title = "sparsity KL"
         right = [min(p.sparsity, most) for p in points]
     series.append(Series(right_title.split()[0], x, right, "muted", "dashed", right=True))
+    if run.as_printed:
+        x, points, _ = along([*stages[: -len(run.as_printed)], *run.as_printed])
+        own = slice(-sum(len(stage.history) for stage in run.as_printed), None)
+        errors = [figure(p.test_error if tested else p.error) for p in points[own]]
+        series.append(Series("paper's merge", x[own], errors, CLUSTER_COLOURS[2]))
     if run.rival:
         x, points, _ = along([run.rival])
         errors = [figure(p.test_error if tested else p.error) for p in points]

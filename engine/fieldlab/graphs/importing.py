@@ -105,9 +105,8 @@ def measured(stage: GraphStage, graph: Graph, run: AnyRun, data: Dataset) -> Gra
         if stage is first:
             graph.outputs(feed[:1])  # whether the data fits at all
             return stage
-        return replace(
-            stage, output_error=Judge(graph_of(first), feed, classifies=False).loss(graph)
-        )
+        error, _ = Judge(graph_of(first), feed, classifies=False).loss(graph)
+        return replace(stage, output_error=error)
     answers = graph.classes(feed)
     accuracy = None if samples.labels is None else float(np.mean(answers == samples.labels))
     agreement = None if first.answers is None else float(np.mean(answers == first.answers))

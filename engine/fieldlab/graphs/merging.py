@@ -16,6 +16,7 @@ from fieldlab.graphs.search import smallest_within
 from fieldlab.graphs.shrinking import Rule, Shrunk, shrink
 from fieldlab.runs.graph_record import GraphCut, GraphStage
 from fieldlab.runs.run import AnyRun
+from fieldlab.runs.summary import missed_goal
 
 FEW_SAMPLES = 50
 
@@ -60,10 +61,10 @@ def merge_to(
         graph, feed, data.train.labels, within, rule, classifies=classifies(run, graph)
     )
     stage = _stage(run, data, found.shrunk, GraphCut(rule, found.best.tau, within=within))
-    note = (
-        f"On {found.held_out:,} training samples that were held out, the {found.measure} changes "
-        f"by {found.best.loss:.2g} in a hundred."
-    )
+    note = f"The size was chosen on {found.held_out:,} training samples that the refit did not see."
+    before = run.graphs[-1].accuracy
+    if before is not None and stage.accuracy is not None:
+        note += missed_goal(100 * (before - stage.accuracy), within, "points")
     yield with_stage(run, timed(replace(stage, seconds=clock(), notes=(*stage.notes, note)), run))
 
 

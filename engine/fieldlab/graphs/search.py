@@ -20,6 +20,8 @@ MOST_VALUES_COMPARED = 50_000_000  # of outputs that are not class scores
 LEAST_SAMPLES = 20
 TRIALS = 6  # each halves the range of multiply-adds that is left
 FINEST_STEP = 0.001
+# A size must pass by this many standard errors, or the search would pick whichever had luck.
+MARGIN = 1.645
 
 
 @dataclass(frozen=True)
@@ -65,20 +67,24 @@ class Judge:
         else:
             answers = original.classes(feed)
             self._right = answers if labels is None else labels
-            self._hits = int(np.count_nonzero(answers == self._right))
+            self._hits = answers == self._right
         self.samples = len(self._feed)
 
-    def loss(self, graph: Graph) -> float:
+    def loss(self, graph: Graph) -> tuple[float, float]:
+        """The loss, and its standard error where it is a count of answers."""
         if self.measure != "output error":
-            hits = int(np.count_nonzero(graph.classes(self._feed) == self._right))
-            return 100 * (self._hits - hits) / self.samples
+            hits = graph.classes(self._feed) == self._right
+            lost = int(np.count_nonzero(self._hits & ~hits))
+            gained = int(np.count_nonzero(hits & ~self._hits))
+            point = 100 / self.samples
+            return point * (lost - gained), point * math.sqrt(lost + gained)
 
         def squared_gap(rows: slice, outputs: Floats) -> float:
             return float(np.square(outputs - self._outputs[rows], dtype=np.float64).sum())
 
         gap = sum(graph.map_outputs(self._feed, squared_gap))
         size = float(np.square(self._outputs).sum(dtype=np.float64))
-        return 100 * math.sqrt(gap / (size or 1))
+        return 100 * math.sqrt(gap / (size or 1)), 0.0
 
 
 def smallest_within(
@@ -89,7 +95,7 @@ def smallest_within(
     rule: Rule = "chosen",
     classifies: bool = True,
 ) -> Search:
-    """The smallest model, of those that a bisection tries, that loses at most `points`.
+    """The smallest model, of those that a bisection tries, that clearly loses at most `points`.
 
     Parameters
     ----------
@@ -123,9 +129,10 @@ def smallest_within(
         if share_at(tau) not in trials:  # sizes come in steps, so two shares may give one model
             candidate = shrink(graph, fitting, structure.sizes_at(tau), rule, rankings)
             share = candidate.graph.multiply_adds / graph.multiply_adds
-            trial = Trial(tau, share, judge.loss(candidate.graph))
+            loss, doubt = judge.loss(candidate.graph)
+            trial = Trial(tau, share, loss)
             trials[share_at(tau)] = trial
-            if trial.loss <= points and share < best.share:
+            if loss + MARGIN * doubt <= points and share < best.share:
                 best = trial
                 shrunk = candidate
                 continue

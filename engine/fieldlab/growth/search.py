@@ -40,7 +40,10 @@ class Reading:
         """Why the size is not an ordinary crossing, or nothing."""
         layer = f"Layer {len(self.below) + 1}"
         if self.outcome == "never":
-            return f"{layer} never passed the threshold, and stopped at its limit of {self.size}."
+            return (
+                f"{layer} never passed the threshold, and stopped at its limit of {self.size}. "
+                "With few samples or few values, try a smaller first layer."
+            )
         if self.outcome == "at once":
             return (
                 f"{layer} passed the threshold at its first step, and keeps its {self.size} nodes."

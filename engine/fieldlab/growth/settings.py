@@ -40,7 +40,7 @@ class GrowSettings(MethodSettings):
         high=MOST_NODES,
     )
     grow_first: bool = setting(
-        False, "Grow it too", "Let the first layer grow as well, which the paper leaves for later."
+        False, "Grow layer 1", "Let the first layer grow as well, which the paper leaves for later."
     )
     starts: tuple[int, ...] = setting(
         (200, 50),

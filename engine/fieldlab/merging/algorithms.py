@@ -127,6 +127,7 @@ def retrained(
         scan=run.scan if stage.scanned else (),
         scanning=False,
         rival=run.rival if run.growth else None,
+        as_printed=(),
     )
     for now in run.method.retrain(stage, data) if data else [stage]:
         if now.scores and data:

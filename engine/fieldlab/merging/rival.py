@@ -13,9 +13,11 @@ from fieldlab.runs.run import AnyRun, Run, watched
 def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
     """Train a network of the run's present size from scratch, for as many iterations in all.
 
-    It becomes the `rival` of the runs that are yielded. Both must minimise one objective, so
-    merges whose units paid as their members are first done again as Algorithm 1 is printed.
+    It becomes the `rival` of the runs that are yielded. A fair opponent must minimise the same
+    objective, so merges whose units paid as their members are also done again as Algorithm 1 is
+    printed, into `as_printed`. The run's own network stays as it is.
     """
+    run = replace(run, rival=None, as_printed=())
     if any(stage.members is not None for stage in run.stages):
         run = yield from watched(_as_printed(run, data))
     iterations = sum(stage.iterations + stage.inherited for stage in run.stages)
@@ -26,7 +28,7 @@ def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
 def _as_printed(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
     """The same stages, with the same clusters, each retrained on the plain objective."""
     first = next(i for i, stage in enumerate(run.stages) if stage.members is not None)
-    done = replace(run, stages=run.stages[:first], rival=None)
+    done = replace(run, stages=run.stages[:first])
     for index, old in enumerate(run.stages[first:], first):
         network = done.network
         merging = old.merging and replace(old.merging, objective="paper")
@@ -36,6 +38,8 @@ def _as_printed(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
         start = replace(old, network=network, merging=merging, planned=planned, inherited=0)
         start = replace(start, members=None, history=(), scores=None)
         for stage in fit(start, data, run.settings_at(index)):
-            now = done.working_on(stage, "Retraining as in the paper")
-            yield now
+            now = done.working_on(stage, "")
+            activity = "Retraining a copy as in the paper"
+            copy = now.stages[first:]
+            yield replace(run, as_printed=copy, activity=activity, progress=now.progress)
         done = now

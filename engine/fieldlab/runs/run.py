@@ -44,6 +44,8 @@ class Run(Generic[S]):
     stages: tuple[Stage, ...] = ()
     scan: tuple[ScanPoint, ...] = ()  # Algorithm 2's steps, if it chose the last merge
     rival: Stage | None = None
+    # The merges done again as Algorithm 1 is printed, where that is what the rival is set against.
+    as_printed: tuple[Stage, ...] = ()
     growth: Growth | None = None
     graphs: tuple[GraphStage, ...] = ()  # in place of `stages`, for an ONNX model
     stored: StoredWeights | None = None  # the file that a chain or a layer was imported from

@@ -9,6 +9,7 @@ from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
 
 MANY_DEAD = 0.1  # of the units
+CLEAR_MISS = 1.25  # times the loss that was allowed
 
 
 def data_summary(data: Dataset) -> dict[str, Any]:
@@ -43,6 +44,8 @@ def run_summary(run: AnyRun) -> dict[str, Any]:
         figures["scan"] = [vars(point) for point in run.scan]
     if run.rival:
         figures["rival"] = stage_summary(run.rival)
+    if run.as_printed:
+        figures["merged_as_printed"] = stage_summary(run.as_printed[-1])
     return figures | {"notes": remarks(run)}
 
 
@@ -59,9 +62,33 @@ def remarks(run: AnyRun) -> list[str]:
         notes += _of_dead_units(run, scores.dead_units)
     if run.stages and run.stages[-1].reverted:
         notes.append("Retraining raised the error, so the merge is kept as it was previewed.")
+    if scores and run.stages[-1].within is not None:
+        notes.append(_of_the_budget(run).strip())
     if run.scan and not run.scanning and run.stages[-1].scanned:
         notes.append(_why_the_scan_stopped(run))
     return [note for note in notes if note]
+
+
+def missed_goal(lost: float, allowed: float, unit: str) -> str:
+    """A size is chosen on training samples, so the test samples can lose more than was allowed."""
+    if lost <= CLEAR_MISS * allowed + 0.1:
+        return ""
+    return (
+        f" The test samples lose {lost:.1f} {unit}, and {allowed:g} was asked for. Give more "
+        "samples, or ask for a smaller loss."
+    )
+
+
+def _of_the_budget(run: AnyRun) -> str:
+    before, after = (stage.scores.test_error if stage.scores else None for stage in run.stages[-2:])
+    allowed = run.stages[-1].within or 0.0
+    if before is None or after is None:
+        return ""
+    if run.network.classifies:
+        return missed_goal(100 * (after - before), allowed, "points")
+    if run.network.reconstructs and before > 0:
+        return missed_goal(100 * (after / before - 1), allowed, "percent")
+    return ""
 
 
 def _of_dead_units(run: AnyRun, dead: int) -> list[str]:
@@ -73,6 +100,10 @@ def _of_dead_units(run: AnyRun, dead: int) -> list[str]:
         ]
     if dead < MANY_DEAD * units:
         return []
+    if run.network.classifies and run.stages[-1].iterations:
+        return [
+            f"The labels need only {units - dead:,} of the {units:,} units. Merging drops the rest."
+        ]
     return [
         f"{dead:,} of the {units:,} units are dead: they answer every sample alike. "
         f"{run.method.dead_remedy}"

@@ -186,12 +186,12 @@ class ClassifyWorkspace(CuttingWorkspace):
     ) -> None:
         figures = [
             f"{name} {value:.2%}"
-            for name, value in zip(("Λb", "Λa"), run.accuracies, strict=True)
+            for name, value in zip(("Λb", "fine-tuned Λa"), run.accuracies, strict=True)
             if value is not None
         ]
         network = preview.network if preview else run.network
         figures.append(f"{network.parameters:,} weights")
-        figures += [] if usage is None else [f"{1000 * usage:.0f} ms"]
+        figures += [] if usage is None else [f"{1000 * usage:.{0 if usage > 0.01 else 2}f} ms"]
         self.detail.setText(" · ".join(figures))
         set_tip(
             self.detail,

@@ -28,6 +28,7 @@ from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.widgets.tiles import TileView
 from fieldlab_app.workspaces.base import DocumentWorkspace, heading, reconstruction_strips
+from fieldlab_app.workspaces.cutting import error_in_digits
 from fieldlab_app.workspaces.grow.charts import CoefficientCard, NodeParts
 from fieldlab_app.workspaces.grow.diagram import Diagram, bars_of
 
@@ -253,4 +254,4 @@ class GrowWorkspace(DocumentWorkspace):
 def _figures(scores: Scores, named: bool = True) -> str:
     error = scores.train_error if scores.test_error is None else scores.test_error
     kept = "" if scores.distance_correlation is None else f", r {scores.distance_correlation:.2f}"
-    return f"{'error ' * named}{error:.2f}{kept}"
+    return f"{'error ' * named}{error_in_digits(error)}{kept}"

@@ -35,7 +35,12 @@ from fieldlab_app.widgets.mechanism import Mechanism
 from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.workspaces.base import heading, reconstruction_strips
-from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words, merge_in_words
+from fieldlab_app.workspaces.cutting import (
+    CuttingWorkspace,
+    change_in_words,
+    error_in_digits,
+    merge_in_words,
+)
 from fieldlab_app.workspaces.merge.faithfulness import Faithfulness
 from fieldlab_app.workspaces.merge.tau_curve import ErrorAgainstTau
 
@@ -223,12 +228,12 @@ class MergeWorkspace(CuttingWorkspace):
     def _show_yardsticks(self, preview: Preview | None, yardsticks: Yardsticks | None) -> None:
         text = ""
         if preview and yardsticks and preview.network.reconstructs:
-            size = min(preview.network.sizes)
+            size = min(*preview.network.sizes, preview.network.inputs)
             pca = yardsticks.pca_error(size)
             text = (
                 f"Explains {yardsticks.explained(preview.error):.0%} of the variance · "
-                f"PCA of {size}: {yardsticks.explained(pca):.0%}, error {pca:.3g} · "
-                f"the mean image: error {yardsticks.errors[0]:.3g}"
+                f"PCA of {size}: {yardsticks.explained(pca):.0%}, error {error_in_digits(pca)} · "
+                f"the mean image: error {error_in_digits(yardsticks.errors[0])}"
             )
         self.explained.setText(text)
 
@@ -305,11 +310,11 @@ class MergeWorkspace(CuttingWorkspace):
         details = [f"{dead} dead"] if dead else []
         if run.method.can_carry_on and run.settings.decay != asked_decay:
             details.append(f"α = {run.settings.alpha:g}")
-        if scores and scores.test_error is not None and not run.network.classifies:
-            details.append(
-                f"whole test set {scores.test_error:.2f}"
-                + (f", rival {rival.test_error:.2f}" if rival and rival.test_error else "")
-            )
+        printed = run.as_printed[-1].scores if run.as_printed else None
+        errors = {"rival": rival, "paper's merge": printed, "whole test set": scores}
+        for name, found in errors.items():
+            if found and found.test_error is not None and not run.network.classifies:
+                details.append(f"{name} {error_in_digits(found.test_error)}")
         self.detail.setText(" · ".join(details))
         set_tip(self.detail, self.detail.text())
 

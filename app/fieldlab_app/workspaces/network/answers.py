@@ -15,7 +15,7 @@ from fieldlab_app.widgets.basics import Line, button, column, described, label, 
 from fieldlab_app.widgets.tiles import TileView
 
 MOST_CHANGED = 60
-STRIDE = 211  # a prime, so that Next wanders through a test set that is sorted by class
+STRIDE = 211  # a prime, so that it wanders through a test set that is sorted by class
 
 
 class OnePicture(QWidget):
@@ -25,7 +25,7 @@ class OnePicture(QWidget):
         self.picture = TileView("Drop a picture on the window to send it through the model.")
         self.picture.setMinimumSize(40, 40)
         self.words = described(label(wrap=True), "verdicts", "The answers")
-        self.next = button("next_picture", "Next", "Take another test picture.", self._next)
+        self.next = button("next_picture", "Another", "Take another test picture.", self._next)
         own = button(
             "own_picture",
             "Your own…",
