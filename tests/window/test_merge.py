@@ -178,7 +178,7 @@ def test_merge_auto_and_the_rival_reach_the_curves(small):
     assert [stage.merging.objective for stage in run.as_printed] == ["paper"] * 2
     # The scan trained its choice too.
     assert curves["paper's merge"].x[-1] == curves["rival, test"].x[-1] == 80 + 10
-    assert f"paper's merge {run.as_printed[-1].scores.test_error:.2f}" in app.view.detail.text()
+    assert f"paper's merge {run.as_printed[-1].scores.test_error:.2f}" in app["yardsticks"].text()
 
 
 def test_a_penalty_changed_in_mid_training_is_marked_and_the_timeline_looks_back(small):

@@ -156,7 +156,7 @@ class Inspector(QWidget):
         scores = group.similarity[unit, found.neighbours]
         strips = [
             Strip(
-                "Most alike",
+                "Most\nalike",
                 pictures.tiles[found.neighbours],
                 [f"{s:.2f}" for s in scores],
                 found.neighbours.tolist(),
@@ -181,6 +181,7 @@ class Inspector(QWidget):
         counts, edges = np.histogram(activations, 25, span)
         heights = np.pad(np.repeat(np.log10(counts + 1), 2), 1)
         self.histogram.show_series([Series("", np.repeat(edges, 2), heights, theme.accent)])
+        self.histogram.set_ticks({end: f"{end:.2g}" for end in span})  # more would not fit
 
     @on_change
     def _show_pair(self, group: FilterGroup, pictures: Pictures, a: int, b: int) -> None:

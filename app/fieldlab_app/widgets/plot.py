@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QToolTip, QWidget
 
 import pyqtgraph as pg  # isort: skip
 import math
+from collections.abc import Mapping
 
 from numpy.typing import ArrayLike
 
@@ -185,6 +186,10 @@ class Plot(QWidget):
         size = {"font-size": f"{theme.px(11)}px"}
         self._plot.setLabel(side, escape(self.titles[side]), color=theme.muted, **size)
 
+    def set_ticks(self, ticks: Mapping[float, str]) -> None:
+        """Along x. With none, the plot chooses its own."""
+        self.view.getPlotItem().getAxis("bottom").setTicks([list(ticks.items())] if ticks else None)
+
     def show_series(
         self,
         series: Sequence[Series],
@@ -227,7 +232,6 @@ class Plot(QWidget):
         top = 1.08 * max([1e-3, *(float(np.max(s.y)) for s in series if s.right)])
         if "y" in self._ticks:
             self._plot.getAxis("left").setWidth(_axis_width(high - low))
-        self._plot.getAxis("bottom").setTickDensity(1 if self.width() > theme.px(150) else 0.3)
         if self.titles["right"]:  # drawn to the left axis's scale, with numbers of its own
             self._plot.getAxis("right").setRange(0, top)
             self._plot.getAxis("right").setWidth(_axis_width(top))

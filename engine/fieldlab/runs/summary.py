@@ -102,7 +102,8 @@ def _of_dead_units(run: AnyRun, dead: int) -> list[str]:
         return []
     if run.network.classifies and run.stages[-1].iterations:
         return [
-            f"The labels need only {units - dead:,} of the {units:,} units. Merging drops the rest."
+            f"The labels need only {units - dead:,} of the {units:,} units, and fine-tuning has "
+            "switched the others off."
         ]
     return [
         f"{dead:,} of the {units:,} units are dead: they answer every sample alike. "

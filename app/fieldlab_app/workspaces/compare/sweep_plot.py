@@ -45,8 +45,7 @@ class SweepPlot(Plot):
         offer(self.against, axes, against)
         self.figure = sweep_figure(sweep, measure, against)
         self.show_chart(self.figure.chart)
-        ticks = list(self.figure.ticks.items())
-        self.view.getPlotItem().getAxis("bottom").setTicks([ticks] if ticks else None)
+        self.set_ticks(self.figure.ticks)
         notes = [f"{self.figure.title}.", *sweep.remarks]
         done, planned = sweep.progress
         if done < planned and not busy:

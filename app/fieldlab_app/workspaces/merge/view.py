@@ -209,7 +209,7 @@ class MergeWorkspace(CuttingWorkspace):
         self.budget_form.show_settings(model.budget)
         self.within.setText(f"Within {model.budget.within:g}%")
         self.within.setEnabled(model.data is not None)
-        self._show_yardsticks(model.preview, model.yardsticks)
+        self._show_yardsticks(model.preview, model.yardsticks, _against_rival(run))
         self.dendrogram.refresh(layer)
         self.tau_curve.refresh(model)
         self.refresh_curves()
@@ -225,9 +225,11 @@ class MergeWorkspace(CuttingWorkspace):
             self.closer_tabs.setCurrentIndex(0)
 
     @on_change
-    def _show_yardsticks(self, preview: Preview | None, yardsticks: Yardsticks | None) -> None:
-        text = ""
-        if preview and yardsticks and preview.network.reconstructs:
+    def _show_yardsticks(
+        self, preview: Preview | None, yardsticks: Yardsticks | None, rival: str
+    ) -> None:
+        text = rival
+        if not rival and preview and yardsticks and preview.network.reconstructs:
             size = min(*preview.network.sizes, preview.network.inputs)
             pca = yardsticks.pca_error(size)
             text = (
@@ -305,16 +307,12 @@ class MergeWorkspace(CuttingWorkspace):
         self, run: AnyRun, group: FilterGroup | None, asked_decay: float | None
     ) -> None:
         scores = run.stages[-1].scores
-        rival = run.rival.scores if run.rival else None
         dead = int(group.dead.sum()) if group else 0
         details = [f"{dead} dead"] if dead else []
         if run.method.can_carry_on and run.settings.decay != asked_decay:
             details.append(f"α = {run.settings.alpha:g}")
-        printed = run.as_printed[-1].scores if run.as_printed else None
-        errors = {"rival": rival, "paper's merge": printed, "whole test set": scores}
-        for name, found in errors.items():
-            if found and found.test_error is not None and not run.network.classifies:
-                details.append(f"{name} {error_in_digits(found.test_error)}")
+        if scores and scores.test_error is not None and not run.network.classifies:
+            details.append(f"whole test set {error_in_digits(scores.test_error)}")
         self.detail.setText(" · ".join(details))
         set_tip(self.detail, self.detail.text())
 
@@ -343,3 +341,18 @@ class MergeWorkspace(CuttingWorkspace):
             if has_data
             else "Open these weights with their data to see the error of a merge."
         )
+
+
+def _against_rival(run: AnyRun) -> str:
+    """A finished rival is a better yardstick than PCA."""
+    if not (run.rival and run.rival.scores):
+        return ""
+    stages = {"this network": run.stages[-1], "the rival": run.rival}
+    if run.as_printed:
+        stages["the paper's merge"] = run.as_printed[-1]
+    errors = [
+        f"{name} {error_in_digits(stage.scores.test_error)}"
+        for name, stage in stages.items()
+        if stage.scores and stage.scores.test_error is not None
+    ]
+    return f"On the whole test set: {' · '.join(errors)}" if errors else ""
