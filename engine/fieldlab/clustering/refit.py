@@ -13,6 +13,7 @@ from fieldlab.core.control import checkpoint
 
 CONSTRAINED_STEPS = 12
 VALUES_WORTH_A_CORE = 1_000_000
+LEAST_ROWS_SHARED = 48
 ROUNDING = float(np.finfo(np.float32).eps)
 
 
@@ -99,11 +100,11 @@ class Refit:
         return np.vstack(collect(work, range(1, len(starts) + 1)))
 
     def _rows_shared(self, clusters: Ints) -> int:
-        """How many units at the start of the order are alone, in whole blocks."""
+        """How many units at the start of the order are alone, if they are enough to matter."""
         sizes = np.bincount(clusters[clusters != REMOVED])
         alone = (clusters != REMOVED) & (sizes[clusters] == 1)
-        count = max(int(np.argmin(alone[self._order])) - 1, 0)  # leave a row for the rest
-        return count // ROWS_IN_BLOCK * ROWS_IN_BLOCK
+        count = int(np.argmin(alone[self._order])) - 1  # leave a row for the rest
+        return count if count >= LEAST_ROWS_SHARED else 0
 
     def _begun(self, shared: int) -> list[Block]:
         """A block at a time, so that the numbers do not depend on which cuts came before."""
@@ -114,7 +115,8 @@ class Refit:
             before = self._beginning[: start // ROWS_IN_BLOCK]
             grown = cholesky.extended(before, rows, right)
             self._beginning = max(self._beginning, grown, key=len)  # another thread may be ahead
-        return self._beginning[: shared // ROWS_IN_BLOCK]
+        blocks = [block for block in self._beginning if block.place.start < shared]
+        return [block.first(shared - block.place.start) for block in blocks]
 
     def _equations(self, shared: int, h: Floats, summed: Floats) -> tuple[Floats, Floats]:
         """The normal equations of centred activations `h`, which follow the shared units'."""

@@ -29,6 +29,10 @@ class Block:
         start = self.left.shape[1]
         return slice(start, start + len(self.left))
 
+    def first(self, count: int) -> "Block":
+        """Its first rows. A triangle's corner has the corner of its inverse as its own inverse."""
+        return Block(self.left[:count], self.inverse[:count, :count], self.half_solved[:count])
+
 
 def extended(blocks: list[Block], rows: Floats, right: Floats) -> list[Block]:
     """The factor with more rows of A and of b. Both are used up.

@@ -1,5 +1,6 @@
 """The product's own charts, which the window shows and the command line saves."""
 
+import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -23,6 +24,7 @@ SYMBOLS = {
 }
 
 
+@functools.lru_cache(maxsize=1)  # a drag of τ draws one tree again and again
 def tree_segments(tree: Tree) -> tuple[Doubles, Doubles]:
     """For each join, the x and y of three segments: up, across and down."""
     x = np.concatenate([np.argsort(tree.order) + 1.0, np.zeros(tree.units - 1)]).tolist()
