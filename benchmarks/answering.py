@@ -101,6 +101,8 @@ def handed_out(app, folder, pictures):
 
     def in_window():
         app.window.file_actions.open(own / "own.lesson")
+        if app.dialog():  # the lesson replaces a run that is not saved
+            app.answer("Discard")
         app.until(lambda: panel.player.is_set and app.model.preview)
         assert len(app.model.data.train) == len(data.train)
 

@@ -204,3 +204,19 @@ def test_large_pictures_are_read_in_order_and_their_faults_are_told(tmp_path):
     assert data.train.rows[:, 0].tolist() == [level for level in range(40) if level != 7]
     assert [line.split(" (")[0] for line in data.skipped] == ["7.png: damaged"]
     assert warnings.filters == filters
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_a_stack_of_small_pages_is_read_as_its_pages_are_one_by_one(
+    tmp_path, random, dtype, compression
+):
+    pixels = random.integers(0, 250, (30, 20, 12)).astype(dtype)
+    tifffile.imwrite(tmp_path / "stack.tif", pixels, compression=compression)
+    (tmp_path / "pages").mkdir()
+    for number, page in enumerate(pixels):
+        tifffile.imwrite(tmp_path / "pages" / f"{number}.tif", page)
+    options = fl.ReadOptions(test_share=0, size=10)
+    stack, pages = (fl.load_data(tmp_path / name, options) for name in ("stack.tif", "pages"))
+    assert stack.shape == (10, 6)
+    np.testing.assert_array_equal(stack.train.rows, pages.train.rows)

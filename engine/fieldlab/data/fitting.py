@@ -103,6 +103,8 @@ def _columns(x: Array, raw: Raw, options: ReadOptions, in_code: bool) -> tuple[C
 
 def _missing_codes(column: Array, some: Array) -> tuple[float, ...]:
     """Numbers such as −999, where they lie far from all of the others. `some` are of the column."""
+    if not np.any(np.abs(column) >= MISSING_CODES[0]):  # as in most columns
+        return ()
     rest = some[~np.isin(some, MISSING_CODES)]
     if len(rest) < LEAST_ROWS_TO_JUDGE or not (span := np.ptp(rest)):
         return ()

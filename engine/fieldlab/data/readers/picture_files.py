@@ -16,6 +16,7 @@ from fieldlab.core.files import SIGNATURE
 
 MOST_PIXELS = 80_000_000
 PHOTO_SIDE = 1024
+SMALL_PAGE = 128 * 128
 # Pillow hands these to Ghostscript, or only pretends to read them.
 UNWANTED_FORMATS = {"EPS", "HDF5", "GRIB", "BUFR", "MPEG", "WMF"}
 TIFF_HEADS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -111,12 +112,13 @@ def _open(name: str, stream: IO[bytes]) -> ImageFile:
 
 
 def _banded_tiff(name: str, stream: IO[bytes]) -> Any:
-    """tifffile's view of a TIFF that has more bands or bits than Pillow keeps; else None."""
+    """tifffile's view of a TIFF that has more bands or bits than Pillow keeps, or more pages than
+    it reads quickly; else None."""
     if not _head(stream).startswith(TIFF_HEADS):
         return None
     from tifffile import PHOTOMETRIC, TiffFile
 
-    series = TiffFile(stream).series[0]
+    series, *others = TiffFile(stream).series
     page = series.keyframe
     _check_size(name, page.imagewidth, page.imagelength)
     bands = page.samplesperpixel - sum(extra != 0 for extra in page.extrasamples)
@@ -124,16 +126,21 @@ def _banded_tiff(name: str, stream: IO[bytes]) -> Any:
     deep = page.bitspersample > (8 if bands > 1 else 32) or series.dtype.kind == "i"
     # ImageJ describes only the first page of a very large stack.
     whole = len(series.pages) * page.size == series.size
-    if (
-        ordinary
-        and whole
-        and not deep
-        and "C" not in series.axes
-        and not (bands == 4 and page.photometric == PHOTOMETRIC.RGB)
-    ):
+    has_more = "C" in series.axes or (bands == 4 and page.photometric == PHOTOMETRIC.RGB)
+    if ordinary and whole and not (deep or has_more or (not others and _is_small_stack(series))):
         return None
     require_room(name, series.shape, series.dtype.itemsize)
     return series
+
+
+def _is_small_stack(series: Any) -> bool:
+    """Many small pages of plain grey. Large ones are better read one by one, and shrunk."""
+    from tifffile import PHOTOMETRIC
+
+    page = series.keyframe
+    is_grey = page.photometric == PHOTOMETRIC.MINISBLACK and page.samplesperpixel == 1
+    is_plain = page.bitspersample in (8, 16, 32) and page.tags.valueof(ORIENTATION, 1) == 1
+    return bool(is_grey and is_plain and page.size <= SMALL_PAGE and page.size < series.size)
 
 
 def _is_rgb(series: Any) -> bool:

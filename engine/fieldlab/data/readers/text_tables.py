@@ -36,7 +36,7 @@ def read_text_table(
         rows = []  # prose
     names, first = find_header(rows, header, expected, file)
     body = text[ends[first] :]
-    if not body.strip():
+    if not body or body.isspace():
         raise FieldlabError(f"{file} has a header and no rows.")
     table = Table(file, names, [], writes_points=separator in ", ", options={"header"})
     lines_above = text.count("\n", 0, ends[first])
