@@ -123,7 +123,7 @@ def test_the_layers_of_a_file_of_weights_can_be_switched(app, tmp_path, random):
 
 
 def test_as_for_imagenet_crops_the_pictures_whenever_they_are_chosen(app, tmp_path, random):
-    pixels = random.integers(0, 256, (20, 32, 32), np.uint8)
+    pixels = random.integers(0, 256, (20, 32, 41), np.uint8)  # no pixel is in the very middle
     for number, picture in enumerate(pixels):
         Image.fromarray(picture).save(tmp_path / f"{number}.png")
     app.window.file_actions.open(EXAMPLES / "cnn.onnx")
@@ -139,4 +139,4 @@ def test_as_for_imagenet_crops_the_pictures_whenever_they_are_chosen(app, tmp_pa
     app.click(dialog.use)
     app.settle()
     found = np.vstack([app.model.data.train.rows, app.model.data.test.rows])
-    assert set(map(bytes, found)) == {middle.tobytes() for middle in pixels[:, 2:30, 2:30]}
+    assert set(map(bytes, found)) == {middle.tobytes() for middle in pixels[:, 2:30, 6:34]}

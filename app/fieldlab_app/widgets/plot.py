@@ -1,11 +1,13 @@
 """One plot for every curve: axis titles, legend, values on hover, a draggable line."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from html import escape
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PySide6.QtCore import (  # before pyqtgraph, which prefers PyQt6
     QEvent,
     QObject,
@@ -18,10 +20,6 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QToolTip, QWidget
 
 import pyqtgraph as pg  # isort: skip
-import math
-from collections.abc import Mapping
-
-from numpy.typing import ArrayLike
 
 from fieldlab.figures.charts import Chart, Panel, Series
 from fieldlab_app.theme import mixed, theme

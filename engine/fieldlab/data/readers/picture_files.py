@@ -190,10 +190,22 @@ def _from_pillow(picture: Image.Image, wanted: Wanted) -> Array:
 def _resized(picture: Image.Image, wanted: Wanted) -> Image.Image:
     if wanted.size is None:
         picture.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
-    elif picture.size != wanted.size or wanted.crop < 1:
-        margin = (1 - wanted.crop) / 2
-        return ImageOps.fit(picture, wanted.size, Image.Resampling.BILINEAR, margin)
-    return picture
+        return picture
+    if wanted.crop < 1:
+        picture = _middle(picture, wanted.size, wanted.crop)
+    if picture.size == wanted.size:
+        return picture
+    return ImageOps.fit(picture, wanted.size, Image.Resampling.BILINEAR)
+
+
+def _middle(picture: Image.Image, shape: tuple[int, int], share: float) -> Image.Image:
+    """Cut between whole pixels. A cut through the middle of one would blur the whole picture."""
+    scale = share * min(picture.width / shape[0], picture.height / shape[1])
+    width = max(1, round(scale * shape[0]))
+    height = max(1, round(scale * shape[1]))
+    left = (picture.width - width) // 2
+    top = (picture.height - height) // 2
+    return picture.crop((left, top, left + width, top + height))
 
 
 def _on_background(picture: Image.Image) -> Image.Image:
