@@ -289,7 +289,8 @@ def test_next_keeps_what_the_student_did_as_asked_and_undoes_the_rest(app):
     app.click("silence")
     pupil.press(app, "lesson_next")
     assert (app.model.layer.selection, app["mechanism"].passage.unit) == ((6,), 6)
-    assert app.view.headline.text().startswith("200 filters → 200")
+    assert app.view.headline.text().split()[:3] == ["200", "filters", "error"]
+    assert "→" not in app.view.headline.text()  # nothing is merged, and merging is not yet taught
     app.click("next_image")
     drawn = app.model.sketch
     pupil.press(app, "lesson_reset")

@@ -26,6 +26,10 @@ def headline(app):
     return [float(n) for n in re.findall(r"\d+\.?\d*", app.view.headline.text())]
 
 
+def error_shown(app):
+    return float(re.search(r"error (\S+)", app.view.headline.text())[1])
+
+
 def seen(widget):
     return pixels_of(widget.grab().toImage())
 
@@ -191,10 +195,10 @@ def test_a_penalty_changed_in_mid_training_is_marked_and_the_timeline_looks_back
     app.settle()
     assert app.model.run.stages[1].changed_from == {"sparsity_target": 0.05}
     assert [mark.label.format for mark in app["curves"]._extras] == ["p = 0.3"]
-    now = headline(app)[2]
+    now = error_shown(app)
     app.slide("timeline", 0)
     app.settle()
-    assert headline(app)[2] > 2 * now
+    assert error_shown(app) > 2 * now
     assert app.view.transport.status.text().startswith("Looking back")
 
 

@@ -191,7 +191,9 @@ class SketchPanel(QWidget):
                 [f"{a:.2f}" for a in activations[strongest]],
             )
         ]
-        networks = {"now": run.network} | ({"merged": preview.network} if preview else {})
+        networks = {"now": run.network}
+        if preview and preview.merges_something:
+            networks["merged"] = preview.network
         if run.network.reconstructs:
             tiles = mosaic.sample_tiles(parts, run.shape)
             strips.append(Strip("Built\nfrom", tiles, [*map(str, counts[:-1]), "all"]))

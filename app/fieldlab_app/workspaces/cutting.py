@@ -26,7 +26,8 @@ def error_in_digits(error: float) -> str:
 def change_in_words(preview: Preview) -> str:
     data = preview.analysis.data
     labelled = bool(data and data.classes)
-    return _change(preview.analysis.error or 0.0, preview.error, preview.network, labelled)
+    after = preview.error if preview.merges_something else None
+    return _change(preview.analysis.error or 0.0, after, preview.network, labelled)
 
 
 def merge_in_words(run: AnyRun) -> str:
@@ -44,11 +45,16 @@ def merge_in_words(run: AnyRun) -> str:
     return f"{done}     {_change(before, after, last.network, labelled)}"
 
 
-def _change(before: float, after: float, network: Network, labelled: bool) -> str:
+def _change(before: float, after: float | None, network: Network, labelled: bool) -> str:
+    """With nothing merged there is no `after`, and one figure says it all."""
+    errors = [before] if after is None else [before, after]
     if network.classifies:
-        return f"{'accuracy' if labelled else 'same answers'} {1 - before:.1%} → {1 - after:.1%}"
-    change = f" ({(after - before) / before:+z.1%})" if before > 1e-6 else ""
-    return f"error {error_in_digits(before)} → {error_in_digits(after)}{change}"
+        shares = " → ".join(f"{1 - error:.1%}" for error in errors)
+        return f"{'accuracy' if labelled else 'same answers'} {shares}"
+    words = f"error {' → '.join(map(error_in_digits, errors))}"
+    if after is None or before <= 1e-6:
+        return words
+    return f"{words} ({(after - before) / before:+z.1%})"
 
 
 class CuttingWorkspace(DocumentWorkspace):

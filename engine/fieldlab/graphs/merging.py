@@ -19,6 +19,8 @@ from fieldlab.runs.run import AnyRun
 from fieldlab.runs.summary import missed_goal
 
 FEW_SAMPLES = 50
+CLEARLY_SLOWER = 1.1
+FILTERS_IN_BLOCK = 16
 
 
 def rule_of(settings: MergeSettings, has_data: bool) -> Rule:
@@ -89,7 +91,19 @@ def merged(
 
 
 def timed(stage: GraphStage, run: AnyRun) -> GraphStage:
-    before, after = latencies([graph_of(run.graphs[0]), graph_of(stage)])
+    original = graph_of(run.graphs[0])
+    before, after = latencies([original, graph_of(stage)])
+    left = [
+        stage.sizes[name]
+        for name, group in original.structure.groups.items()
+        if group.layer.kind != "dense" and stage.sizes.get(name, group.units) < group.units
+    ]
+    if after > CLEARLY_SLOWER * before and any(size % FILTERS_IN_BLOCK for size in left):
+        note = (
+            "This model does less work, but took longer here. onnxruntime is quickest if each "
+            f"convolution keeps a multiple of {FILTERS_IN_BLOCK} filters."
+        )
+        stage = replace(stage, notes=(*stage.notes, note))
     return replace(stage, latencies=(before, after))
 
 

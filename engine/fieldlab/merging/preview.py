@@ -54,6 +54,10 @@ class Preview:
     error: float
     outputs: Floats
 
+    @property
+    def merges_something(self) -> bool:
+        return self.network.sizes != self.analysis.network.sizes
+
 
 def analyse(
     network: Network, index: int, data: Dataset | None, settings: MergeSettings, nonnegative: bool

@@ -167,14 +167,14 @@ class ClassifyWorkspace(CuttingWorkspace):
             pane.title.setText(f"Layer {layer.index + 1}")
             pane.grid.refresh("clusters", self.lit(layer))
             pane.cut.refresh(layer)
-        left = "-".join(str(layer.count) for layer in model.layers)
         if model.just_merged:
             self.headline.setText(merge_in_words(model.shown))
             return
-        self.headline.setText(
-            f"{'-'.join(map(str, sizes))} → {left}     "
-            f"{change_in_words(model.preview) if model.preview else ''}"
-        )
+        counts = "-".join(map(str, sizes))
+        if model.merges_something:
+            counts += " → " + "-".join(str(layer.count) for layer in model.layers)
+        figures = change_in_words(model.preview) if model.preview else ""
+        self.headline.setText(f"{counts}     {figures}")
 
     @on_change
     def _show_figures(

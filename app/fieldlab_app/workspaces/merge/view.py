@@ -291,7 +291,9 @@ class MergeWorkspace(CuttingWorkspace):
         preview = model.preview
         picked = model.picked
         units = model.shown.network.sizes[layer.index]
-        count = f"{units} filter{'s' * (units > 1)} → {layer.count}"
+        count = f"{units} filter{'s' * (units > 1)}"
+        if layer.count < units:
+            count += f" → {layer.count}"
         if picked:
             count = (
                 f"Without filter {picked.drop[0] + 1}:"
