@@ -60,7 +60,10 @@ def test_half_precision_with_concat(shared):
     ["gather", "constant-bias", "gelu", "skl-binary-x", "standardised", "torch-view-legacy"],
 )
 def test_perceptrons_from_other_programs(shared, name):
-    graph = read_graph(shared.parent / "cases" / "weights" / f"{name}.onnx")
+    path = shared.parent / "cases" / "weights" / f"{name}.onnx"
+    if onnx.load(path).ir_version > onnx.IR_VERSION:
+        pytest.skip("This file is in a newer format than the installed libraries know.")
+    graph = read_graph(path)
     x = samples(graph, 300)
     sizes = {name: group.units - 1 for name, group in graph.structure.groups.items()}
     result = shrink(graph, x, sizes)

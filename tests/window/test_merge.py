@@ -399,6 +399,19 @@ def test_dragging_from_the_dendrograms_leaves_selects_nothing_and_a_click_does(a
     assert len(app.model.layer.selection) == 1
 
 
+def test_the_pad_never_sets_a_network_beside_the_preview_of_another(app):
+    app.model.open(example("classify"))
+    app.tab("closer", 1)
+    app.click("sketch_sample")
+    app.settle()
+    assert "Merged" in app.view.sketch.answer.text()
+    run = app.model.run
+    # Its first autoencoder, as if the timeline had moved since this frame's poll.
+    app.model.scrubbed = replace(run, stages=run.stages[:1])
+    app.view.sketch.refresh()
+    assert re.fullmatch(r"Error now: [\d.]+", app.view.sketch.answer.text())
+
+
 def test_the_pad_shows_the_image_that_the_figures_are_of(app):
     app.tab("closer", 1)
     app.click("sketch_sample")

@@ -43,8 +43,12 @@ class BackgroundValue(Generic[V]):
 
     @property
     def value(self) -> V | None:
+        return self.value_about(self._about)
+
+    def value_about(self, subject: object) -> V | None:
+        """For a subject that may have changed since the last `want`."""
         about, value = self._found
-        return value if about == self._about else None
+        return value if about == subject else None
 
     @property
     def error(self) -> Exception | None:

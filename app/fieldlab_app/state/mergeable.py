@@ -64,7 +64,7 @@ class Mergeable(Document):
 
     @property
     def preview(self) -> Preview | None:
-        return self._preview.value
+        return self._preview.value_about(self.subject)
 
     @property
     def just_merged(self) -> bool:
