@@ -49,6 +49,7 @@ def fit_preparation(x: Array, raw: Raw, options: ReadOptions, in_code: bool) -> 
         patch=raw.patch,
         whitened=raw.whitened,
         crop=raw.crop,
+        fit=raw.fit,
         label=raw.label,
         decimal=raw.decimal,
     )

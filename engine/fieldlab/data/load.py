@@ -1,6 +1,7 @@
 """The ways to get a `Dataset`: by name or path, from arrays, or again for a saved run."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from fieldlab.data.preparation import Preparation
 from fieldlab.data.prepare import prepare
 from fieldlab.data.readers.known import from_table
 from fieldlab.data.readers.raw import Raw, Table
+from fieldlab.data.readers.variables import side_by_side
 from fieldlab.data.source import DataSource, ReadOptions
 
 GROWTH_SAMPLES = 2500
@@ -76,6 +78,9 @@ def from_arrays(
 
 
 def in_memory(x: Any, options: ReadOptions, known: Preparation | None) -> Raw:
+    if known and known.arrays and isinstance(x, Mapping):
+        arrays = {name: np.asarray(array) for name, array in x.items()}
+        return side_by_side(arrays, known.arrays, options, "The dictionary")
     if not hasattr(x, "columns"):
         return Raw(np.array(x))
     import pyarrow

@@ -25,6 +25,14 @@ class Column:
 
 
 @dataclass(frozen=True)
+class NamedArray:
+    """One of the arrays that make up a sample, for a model with several inputs."""
+
+    name: str
+    shape: tuple[int, ...]  # for one sample
+
+
+@dataclass(frozen=True)
 class Preparation:
     shape: tuple[int, ...]  # of one sample: values, height × width, or height × width × channels
     # The values that become 0 and 1: one pair for all inputs, or a pair for each.
@@ -41,6 +49,8 @@ class Preparation:
     patch: int = 0  # the side of the patches that pictures were cut into
     whitened: bool = False  # before they were cut
     crop: float = 1.0  # the share of a picture file's height and width that is kept
+    fit: str = "trim"  # how a picture of other proportions gets this shape
+    arrays: tuple[NamedArray, ...] = ()  # which lie side by side in each row
     # Of a table.
     columns: tuple[Column, ...] = ()
     named: bool = False  # else a column's name is its number

@@ -123,6 +123,13 @@ class ReadOptions(Settings):
         low=0.1,
         high=1,
     )
+    fit: str = setting(
+        "trim",
+        "Fit",
+        "How a picture of other proportions is made to fit: by trimming its ends, by stretching "
+        "it, or by putting black bars beside it.",
+        choices={"trim": "Trim", "stretch": "Stretch", "letterbox": "Letterbox"},
+    )
     pages: str = setting(
         "auto",
         "TIFF pages",

@@ -80,6 +80,8 @@ def _from_arrays(
 ) -> Raw:
     if not arrays:
         raise FieldlabError(f"{path.name} holds no arrays.")
+    if prepared and prepared.arrays:
+        return variables.side_by_side(arrays, prepared.arrays, options, path.name)
     recognised = None if options.variable else known.from_variables(arrays)
     inputs = prepared.inputs if prepared else 0
     return recognised or variables.choose(arrays, options, path.name, matlab, inputs)

@@ -37,6 +37,7 @@ class Wanted:
     size: tuple[int, int] | None  # width and height; None keeps a photograph large
     colour: bool
     crop: float = 1.0  # the share of the height and the width that is kept
+    fit: str = "trim"
 
 
 def picture_size(name: str, stream: IO[bytes]) -> tuple[int, int]:
@@ -192,9 +193,14 @@ def _resized(picture: Image.Image, wanted: Wanted) -> Image.Image:
         picture.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
         return picture
     if wanted.crop < 1:
-        picture = _middle(picture, wanted.size, wanted.crop)
+        proportions = wanted.size if wanted.fit == "trim" else picture.size
+        picture = _middle(picture, proportions, wanted.crop)
     if picture.size == wanted.size:
         return picture
+    if wanted.fit == "stretch":
+        return picture.resize(wanted.size, Image.Resampling.BILINEAR)
+    if wanted.fit == "letterbox":
+        return ImageOps.pad(picture, wanted.size, Image.Resampling.BILINEAR)
     return ImageOps.fit(picture, wanted.size, Image.Resampling.BILINEAR)
 
 

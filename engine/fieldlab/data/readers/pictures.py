@@ -65,8 +65,13 @@ def read_pictures(
         if len(known.shape) == 1:
             raise FieldlabError(f"{name} holds pictures, and the run learnt from a table's rows.")
         side = known.patch
-        size = None if side else (known.shape[1], known.shape[0])
-        wanted = Wanted(size, known.shape[2:] == (3,), known.crop)
+        height, width = known.shape[:2]
+        if not (height and width):  # a model may leave them open
+            usual = _median_size(_survey({n: files[n] for n in names}, name))
+            scale = height / usual[1] or width / usual[0] or 1
+            width, height = (max(1, round(scale * length)) for length in usual)
+        size = None if side else (width, height)
+        wanted = Wanted(size, known.shape[2:] == (3,), known.crop, known.fit)
     else:
         side, wanted = _choose_size({n: files[n] for n in names}, name, options, notes)
     require_room(name, [len(names), *(wanted.size or [PHOTO_SIDE] * 2), 1 + 2 * wanted.colour], 1)
@@ -89,10 +94,11 @@ def read_pictures(
     raw.pictures = True
     raw.patch = side
     raw.crop = wanted.crop
+    raw.fit = wanted.fit
     raw.full_scale = 255 if side or arrays[0].dtype == np.uint8 else None
     raw.skipped = skipped
     raw.options = {"colour", "patch"} | ({"pages"} if has_stacks else set())
-    raw.options |= {"whiten"} if side else {"size", "crop"}
+    raw.options |= {"whiten"} if side else {"size", "crop", "fit"}
     for file in [file for file in names if file.lower().endswith(TABLE_ENDINGS)][:MOST_TABLES]:
         with files[file]() as stream:
             raw.tables[file] = stream.read(MOST_TABLE_BYTES)
@@ -103,26 +109,34 @@ def _choose_size(
     files: Mapping[str, Opener], name: str, options: ReadOptions, notes: list[str]
 ) -> tuple[int, Wanted]:
     """The side of the patches to cut, or 0; and what to make of each picture."""
-    names = list(files)
-    for surveyed in (names[:: max(1, len(names) // SURVEYED)], names):
-        sizes = {file: size for file in surveyed if (size := size_of(file, files[file]))}
-        if sizes:
-            break
-    else:
-        raise FieldlabError(f"{name} holds no pictures.")
+    sizes = _survey(files, name)
     side = options.patch or 0
     if options.patch is None and not options.size and _are_photographs(files, sizes):
         side = patches.PATCH_SIDE
     if side:
         return side, Wanted(None, options.colour)
-    width, height = np.percentile(list(sizes.values()), 50, axis=0, method="lower").tolist()
+    width, height = _median_size(sizes)
     if options.size or max(width, height) > LARGEST_KEPT_SIDE:
         scale = (options.size or SHRUNK_SIDE) / max(width, height)
         width = max(1, round(width * scale))
         height = max(1, round(height * scale))
     if set(sizes.values()) != {(width, height)}:
         notes.append(f"Pictures are resized, and trimmed to fit, to {height}×{width} (see --size).")
-    return 0, Wanted((width, height), options.colour, options.crop)
+    return 0, Wanted((width, height), options.colour, options.crop, options.fit)
+
+
+def _survey(files: Mapping[str, Opener], name: str) -> dict[str, tuple[int, int]]:
+    """Return the width and height of some of the pictures."""
+    names = list(files)
+    for surveyed in (names[:: max(1, len(names) // SURVEYED)], names):
+        if sizes := {file: size for file in surveyed if (size := size_of(file, files[file]))}:
+            return sizes
+    raise FieldlabError(f"{name} holds no pictures.")
+
+
+def _median_size(sizes: Mapping[str, tuple[int, int]]) -> tuple[int, int]:
+    width, height = np.percentile(list(sizes.values()), 50, axis=0, method="lower").tolist()
+    return width, height
 
 
 def _are_photographs(files: Mapping[str, Opener], sizes: Mapping[str, tuple[int, int]]) -> bool:

@@ -36,6 +36,7 @@ class Raw:
     patch: int = 0
     whitened: bool = False
     crop: float = 1.0
+    fit: str = "trim"
     options: set[str] = field(default_factory=set)  # the reader's options that apply to this file
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)

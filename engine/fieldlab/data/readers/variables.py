@@ -1,12 +1,14 @@
 """Finding the samples, labels and split among the named arrays of a file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import Ambiguous, FieldlabError
+from fieldlab.core.text import listed, spelt
+from fieldlab.data.preparation import NamedArray
 from fieldlab.data.readers.raw import Raw, image_shape
 from fieldlab.data.source import ReadOptions
 
@@ -47,6 +49,25 @@ def choose(
                 "side, use --orientation rows."
             )
     return raw
+
+
+def side_by_side(
+    arrays: Mapping[str, Array], wanted: Sequence[NamedArray], options: ReadOptions, file: str
+) -> Raw:
+    """Return the wanted arrays as one flat row for each sample, with any labels."""
+    if missing := [each.name for each in wanted if each.name not in arrays]:
+        raise FieldlabError(f"{file} has no array {listed(missing)}, which the model needs.")
+    count = len(np.atleast_1d(arrays[wanted[0].name]))
+    for each in wanted:
+        if arrays[each.name].shape != (count, *each.shape):
+            raise FieldlabError(
+                f"The array {each.name} of {file} is {spelt(arrays[each.name].shape)}, and should "
+                f"be {spelt((count, *each.shape))}."
+            )
+    others = arrays.keys() - {each.name for each in wanted[1:]}
+    label = _label_name({key: arrays[key] for key in sorted(others)}, wanted[0].name, options, file)
+    x = np.hstack([arrays[each.name].reshape(count, -1) for each in wanted])
+    return Raw(x, None if label is None else _label_vector(arrays[label]), options={"label"})
 
 
 def _is_vector(array: Array) -> bool:
