@@ -24,7 +24,6 @@ from typing import Any
 import h5py
 import imagecodecs
 import numpy as np
-import onnxruntime
 import openpyxl
 import psutil
 import pyarrow.parquet
@@ -33,6 +32,9 @@ import tifffile
 from PIL import Image, ImageChops, ImageGrab
 
 import fieldlab
+
+# isort: split
+import onnxruntime  # after fieldlab, which turns its telemetry off
 
 PROGRAM = {"darwin": "Contents/MacOS/fieldlab", "win32": "fieldlab.com"}.get(
     sys.platform, "fieldlab"
@@ -173,7 +175,8 @@ def check_commands(student: Student) -> None:
     assert (home / "b.pdf").read_bytes().startswith(b"%PDF")
     shutil.copy(ROOT / "assets/fieldlab_assets/examples/cnn.onnx", home)
     student.ask("import cnn.onnx --data fashion --samples 400 -o c.fieldlab")
-    assert student.ask("merge c.fieldlab --flops 0.7 -o c.fieldlab")["accuracy"] > 0.7
+    assert student.ask("merge c.fieldlab --flops 0.7 -o small.fieldlab")["accuracy"] > 0.7
+    assert not list(home.rglob(".onnxruntime")), "onnxruntime's telemetry is on"
 
     for name in write_data(home):
         assert student.ask(f"data {name}")["samples"] == 40

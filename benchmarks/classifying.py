@@ -4,7 +4,6 @@ from functools import reduce
 from itertools import product
 
 import numpy as np
-import onnxruntime
 import torch
 from sklearn.manifold import TSNE
 
@@ -18,6 +17,9 @@ from fieldlab.figures.tsne import tsne
 from fieldlab.nn import metrics
 from fieldlab.nn.network import forward_all
 from fieldlab.runs.stage import Stage
+
+# isort: split
+import onnxruntime  # after fieldlab, which turns its telemetry off
 
 ADAM_RATES = (5e-3, 1e-2, 2e-2)
 # Its rate falls over the run, so a shorter run may reach an accuracy sooner.

@@ -19,7 +19,6 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-import onnxruntime
 import psutil
 
 from common import say, seconds
@@ -27,6 +26,9 @@ from fieldlab.graphs.graph import latencies
 from fieldlab.graphs.reading import read_graph
 from fieldlab.graphs.shrinking import shrink
 from graphs_models import MODELS, onnx_file, pictures
+
+# isort: split
+import onnxruntime  # after fieldlab, which turns its telemetry off
 
 # The most that we may lose, as a part of what the peer loses, at each share of the work.
 TARGETS = {0.7: 1 / 3, 0.5: 1 / 2}

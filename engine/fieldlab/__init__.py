@@ -8,7 +8,13 @@ A method yields a `Run` after each step; `finish` gives the last one:
     run = fl.finish(fl.merge(run, data, fl.Cut(tau=0.7)))
 """
 
+import os
+
 import lazy_loader
+
+# Otherwise onnxruntime writes a lasting device ID as it is imported, and reports to Microsoft.
+# Every way into Fieldlab passes here first, and the processes that we start inherit it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # __init__.pyi lists the names. Each is imported when first used: start-up time is a feature.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -24,6 +24,9 @@ class Session:
     def __init__(self, content: bytes, threads: int = 1, optimised: bool = True) -> None:
         import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
+        # ORT_DISABLE_TELEMETRY comes too late if a program imported onnxruntime before Fieldlab,
+        # and Windows' older back end does not read it.
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = FATAL_ONLY
