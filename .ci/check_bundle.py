@@ -41,7 +41,7 @@ PROGRAM = {"darwin": "Contents/MacOS/fieldlab", "win32": "fieldlab.com"}.get(
 )
 WINDOWED = "fieldlab.exe" if sys.platform == "win32" else PROGRAM
 ROOT = Path(__file__).resolve().parents[1]
-LEFT_OUT = ("distributed", "fieldlab.estimators", "sklearn")
+LEFT_OUT = ("distributed", "fieldlab.estimators", "pillow_heif", "sklearn")
 NOBODY = 65534
 PATIENCE_SECONDS = 300
 # Only its second step keeps 37 filters, so a run of that size shows that the lesson was played.
@@ -146,10 +146,8 @@ def write_data(folder: Path) -> list[str]:
         lambda path, image: imagecodecs.imwrite(path.with_suffix(".png"), image * np.uint16(257)),
     ]
     (folder / "pictures").mkdir()
-    for number, image in enumerate(pixels[1:]):
+    for number, image in enumerate(pixels):
         writers[number % len(writers)](folder / "pictures" / str(number), image)
-    # Our library reads this format, but cannot write it.
-    shutil.copy(Path(__file__).with_name("gradient.heic"), folder / "pictures")
     codecs = ("lzw", "zlib", "zstd", "jpeg")
     for codec in codecs:
         tifffile.imwrite(folder / f"stack-{codec}.tif", pixels[..., 0], compression=codec)
@@ -190,6 +188,14 @@ def check_commands(student: Student) -> None:
     )
     assert grown["layers"][0] == 50
     assert student.ask("lessons")["lessons"]
+
+
+def check_heic_is_left_out(student: Student) -> None:
+    for pattern in ("*libheif*", "*x265*"):
+        assert not list(student.bundle.rglob(pattern)), f"the bundle holds {pattern}"
+    shutil.copy(Path(__file__).with_name("gradient.heic"), student.home)
+    process = student.start(["data", "gradient.heic"], stderr=subprocess.PIPE)
+    assert b"Convert your HEIC pictures" in process.communicate(timeout=PATIENCE_SECONDS)[1]
 
 
 def check_imports(student: Student) -> None:
@@ -306,6 +312,7 @@ def main() -> None:
     if arguments.only != "window":
         with new_student(bundle, arguments.root) as student:
             check_commands(student)
+            check_heic_is_left_out(student)
     if arguments.only != "commands":
         arguments.screenshots.mkdir(parents=True, exist_ok=True)
         with new_student(bundle, arguments.root) as student:

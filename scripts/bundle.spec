@@ -12,13 +12,16 @@ from PyInstaller.config import CONF
 from PyInstaller.depend.bindepend import get_imports
 from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
+import fieldlab  # PyInstaller imports onnxruntime as it builds, and this keeps its telemetry off
+
 ROOT = Path(CONF["specpath"]).parent
 SOURCES = [ROOT / "engine", ROOT / "app", ROOT / "assets"]
 ICON = str(Path(CONF["workpath"]).parent / "icon.png")
 
 # Only programs use the estimators, and a cluster's workers need a real Python anyway.
+# The reader of HEIC holds GPL code.
 LEFT_OUT = """
-    fieldlab.estimators sklearn dask distributed pandas
+    fieldlab.estimators sklearn dask distributed pandas pillow_heif _pillow_heif
     IPython hypothesis mypy openpyxl pytest readline setuptools sympy tkinter
     onnx.backend onnx.reference onnxruntime.quantization onnxruntime.tools onnxruntime.transformers
     pyarrow.flight pyarrow._flight pyarrow.substrait pyarrow._substrait pyarrow.tests

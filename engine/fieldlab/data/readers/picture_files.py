@@ -1,6 +1,5 @@
 """One picture file: its size, and its pixels."""
 
-import functools
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from PIL.ImageFile import ImageFile
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError, require_room
 from fieldlab.core.files import SIGNATURE
+from fieldlab.data.readers import heic
 
 MOST_PIXELS = 80_000_000
 PHOTO_SIDE = 1024
@@ -74,13 +74,6 @@ def pages(name: str, stream: IO[bytes], wanted: Wanted) -> Iterator[Array]:
         yield _from_pillow(picture, wanted)
 
 
-@functools.cache
-def _learn_heic() -> None:
-    from pi_heif import register_heif_opener
-
-    register_heif_opener()
-
-
 def _head(stream: IO[bytes]) -> bytes:
     stream.seek(0)
     head = stream.read(8)
@@ -96,8 +89,8 @@ def _check_size(name: str, width: int, height: int) -> None:
 
 
 def _open(name: str, stream: IO[bytes]) -> ImageFile:
-    if _head(stream).endswith(b"ftyp"):
-        _learn_heic()
+    if heic.is_heic(stream) and not heic.load_reader():
+        raise TooLarge(heic.advice(name))  # the one error that is never taken for "no picture"
     try:
         picture = Image.open(stream)
     except Image.DecompressionBombError:
