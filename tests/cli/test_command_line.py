@@ -48,7 +48,7 @@ def test_the_main_job():
     assert ask("merge a.fieldlab --auto --rival -o c.fieldlab")["rival"]["layers"][0] <= 30
     ask("export b.fieldlab w.safetensors")
     assert ask(f"import w.safetensors --data {SMALL} -o d.fieldlab")["layers"] == [12]
-    assert ask("merge d.fieldlab --tau 1 -o d.fieldlab")["test_error"] == pytest.approx(
+    assert ask("merge d.fieldlab --tau 1 -o e.fieldlab")["test_error"] == pytest.approx(
         merged["test_error"]
     )
     assert ask("export a.fieldlab t.gif --training")["bytes"] > 10_000
@@ -96,7 +96,7 @@ def test_grow_classify_and_the_lists():
     )
     assert (grown["layers"][::3]) == ([50, 3])
     assert 0 < grown["distance_correlation"] <= 1
-    assert ask("merge g.fieldlab --keep 20 -o g.fieldlab")["layers"][0] == 20
+    assert ask("merge g.fieldlab --keep 20 -o h.fieldlab")["layers"][0] == 20
     found = ask(f"classify {SMALL} --layers 30,10 --tau 0.4,1 -o c.fieldlab")
     assert found["layers"][0] < 30
     assert 0.5 < found["accuracy_before"] < found["accuracy_after"] <= 1

@@ -121,8 +121,8 @@ def test_a_trial_that_fails_costs_no_other_and_is_tried_again(ran):
     assert sweep.rows[1]["filters"] == 4
     assert "1 of the trials failed" in sweep.remarks[0]
     with pytest.raises(fl.FieldlabError, match="cannot bring"):
-        fl.finish(fl.sweep("own.npz", {"flops": [0.01]}, "out", **QUICK))
-    assert fl.open_sweep("out/results.sweep").rows == sweep.rows
+        fl.finish(fl.sweep("own.npz", {"flops": [0.01]}, "other", **QUICK))
+    assert not Path("other/results.sweep").exists()
 
 
 def test_the_copied_command_and_the_saved_file_both_repeat_a_sweep(ran, monkeypatch):

@@ -108,7 +108,7 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
 
     settings = chosen(ImportSettings(), given)
     options = chosen(ReadOptions(), given)
-    require_not_input(output, [location or ""])
+    require_not_input(output, [weights, location or "", settings.classes or ""])
     run, dataset = wait_for(lambda: import_with_data(weights, location, settings, options))
     for note in dataset.notes if dataset and not run.graphs else ():  # a model's run has them
         click.echo(note, err=True)
@@ -156,6 +156,7 @@ def export(
 
     run = open_with_data(run_file, moved)[0] if moved else open_run(run_file)
     require_not_input(file, (run_file, *run.inputs))
+    require_writable(file)
     if training:
         run, dataset = open_with_data(run_file, moved)
         if dataset is None or not run.method.can_carry_on or file.suffix.lower() != ".gif":
@@ -230,8 +231,6 @@ def reproduce(
         raise FieldlabError("Give a folder with -o, and each --data as NAME=PATH.")
     how = chosen(ReproduceSettings(), given)
     places = dict(pair.split("=", 1) for pair in files)
-    for written in ("results.csv", "report.html"):
-        require_not_input(output / written, places.values())
     executor = on_dask(cluster) if cluster else None
     state, interrupted = watch(lambda: reproducing.reproduce(name, output, how, executor, places))
     if interrupted or state is None:

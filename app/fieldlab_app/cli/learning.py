@@ -57,6 +57,16 @@ def open_with_data(path: Path, moved: str | None) -> tuple["AnyRun", "Dataset | 
         raise FieldlabError(f"{error} Give its place with --data.") from error
 
 
+def open_to_change(
+    path: Path, moved: str | None, output: Path
+) -> tuple["AnyRun", "Dataset | None"]:
+    """Return the run and its data, having made sure that the output would replace neither."""
+    require_not_input(output, [path])
+    run, data = open_with_data(path, moved)
+    require_not_input(output, run.inputs)
+    return run, data
+
+
 def carry_out(
     method: Callable[[], Iterator["AnyRun"]], data: "Dataset | None", given: dict[str, Any]
 ) -> None:
@@ -169,7 +179,7 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
             "Say how to merge, with one of --tau, --keep, --flops, --within, --auto, or --join "
             "and --drop."
         )
-    run, data = open_with_data(run_file, moved)
+    run, data = open_to_change(run_file, moved, given["output"])
     layers = _layers(given["layer"], named=bool(run.graphs))
     if not any(budgets) and max(len(cuts), 1) != max(len(set(layers)), 1):
         raise FieldlabError("Give one --layer for each value of --tau or --keep.")
@@ -214,7 +224,7 @@ def _layers(text: str | None, named: bool) -> list[Any]:
 @flags.as_json
 def retrain(run_file: Path, moved: str | None, **given: Any) -> None:
     """Train a run further, with other penalties if you like."""
-    run, data = open_with_data(run_file, moved)
+    run, data = open_to_change(run_file, moved, given["output"])
     if data is None or not run.method.can_carry_on:
         raise FieldlabError("retrain is for runs made by `fieldlab train`.")
     chosen(run.settings, given)  # checks the ranges

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from fieldlab.core.files import require_writable
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import show
 
@@ -23,6 +24,8 @@ def marks(folder: Path, output: Path | None, as_json: bool) -> None:
     """Mark a folder of hand-ins, and show how the class answered each question."""
     from fieldlab_app.lessons.marks import read_marks
 
+    if output:
+        require_writable(output)
     found = read_marks(folder)
     if output:
         found.save(output)

@@ -1,5 +1,7 @@
 """The command lines that repeat a run."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from fieldlab.clustering.settings import MergeSettings
@@ -51,7 +53,16 @@ def commands_for(run: AnyRun) -> str:
             lines.append(["merge", RUN, *_graph_flags(graph.cut), "-o", RUN])
     if run.rival and (run.growth or lines[-1][0] == "merge"):
         lines[0 if run.growth else -1].append("--rival")
+    _name_the_steps(lines)
     return for_this_system([["fieldlab", *line] for line in lines])
+
+
+def _name_the_steps(lines: list[list[str]]) -> None:
+    """Give each run but the last a name of its own, because no command writes over its input."""
+    for number, (line, following) in enumerate(pairwise(lines), 1):
+        name = f"run-step-{number}.fieldlab"
+        line[line.index("-o") + 1] = name
+        following[1] = name
 
 
 def _graph_flags(cut: GraphCut) -> list[str]:

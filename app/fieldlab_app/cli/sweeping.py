@@ -77,9 +77,9 @@ def sweep(data: str, output: Path, cluster: str | None, as_json: bool, **given: 
     Any other setting is held at one value by its own flag, as in --model ncae. Run the same line
     again to resume. DATA may also be a saved .sweep, which is then finished and drawn.
     """
-    from fieldlab.experiments import curves, varying
+    from fieldlab.experiments import curves, results_folder, varying
     from fieldlab.experiments.sweep import on_dask
-    from fieldlab.experiments.sweep_figures import write_figures
+    from fieldlab.experiments.sweep_figures import figure_files, write_figures
     from fieldlab.experiments.sweep_file import SUFFIX, open_sweep
 
     earlier = open_sweep(data) if Path(data).suffix.lower() == SUFFIX else None
@@ -93,6 +93,11 @@ def sweep(data: str, output: Path, cluster: str | None, as_json: bool, **given: 
         location = data
         options = chosen(ReadOptions(), given)
     look = chosen(FigureSettings(), given)
+    figures = list(figure_files(output))
+    files = [output / results_folder.TABLE, output / results_folder.SAVED, *figures]
+    inputs = [str(Path(location).absolute())] if Path(location).is_file() else []
+    results_folder.require_apart(output, files, inputs)
+    results_folder.sweep_in(output, figures)
     executor = on_dask(cluster) if cluster else None
     dataset = wait_for(lambda: varying.data_for(plan, location, options))
     for note in dataset.notes:
@@ -108,12 +113,13 @@ def sweep(data: str, output: Path, cluster: str | None, as_json: bool, **given: 
     if interrupted or result is None:
         click.echo("Stopped. Finished trials are kept: run the same line to go on.", err=True)
         sys.exit(INTERRUPTED)
-    figures = write_figures(result, output, given["show"], look)
+    results_folder.sweep_in(output, figures)  # a file may have been put there meanwhile
+    write_figures(result, output, given["show"], look)
     if not as_json:
         _print_table(curves.table_of(result))
     written = {
-        "csv": str(output / varying.TABLE),
-        "sweep": str(output / varying.SAVED),
+        "csv": str(output / results_folder.TABLE),
+        "sweep": str(output / results_folder.SAVED),
         "figures": [str(path) for path in figures],
         "trials": len(result.rows),
         "notes": result.remarks,

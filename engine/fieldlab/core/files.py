@@ -3,6 +3,9 @@
 import os
 import platform
 import re
+import shutil
+import stat
+import sys
 import time
 import uuid
 import zlib
@@ -20,6 +23,8 @@ SIGNATURE = "Fieldlab"  # in the pictures that we write, so that we never read o
 NEVER_DATA = {".fieldlab", ".onnx", ".safetensors", ".svg", ".pdf", ".html", ".lesson"}
 PARTIAL_NAME = re.compile(r"\.(?:([0-9a-f]{8})-(\d{1,9})-)?[0-9a-f]{12}\.partial")
 STALE_SECONDS = 3600
+PRIVATE = 0o600
+USUAL = 0o666  # less the umask
 
 
 def require_not_input(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
@@ -33,6 +38,31 @@ def require_not_input(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> N
             raise FieldlabError(
                 f"{path.name} is an input, and Fieldlab never writes over one. Choose another name."
             )
+
+
+def require_replaceable(path: Path) -> None:
+    """Refuse a read-only file, a folder or a device. A rename would replace it without asking."""
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise FieldlabError(f"Cannot write {path}: it is not an ordinary file.")
+    # os.access alone would let root through.
+    if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise FieldlabError(f"Cannot write {path}: it is read-only. Choose another name.")
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Give the new file the old one's group, mode and access list. Root keeps its owner too."""
+    status = old.stat()
+    try:
+        if sys.platform != "win32":
+            os.chown(new, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
+        shutil.copystat(old, new)
+        os.utime(new)  # copystat gave it the old file's date
+    except OSError:
+        # What the old file's group could do must not pass to another group.
+        with suppress(OSError):  # some drives have no modes
+            new.chmod(stat.S_IMODE(status.st_mode) & ~stat.S_IRWXG)
 
 
 def _this_computer() -> str:
@@ -51,15 +81,22 @@ def clear_stale_partials(folder: Path) -> None:
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[IO[bytes]]:
-    """Write beside `path` and then take its place, so that a failure leaves the old file whole."""
+    """Write beside `path` and then take its place, so that a failure leaves the old file whole.
+
+    A file that is replaced keeps its permissions, and the unfinished one is never more open.
+    """
     target = path.resolve()
     partial = target.with_name(f".{_this_computer()}-{os.getpid()}-{uuid.uuid4().hex[:12]}.partial")
     try:
+        require_replaceable(path)
         clear_stale_partials(target.parent)
-        with partial.open("xb") as file:
+        mode = target.stat().st_mode & PRIVATE if target.exists() else USUAL
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            _copy_permissions(target, partial)
         partial.replace(target)
     except OSError as error:
         raise FieldlabError(f"Cannot write {path}: {error.strerror or error}.") from error
@@ -80,7 +117,9 @@ def try_writing_in(folder: Path) -> None:
 
 
 def require_writable(path: Path) -> None:
+    """Refuse, before the work, what `written_whole` would refuse after it."""
     try:
+        require_replaceable(path)
         try_writing_in(path.resolve().parent)
     except OSError as error:
         raise FieldlabError(f"Cannot write {path}: {error.strerror}.") from error

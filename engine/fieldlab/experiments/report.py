@@ -14,6 +14,7 @@ from fieldlab.core.control import report
 from fieldlab.core.files import write_bytes
 from fieldlab.exchange.numbers import write_csv
 from fieldlab.experiments.experiment import Experiment, Key, Plot
+from fieldlab.experiments.results_folder import REPORT, REPORT_HEADING, TABLE
 from fieldlab.experiments.rows import Outcome, Picture, Row, plus_or_minus, summarise
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.figures import mosaic
@@ -82,11 +83,11 @@ def comparison(experiment: Experiment, rows: Sequence[Row]) -> Iterator[dict[str
 def write_report(
     folder: Path, how: ReproduceSettings, results: Results, remarks: Mapping[str, Sequence[str]]
 ) -> None:
-    scale = "full" if how.full else "quick (reduced)"
+    scale = how.scale_in_words
     page = [
         "<!doctype html><html lang=en><meta charset=utf-8><title>Fieldlab report</title>",
         f'<meta name=viewport content="width=device-width"><style>{STYLE}</style>',
-        "<h1>The papers' experiments, repeated by Fieldlab</h1>",
+        REPORT_HEADING,
         f"<p>Scale: {scale}. Optimiser: {how.optimizer}. {INTRODUCTION}</p>",
         "" if how.full else f"<p class=remark>{REDUCED}</p>",
     ]
@@ -115,8 +116,8 @@ def write_report(
         for record in own:
             line = {"experiment": name, "scale": scale, **record, "remark": " ".join(of_data)}
             records.append(line | {"row": " / ".join(map(str, record["row"]))})
-    write_csv(folder / "results.csv", records)
-    write_bytes(folder / "report.html", "\n".join(page).encode())
+    write_csv(folder / TABLE, records)
+    write_bytes(folder / REPORT, "\n".join(page).encode())
 
 
 def _table(experiment: Experiment, records: Sequence[Mapping[str, Any]]) -> str:

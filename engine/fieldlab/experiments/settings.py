@@ -33,3 +33,7 @@ class ReproduceSettings(Settings):
     @property
     def full(self) -> bool:
         return self.scale == "full"
+
+    @property
+    def scale_in_words(self) -> str:
+        return "full" if self.full else "quick (reduced)"

@@ -72,13 +72,20 @@ def save_sweep_figure(
     save_figure([sweep_figure(result, measure, against)], path, settings)
 
 
+def figure_files(folder: Path) -> dict[Path, str | None]:
+    """Return each figure's file, with what it is drawn against. None is the first setting."""
+    return {
+        folder / f"{name}{ending}": against
+        for name, against in (("figure", None), ("against-filters", "filters"))
+        for ending in ENDINGS
+    }
+
+
 def write_figures(
     result: SweepResult, folder: Path, measure: str | None, settings: FigureSettings
 ) -> list[Path]:
     """Against the first setting, and against the filters left. Both, so that neither is stale."""
-    written = []
-    for name, against in (("figure", None), ("against-filters", "filters")):
-        for ending in ENDINGS:
-            written.append(folder / f"{name}{ending}")
-            save_sweep_figure(result, written[-1], measure, against, settings)
-    return written
+    files = figure_files(folder)
+    for path, against in files.items():
+        save_sweep_figure(result, path, measure, against, settings)
+    return list(files)

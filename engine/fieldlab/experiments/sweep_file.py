@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fieldlab.core import archive
 from fieldlab.core.errors import FieldlabError, reading
+from fieldlab.core.files import require_not_input
 from fieldlab.data.source import DataSource
 from fieldlab.experiments.plan import MOST_TRIALS, Plan
 from fieldlab.experiments.rows import Row, failed
@@ -58,6 +59,7 @@ def save_sweep(result: SweepResult, path: str | os.PathLike[str]) -> None:
     """Write a sweep, finished or not, as a .sweep file that the window and `open_sweep` read."""
     if Path(path).suffix.lower() != SUFFIX:
         raise FieldlabError(f"A sweep's name ends in {SUFFIX}, and {Path(path).name} does not.")
+    require_not_input(Path(path), result.inputs)
     archive.write(Path(path), {"format": FORMAT, "sweep": result})
 
 

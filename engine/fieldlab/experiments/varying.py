@@ -1,28 +1,26 @@
 """A user's sweep: runs a plan's trials on their data, and writes what they find."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.files import require_not_input
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.source import DataSource, ReadOptions
 from fieldlab.data.splitting import fingerprint
 from fieldlab.exchange.numbers import write_csv
-from fieldlab.experiments.plan import Plan, Point
+from fieldlab.experiments.plan import DEFAULT_WAY, WAYS, Plan, Point
+from fieldlab.experiments.results_folder import SAVED, TABLE, require_apart, sweep_in
 from fieldlab.experiments.rows import failed
 from fieldlab.experiments.setting_trial import Bench, SettingTrial, row_for
 from fieldlab.experiments.sweep import Executor, key_of, on_dask, run_trials, trials_folder
-from fieldlab.experiments.sweep_file import SUFFIX, SweepResult, open_sweep, save_sweep
+from fieldlab.experiments.sweep_file import SweepResult, save_sweep
 from fieldlab.experiments.variables import method_for, plain_name
 
 OF_RIVALS = "All but the default merge retrain as in the paper, so that they compare fairly."
-TABLE = "results.csv"
-SAVED = f"results{SUFFIX}"
 
 
 def sweep(
@@ -41,7 +39,8 @@ def sweep(
     `vary` is such as {"hidden": [50, 100], "tau": [0.5, 0.7]}; any other setting may be held at
     one value by its keyword. `method` is "train", "grow" or "classify", and unless given is the
     first that has those settings. `folder` gets results.csv and results.sweep, and the same call
-    resumes from it. `cluster` is a Dask scheduler's address.
+    resumes from it; a folder with other results is refused. `cluster` is a Dask scheduler's
+    address.
     """
     for name, values in vary.items():
         if isinstance(values, str) or not isinstance(values, Iterable):
@@ -106,23 +105,59 @@ def run_into(
     earlier: SweepResult | None = None,
 ) -> Iterator[SweepResult]:
     """`run_plan`, with the folder's table and saved sweep brought up to date after each trial."""
-    inputs = [place for place in [data.source.location] if Path(place).is_absolute()]
-    if any(folder.resolve().is_relative_to(place) for place in inputs):
-        raise FieldlabError(f"{folder} is within the data. Choose a folder outside it.")
-    require_not_input(folder / TABLE, inputs)
-    kept_in = trials_folder(folder)
-    for result in run_plan(plan, data, kept_in, executor, earlier or _saved_in(folder)):
+    require_apart(folder, [folder / TABLE, folder / SAVED], [data.source.location])
+    saved = _same_sweep_in(folder, plan, data)
+    if earlier and saved:
+        earlier = replace(earlier, found=saved.found | earlier.found)
+    has_written = False
+    for result in run_plan(plan, data, trials_folder(folder), executor, earlier or saved):
         if not all(map(failed, result.rows)):
+            if not has_written:  # another sweep may have started there during our first trial
+                _same_sweep_in(folder, plan, data)
             save_sweep(result, folder / SAVED)
             write_csv(folder / TABLE, result.rows)
+            has_written = True
         yield result
 
 
-def _saved_in(folder: Path) -> SweepResult | None:
-    try:
-        return open_sweep(folder / SAVED)
-    except FieldlabError:  # not there, or damaged: its trials are kept one by one too
+def _same_sweep_in(folder: Path, plan: Plan, data: Dataset) -> SweepResult | None:
+    """Return the folder's saved sweep, if any. Refuse one whose results this plan would drop."""
+    saved = sweep_in(folder)
+    if saved is None:
         return None
+    source = _true_source(data)
+    if saved.data.fingerprint != source.fingerprint and not _is_same_file(saved.data, source):
+        difference = "It is of other data, or its data was read in another way."
+    elif not _finished(saved) <= set(map(_identity, plan.points())):
+        difference = "This one leaves out some of its values or seeds, or has other settings."
+    else:
+        return saved
+    raise FieldlabError(
+        f"{folder} holds another sweep, of {' and '.join(saved.plan.vary)} on {saved.data.name}. "
+        f"{difference} Choose another folder, or move its results away."
+    )
+
+
+def _finished(result: SweepResult) -> set[Hashable]:
+    """Return what each trial with a result tried. Keys would not do: they change by version."""
+    columns = [*result.plan.columns, "seed"]
+    found = {tuple(row.get(name) for name in columns) for row in result.rows if not failed(row)}
+    return {
+        _identity(point)
+        for point in result.plan.points()
+        if tuple(row_for(point, {})[name] for name in columns) in found
+    }
+
+
+def _identity(point: Point) -> Hashable:
+    """Return what a point tries. Our own merge is the same with rivals beside it as without."""
+    rival = None if point.way in (WAYS[0], DEFAULT_WAY) else point.way
+    return point.settings, point.merging, rival
+
+
+def _is_same_file(before: DataSource, now: DataSource) -> bool:
+    """Tell whether both were read from one place in one way, whatever it held at the time."""
+    return bool(now.location) and (before.location, before.options) == (now.location, now.options)
 
 
 def _true_source(data: Dataset) -> DataSource:
@@ -136,6 +171,6 @@ def _true_source(data: Dataset) -> DataSource:
 def _of_changed_data(earlier: SweepResult | None, now: DataSource) -> tuple[str, ...]:
     if earlier is None or earlier.data.fingerprint == now.fingerprint:
         return ()
-    if (earlier.data.location, earlier.data.options) != (now.location, now.options):
+    if not _is_same_file(earlier.data, now):
         return ()
     return (f"{now.name} has changed since the last sweep, so none of its trials was used.",)
