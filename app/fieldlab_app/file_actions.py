@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QWidget
 
 import fieldlab
 from fieldlab.core.errors import FieldlabError, explain
+from fieldlab.core.foreign_models import refuse_foreign_model
 from fieldlab.core.jobs import Job
 from fieldlab.core.text import counted
 from fieldlab.data.source import ReadOptions
@@ -107,6 +108,7 @@ class FileActions:
         session = self._session
         self._notice.say("")
         with self.explained():
+            refuse_foreign_model(path)
             if path.suffix.lower() == SUFFIX:
                 self.show_run(saved_runs.read(path), path)
             elif path.suffix.lower() == sweep_file.SUFFIX:
@@ -198,8 +200,9 @@ class FileActions:
 
     def _export(self, document: Any, path: Path) -> None:
         """While τ previews a merge, either network may be the one that is meant."""
+        from fieldlab.exchange.export import PICTURE_ENDINGS
 
-        layer = document.index
+        layer = document.index if path.suffix.lower() in PICTURE_ENDINGS else 0
 
         def write(run: AnyRun) -> None:
             self._write(lambda: fieldlab.export(run, path, layer), path)

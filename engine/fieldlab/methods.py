@@ -10,6 +10,7 @@ from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
+from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.graphs.settings import GraphSettings
@@ -27,6 +28,44 @@ def open_run(path: str | os.PathLike[str]) -> AnyRun:
     return read_run(Path(path), SETTINGS_BY_METHOD)
 
 
+def unused_settings(
+    run: AnyRun, settings: MergeSettings, has_data: bool, scans: bool = False
+) -> dict[str, str]:
+    """Return the settings that a merge of this run would not follow, each with the reason."""
+    scanning = [name for name in settings.specs() if name.startswith("scan_")]
+    unused = {} if scans else dict.fromkeys(scanning, "it is for Algorithm 2 (see --auto)")
+    if run.method.command == "import":
+        reason = "only a network that was trained here is retrained"
+        unused["objective"] = reason
+        unused |= {
+            name: reason for name in ("iterations", "scan_iterations") if getattr(settings, name)
+        }
+    if run.graphs:
+        unused |= dict.fromkeys(scanning, "Algorithm 2 is not for ONNX models")
+        unused["ridge"] = "an ONNX model's refit sets its own ridge"
+        if settings.outgoing != ("refit" if has_data else "sum"):
+            unused["outgoing"] = "an ONNX model is refitted on its data, and summed without any"
+        if settings.measure != "ngc":
+            unused["measure"] = "an ONNX model's filters are always compared by NGC"
+        return unused
+    if settings.rule == "chosen":
+        unused["rule"] = "only an ONNX model's filters can be chosen"
+    if settings.outgoing != "refit":
+        unused["ridge"] = "it is for the refit (see --outgoing)"
+    if len(run.network.layers) == 1:
+        reason = "one layer alone has no outgoing weights"
+        unused["ridge"] = reason
+        if settings.outgoing != "sum":
+            unused["outgoing"] = reason
+    return unused
+
+
+def _require_honoured(run: AnyRun, data: Dataset | None, settings: MergeSettings | None) -> None:
+    # For a run that was trained here, one set of settings may serve several kinds of merge.
+    if settings and run.method.command == "import":
+        refuse_unused(given(settings), unused_settings(run, settings, data is not None))
+
+
 def merge(
     run: AnyRun,
     data: Dataset | None,
@@ -38,6 +77,7 @@ def merge(
     `data` is the run's own. `cuts` is {layer: cut}, with the layers counted from 0 or, in an ONNX
     model, named. One `Cut` alone is for the first layer, or for every group of an ONNX model.
     """
+    _require_honoured(run, data, settings)
     data = data and run.method.judged(run, data)
     if not run.graphs:
         return algorithms.merge(run, data, cuts, settings)
@@ -68,6 +108,7 @@ def merge_to(
         raise FieldlabError(f"within must be from 0 to 1000, not {within:g}.")
     if within is not None and data is None:
         raise FieldlabError("Judging the loss needs data. Import the network again with --data.")
+    _require_honoured(run, data, settings)
     data = data and run.method.judged(run, data)
     settings = settings or MergeSettings()
     if not run.graphs:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import ValueInfoProto, helper, numpy_helper
 
 from fieldlab.graphs.graph import Graph
 
@@ -15,6 +15,7 @@ class Builder:
         self.dtype = np.dtype(dtype)
         self.nodes = []
         self.weights = {}
+        self.inputs = {"x": (self.shape, self.dtype)}
         self.random = np.random.default_rng(0)
 
     def constant(self, value, name=None):
@@ -25,6 +26,11 @@ class Builder:
 
     def normal(self, *shape, name=None):
         return self.constant(self.random.normal(size=shape) / np.prod(shape[1:]) ** 0.5, name)
+
+    def input(self, name, shape, dtype=np.float32):
+        """Add an input, or declare "x" anew. The shape has the samples' axis, if there is one."""
+        self.inputs[name] = shape, np.dtype(dtype)
+        return name
 
     def op(self, kind, *inputs, **attributes):
         output = f"{kind}{len(self.nodes)}"
@@ -70,15 +76,22 @@ class Builder:
         return self.constant(self.random.normal(0, 0.2, units), f"{name}.bias")
 
     def model(self, *outputs):
-        kind = helper.np_dtype_to_tensor_dtype(self.dtype)
+        inputs = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
+            for name, (shape, dtype) in self.inputs.items()
+        ]
         graph = helper.make_graph(
             self.nodes,
             "test",
-            [helper.make_tensor_value_info("x", kind, self.shape)],
-            [helper.make_tensor_value_info(name, kind, None) for name in outputs],
+            inputs,
+            [ValueInfoProto(name=name) for name in outputs],
             [numpy_helper.from_array(value, name) for name, value in self.weights.items()],
         )
         return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+    def saved(self, path, *outputs):
+        path.write_bytes(self.model(*outputs).SerializeToString())
+        return path
 
     def graph(self, *outputs):
         return Graph(self.model(*outputs).SerializeToString())
@@ -93,7 +106,8 @@ def reference(content, x, output=0):
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(content, options)
-    return session.run(None, {session.get_inputs()[0].name: x})[output]
+    given = x if isinstance(x, dict) else {session.get_inputs()[0].name: x}
+    return session.run(None, given)[output]
 
 
 def relative_error(found, expected):

@@ -2,14 +2,17 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
-from onnx import TensorProto, helper
+from onnx import helper, numpy_helper
 from onnx_models import Builder, built, perceptron, plain, reference, samples
 
+import fieldlab as fl
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs import reading
 from fieldlab.graphs.graph import Graph, latencies
 from fieldlab.graphs.reading import read_graph
+from fieldlab.graphs.shrinking import shrink
 
 
 def saved_with_external_data(folder):
@@ -91,14 +94,6 @@ def test_a_label_and_a_map_of_probabilities():
     np.testing.assert_array_equal(graph.classes(x), reference(graph.content, x))
 
 
-def test_several_inputs_are_refused_by_name():
-    b = Builder((6,))
-    model = b.model(b.op("Add", "x", "mask"))
-    model.graph.input.append(helper.make_tensor_value_info("mask", TensorProto.FLOAT, ["n", 6]))
-    with pytest.raises(FieldlabError, match=r"2 inputs \(x, mask\)"):
-        Graph(model.SerializeToString())
-
-
 @pytest.mark.parametrize("domain", ["", "my.company"])
 def test_an_unknown_operator_is_named(domain):
     b = Builder((6,))
@@ -129,6 +124,91 @@ def test_external_data_that_is_cut_short_or_outside_the_folder(tmp_path):
     (tmp_path / "weights.bin").write_bytes(bytes(100))
     with pytest.raises(FieldlabError, match="cut short"):
         read_graph(path)
+
+
+def test_external_data_in_a_cache_of_links(tmp_path):
+    for folder in ("blobs", "snapshot"):
+        (tmp_path / folder).mkdir()
+    _, content = saved_with_external_data(tmp_path / "snapshot")
+    for name, blob in (("model.onnx", "1f"), ("weights.bin", "2e")):
+        link = tmp_path / "snapshot" / name
+        link.rename(tmp_path / "blobs" / blob)
+        try:
+            link.symlink_to(f"../blobs/{blob}")
+        except OSError:
+            pytest.skip("This system does not allow links.")
+    run = fl.import_weights(tmp_path / "snapshot" / "model.onnx")
+    x = np.ones((1, 3, 8, 8), np.float32)
+    assert (reference(run.graphs[0].content.tobytes(), x) == reference(content, x)).all()
+
+    link.unlink()
+    link.symlink_to((tmp_path / "blobs" / "2e").rename(tmp_path / "elsewhere"))
+    with pytest.raises(FieldlabError, match="outside the model's folder"):
+        read_graph(tmp_path / "snapshot" / "model.onnx")
+
+
+def with_functions(b):
+    x = b.relu(b.op("Dense", b.op("Flatten", "x"), b.normal(8, 192, name="a.weight"), domain="own"))
+    b.plant("a", 2, 5)
+    model = b.model(b.op("Dense", x, b.normal(5, 8), domain="own"))
+    body = [helper.make_node("Gemm", ["i", "w"], ["o"], transB=1)]
+    dense = helper.make_function("own", "Dense", ["i", "w"], ["o"], body, model.opset_import)
+    model.functions.append(dense)
+    model.opset_import.append(helper.make_opsetid("own", 1))
+    return model
+
+
+def with_sparse_weights(b):
+    output = plain(b)
+    b.plant("a", 2, 5)
+    stored = {name: np.maximum(b.weights.pop(name), 0) for name in ("b.weight", "head.weight")}
+    model = b.model(output)
+    for (name, dense), places in zip(stored.items(), (np.flatnonzero, np.argwhere), strict=True):
+        parts = (
+            numpy_helper.from_array(dense[dense > 0], name),
+            numpy_helper.from_array(places(dense)),
+        )
+        model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, dense.shape))
+    return model
+
+
+def resized_to_sizes(b, computed=False):
+    x = b.relu(b.conv("x", "a", 3, 8))
+    b.plant("a", 2, 5)
+    sizes = b.constant([1, 8, 16, 16])
+    if computed:
+        sizes = b.op("Concat", b.op("Shape", x, end=1), b.constant([8, 16, 16]), axis=0)
+    return b.model(b.head(b.conv(b.op("Resize", x, "", "", sizes), "b", 8, 6), 6))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [with_functions, with_sparse_weights, resized_to_sizes, lambda b: resized_to_sizes(b, True)],
+)
+def test_twins_merge_however_the_model_is_written(tmp_path, make):
+    onnx.save(make(Builder((3, 8, 8), batch=1)), path := tmp_path / "m.onnx")
+    graph = read_graph(path)
+    small = shrink(graph, None, {"a": 7}).graph
+    assert 0 < small.multiply_adds < graph.multiply_adds
+    x = samples(graph, 1)
+    np.testing.assert_allclose(reference(small.content, x), reference(path, x), atol=1e-5)
+
+
+def test_work_that_cannot_be_edited_is_counted_or_named(tmp_path):
+    b = Builder((3, 8, 8))
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    onnxruntime.InferenceSession(b.model(plain(b)).SerializeToString(), options)
+    fused = read_graph(tmp_path / "fused.onnx")
+    assert fused.multiply_adds == built(plain).multiply_adds
+    assert "fused" in fused.structure.reasons["a"]
+
+    b = Builder((6,))
+    product = b.op("Einsum", "x", b.normal(6, 4), equation="ni,io->no")
+    (stage,) = fl.import_weights(b.saved(tmp_path / "m.onnx", product)).graphs
+    assert "neither counts nor edits the work of Einsum" in " ".join(stage.notes)
+    assert list(stage.left_whole) == ["Einsum"]
 
 
 def test_the_size_limit_counts_external_data(tmp_path, monkeypatch):

@@ -1,13 +1,16 @@
 """The Network workspace, on the bundled CNN."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from PIL import Image
+from PySide6.QtWidgets import QLabel
 from safetensors.numpy import save_file
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
+from fieldlab_app.cli.replay import commands_for
 from fieldlab_app.state import recovery
 from fieldlab_app.state.session import example
 from fieldlab_assets import EXAMPLES
@@ -109,6 +112,37 @@ def test_a_model_opens_without_data_and_gets_it_afterwards(app):
     app.choose("import_data", "mnist")
     app.type(dialog.options.fields["samples"], 100)
     app.until(lambda: dialog.use.isEnabled() and "guessing" in dialog.notes.toPlainText())
+
+
+def test_a_model_with_several_inputs_asks_for_them(app, tmp_path, random):
+    model = onnx.load(EXAMPLES / "cnn.onnx")
+    graph = model.graph
+    graph.node.append(onnx.helper.make_node("Mul", [graph.output[0].name, "gain"], ["scaled"]))
+    graph.output[0].name = "scaled"
+    graph.input.append(onnx.helper.make_tensor_value_info("gain", onnx.TensorProto.FLOAT, []))
+    onnx.save(model, tmp_path / "two.onnx")
+    np.savez(tmp_path / "x.npz", **{graph.input[0].name: random.random((30, 1, 28, 28))})
+    app.window.file_actions.open(tmp_path / "two.onnx")
+    dialog = app.dialog()
+    app.until(lambda: "“Constants” gain=VALUE" in dialog.question.text())
+    app.type(dialog.form.fields["input"], "gain=2")
+    app.click("browse")
+    app.pick_file(tmp_path / "x.npz")
+    dialog.refresh()
+    app.until(dialog.use.isEnabled)
+    assert app["import_fit"].isVisible()
+    app.click(dialog.use)
+    app.until(lambda: app.window.session.current == "network")
+    previewed(app)
+    assert "same answers" in app.view.headline.text()
+    assert "--input gain=2" in commands_for(app.model.run).replace('"', "")
+
+
+def test_a_dropped_tflite_file_is_told_how_to_become_onnx(app, tmp_path):
+    (tmp_path / "a.tflite").write_bytes(b"\x1c\0\0\0TFL3" + bytes(40))
+    app.window.file_actions.open(tmp_path / "a.tflite")
+    assert app.dialog() is None
+    assert any("tf2onnx" in w.text() and w.isVisible() for w in app.window.findChildren(QLabel))
 
 
 def test_the_layers_of_a_file_of_weights_can_be_switched(app, tmp_path, random):

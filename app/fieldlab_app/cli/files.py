@@ -9,6 +9,7 @@ import click
 import fieldlab
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, require_writable
+from fieldlab.core.unused import refuse_unused
 from fieldlab.data.source import FINDING_OPTIONS, ReadOptions
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.experiments.settings import ReproduceSettings
@@ -97,7 +98,14 @@ def apply(
     metavar="DATA",
     help="Data for the network: previews and the refit need it.",
 )
-@flags_of(ImportSettings)
+@flags_of(ImportSettings, only=tuple(name for name in ImportSettings.specs() if name != "input"))
+@click.option(
+    "--input",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=lambda _, __, pairs: "; ".join(pairs) or None,
+    help="A constant for one of the model's other inputs. Give it once for each.",
+)
 @flags_of(ReadOptions)
 @flags.as_json
 def import_(weights: Path, output: Path, location: str | None, as_json: bool, **given: Any) -> None:
@@ -122,13 +130,12 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
 @click.option(
     "--layer",
     type=click.IntRange(1),
-    default=1,
-    help="The layer that pictures show, counted from 1.",
+    help="The layer that pictures show, counted from 1. [default: 1]",
 )
 @click.option(
     "--figure", type=click.Choice(FIGURES), help="What a figure shows. [default: filters]"
 )
-@click.option("--tau", type=float, default=0.7, show_default=True, help="Where a figure cuts.")
+@click.option("--tau", type=float, help="Where a figure cuts. [default: 0.7]")
 @flags_of(FigureSettings)
 @click.option(
     "--training", is_flag=True, help="For a GIF: train again and film it, in place of a sweep of τ."
@@ -138,7 +145,6 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
 def export(
     run_file: Path,
     file: Path,
-    layer: int,
     training: bool,
     moved: str | None,
     as_json: bool,
@@ -151,15 +157,25 @@ def export(
     """
     from fieldlab.core.files import write_bytes
     from fieldlab.exchange import export as exporting
+    from fieldlab.exchange.run_figures import USUAL_TAU, unused_by
     from fieldlab.methods import open_run
     from fieldlab_app.cli.replay import commands_for
 
+    ending = file.suffix.lower()
+    figure = given["figure"] or "filters"
+    unused = unused_by(figure)
+    if ending not in FIGURE_ENDINGS:
+        unused = dict.fromkeys(given, "it is for a .pdf, .svg or .png figure")
+    if ending == ".gif" and not training:
+        del unused["layer"]
+    refuse_unused([name for name, value in given.items() if value is not None], unused)
+    layer = (given["layer"] or 1) - 1
     run = open_with_data(run_file, moved)[0] if moved else open_run(run_file)
     require_not_input(file, (run_file, *run.inputs))
     require_writable(file)
     if training:
         run, dataset = open_with_data(run_file, moved)
-        if dataset is None or not run.method.can_carry_on or file.suffix.lower() != ".gif":
+        if dataset is None or not run.method.can_carry_on or ending != ".gif":
             raise FieldlabError("--training makes a .gif of a run made by `fieldlab train`.")
         from fieldlab.autoencoders.training import from_scratch
 
@@ -169,14 +185,14 @@ def export(
                 ((s.iterations, s.network) for s in stages), run.shape, file
             )
         )
-    elif given["figure"] or file.suffix.lower() in FIGURE_ENDINGS:
+    elif ending in FIGURE_ENDINGS:
         look = chosen(FigureSettings(), given)
-        figure = given["figure"] or "filters"
-        wait_for(lambda: fieldlab.export_figure(run, file, figure, layer - 1, given["tau"], look))
-    elif file.suffix.lower() == ".txt":
+        tau = USUAL_TAU if given["tau"] is None else given["tau"]
+        wait_for(lambda: fieldlab.export_figure(run, file, figure, layer, tau, look))
+    elif ending == ".txt":
         write_bytes(file, (commands_for(run) + "\n").encode())
     else:
-        wait_for(lambda: exporting.export(run, file, layer - 1))
+        wait_for(lambda: exporting.export(run, file, layer))
     show({"file": str(file), "bytes": file.stat().st_size}, as_json)
 
 

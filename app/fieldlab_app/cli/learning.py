@@ -15,6 +15,7 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input
+from fieldlab.core.unused import refuse_unused
 from fieldlab.data.source import ReadOptions
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab_app.cli import flags
@@ -51,6 +52,11 @@ def open_with_data(path: Path, moved: str | None) -> tuple["AnyRun", "Dataset | 
     from fieldlab.runs.reload import with_data
 
     run = open_run(path)
+    if moved and run.data is None:
+        raise FieldlabError(
+            "--data says where a run's data has moved, and this run has none. Import the network "
+            "again with --data."
+        )
     try:
         return wait_for(lambda: with_data(run, moved))
     except MissingData as error:
@@ -179,7 +185,13 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
             "Say how to merge, with one of --tau, --keep, --flops, --within, --auto, or --join "
             "and --drop."
         )
+    from fieldlab.methods import unused_settings
+
     run, data = open_to_change(run_file, moved, given["output"])
+    unused = unused_settings(run, settings, data is not None, scans=auto)
+    if run.method.command == "import":
+        unused["stop_after"] = "only a network that was trained here is retrained"
+    refuse_unused([name for name, value in given.items() if value is not None], unused)
     layers = _layers(given["layer"], named=bool(run.graphs))
     if not any(budgets) and max(len(cuts), 1) != max(len(set(layers)), 1):
         raise FieldlabError("Give one --layer for each value of --tau or --keep.")

@@ -6,8 +6,9 @@ import numpy as np
 
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import flag_name
-from fieldlab.core.settings import Settings, as_text, changes
-from fieldlab.data.source import ReadOptions
+from fieldlab.core.settings import as_text
+from fieldlab.core.unused import given
+from fieldlab.methods import unused_settings
 from fieldlab.runs.graph_record import GraphCut
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
@@ -18,17 +19,17 @@ RUN = "run.fieldlab"
 
 def commands_for(run: AnyRun) -> str:
     settings = run.settings_at(0)
-    data = (
-        [run.data.location or "DATA", *_flags(run.data.options, ReadOptions())] if run.data else []
-    )
+    data = [run.data.location or "DATA", *as_flags(given(run.data.options))] if run.data else []
     if run.method.file:
         data = [run.method.file, *(["--data", *data] if data else [])]
-    lines = [[run.method.command, *data, *_flags(settings, type(settings)()), "-o", RUN]]
+    if run.graphs and not run.data:
+        data += _shape_flags(run)
+    lines = [[run.method.command, *data, *as_flags(given(settings)), "-o", RUN]]
     if run.method.can_carry_on:
         lines[0] += _stop(run.stages[0])
     for index, stage in enumerate(run.stages):
         if stage.kind == "merge" and stage.layer is None:
-            lines.append(["merge", RUN, *_merge_flags(stage), "-o", RUN, *_stop(stage)])
+            lines.append(["merge", RUN, *_merge_flags(run, stage), "-o", RUN, *_stop(stage)])
         elif stage.kind == "change":
             now = run.settings_at(index)
             flags = [
@@ -65,6 +66,16 @@ def _name_the_steps(lines: list[list[str]]) -> None:
         following[1] = name
 
 
+def _shape_flags(run: AnyRun) -> list[str]:
+    """Return the size that a model without data was measured at, if it leaves that open."""
+    from fieldlab.graphs.feeding import picture_shape
+    from fieldlab.graphs.importing import graph_of
+
+    graph = graph_of(run.graphs[0])
+    shape = picture_shape(graph) or graph.sample_shape
+    return ["--shape", as_text(shape)] if None in graph.input.shape and len(shape) <= 3 else []
+
+
 def _graph_flags(cut: GraphCut) -> list[str]:
     rule = ["--rule", cut.rule]
     if cut.within is not None:
@@ -77,10 +88,6 @@ def _graph_flags(cut: GraphCut) -> list[str]:
     for flag, values in (("--tau", taus), ("--keep", keeps)):
         words += [flag, as_text(tuple(values.values()))] if values else []
     return words + rule
-
-
-def _flags(settings: Settings, defaults: Settings) -> list[str]:
-    return as_flags(changes(settings, defaults))
 
 
 def as_flags(changed: dict[str, object]) -> list[str]:
@@ -99,7 +106,7 @@ def _stop(stage: Stage) -> list[str]:
     )
 
 
-def _merge_flags(stage: Stage) -> list[str]:
+def _merge_flags(run: AnyRun, stage: Stage) -> list[str]:
     records = stage.merged
     first = stage.merged[0]
     if stage.scanned:
@@ -119,4 +126,6 @@ def _merge_flags(stage: Stage) -> list[str]:
         how = ["--keep", as_text(tuple(stage.network.sizes[record.layer] for record in records))]
     layers = tuple(record.layer + 1 for record in records)
     how += ["--layer", as_text(layers)] if layers != (1,) else []
-    return how + _flags(stage.merging or MergeSettings(), MergeSettings())
+    settings = stage.merging or MergeSettings()
+    unused = unused_settings(run, settings, run.data is not None, stage.scanned)
+    return how + as_flags({n: value for n, value in given(settings).items() if n not in unused})

@@ -7,7 +7,10 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 import fieldlab
+from fieldlab.core.errors import flag_name
+from fieldlab.core.unused import given
 from fieldlab.data.catalog import CATALOG
+from fieldlab.data.for_model import left_to_model
 from fieldlab.data.source import ReadOptions
 from fieldlab.exchange.importing import import_again, kind_of
 from fieldlab.exchange.settings import ImportSettings
@@ -26,6 +29,8 @@ from fieldlab_app.widgets.tiles import TileView
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 IMAGENET_CROP = 224 / 256
+THE_MODELS = ("crop", "fit")  # how it takes pictures, whichever they are
+USUAL_OPTIONS = ("shape", "fit", "crop", "scale", "samples", "label")
 
 
 class WeightsDialog(ReadingDialog):
@@ -42,17 +47,20 @@ class WeightsDialog(ReadingDialog):
         self._source = source
         self._own = own
         is_model = not isinstance(source, Path) or kind_of(source) == "onnx"
+        self._is_model = is_model
         fields = [n for n in ImportSettings.specs() if is_model == (n in FeedSettings.specs())]
         settings = ImportSettings()
         options = ReadOptions()
         if not isinstance(source, Path):
             settings = ImportSettings(**vars(source.settings))
-            options = ReadOptions(crop=source.data.options.crop) if source.data else options
+            if source.data:
+                options = ReadOptions(**{n: getattr(source.data.options, n) for n in THE_MODELS})
         self.grid = TileView("The first layer's filters will appear here.")
         names = {"": "No data"} | {name: entry.label for name, entry in CATALOG.items()}
         names.setdefault(own.location, Path(own.location).name)
         tip = "With data, a merge is refitted and measured. A few hundred samples will do."
-        self.options = Form(options, ["scale", "crop", "samples", "label"], prefix="import_")
+        fields_of_data = list(dict.fromkeys([*USUAL_OPTIONS, *ReadOptions.specs()]))
+        self.options = Form(options, fields_of_data, prefix="import_")
         self.data = combo("import_data", "Data", tip, names, self._choose)
         self.data.setCurrentIndex(self.data.findData(own.location) if use_own else 0)
         choosers = [
@@ -77,6 +85,7 @@ class WeightsDialog(ReadingDialog):
         for extra in (usual, names_file)[not is_model :]:
             self.form_column.insertWidget(self.form_column.count() - 1, extra)
         self.options.edited.connect(self.refresh)
+        self._offer()
         self.refresh()
 
     def _chooser(self, name: str, text: str, symbol: str, then: Callable[[Path], None]) -> QWidget:
@@ -94,9 +103,16 @@ class WeightsDialog(ReadingDialog):
 
     def _choose(self, location: str) -> None:
         is_own = location == self._own.location
-        options = self._own.options if is_own else ReadOptions()
-        crop = min(options.crop, self.options.settings.crop)  # the model's, whatever the data
-        self.options.show_settings(replace(options, crop=crop))
+        options = left_to_model(self._own.options) if is_own else ReadOptions()
+        kept = {n: value for n, value in given(self.options.settings).items() if n in THE_MODELS}
+        self.options.show_settings(replace(options, **kept))
+
+    def _offer(self) -> None:
+        """Show the usual options, and any other that a failure names."""
+        message = str(self.reader.error)
+        named = [name for name in self.options.fields if flag_name(name) in message]
+        usual = USUAL_OPTIONS if self.data.currentData() else ["shape"] * self._is_model
+        self.options.offer_only([*usual, *named])
 
     def _add(self, path: Path) -> None:
         self.data.addItem(path.name, str(path))
@@ -108,9 +124,14 @@ class WeightsDialog(ReadingDialog):
         return import_again(self._source, location or None, settings, options)
 
     def inputs(self) -> tuple[str, ReadOptions, ImportSettings]:
-        return self.data.currentData(), self.options.settings, self.form.settings
+        location = self.data.currentData()
+        options = self.options.settings
+        if not location:  # the other options wait for the data
+            options = ReadOptions(shape=options.shape)
+        return location, options, self.form.settings
 
     def present(self, run: AnyRun | None) -> None:
+        self._offer()
         self.notes.setPlainText("\n".join(map(with_labels, remarks(run))) if run else "")
         if run is None:
             self.grid.set_tiles(None)

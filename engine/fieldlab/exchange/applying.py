@@ -1,7 +1,7 @@
 """A run's answers for new data."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from fieldlab.core.arrays import Array, Floats, Rows, as_floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, written_whole
+from fieldlab.data.for_model import is_numpy_file
 from fieldlab.data.new_data import new_samples
 from fieldlab.data.source import ReadOptions
 from fieldlab.exchange.numbers import write_columns
@@ -34,19 +35,21 @@ class Answers:
     accuracy: float | None = None  # where the data has labels
     notes: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()  # the files that these came from
+    chosen: Array | None = None  # each sample's class, from a model that gives no probabilities
 
     @property
     def classes(self) -> Array | None:
         """The name of each sample's likeliest class."""
         if self.probabilities is None:
-            return None
+            return self.chosen
         return np.asarray(np.array(self.class_names)[self.probabilities.argmax(axis=1)])
 
     def columns(self) -> dict[str, Array]:
         """As a table."""
         columns = {"sample": self.samples}
-        if self.probabilities is not None and (classes := self.classes) is not None:
+        if (classes := self.classes) is not None:
             columns["class"] = classes
+        if self.probabilities is not None:
             for name, values in zip(self.class_names, self.probabilities.T, strict=True):
                 repeated = f" ({len(columns) - 1})" if f"p_{name}" in columns else ""
                 columns[f"p_{name}{repeated}"] = values
@@ -99,37 +102,52 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
             "This network was imported without data, so it is not known how a file should go in. "
             "Import it again with --data."
         )
+    if run.graphs and run.data and options.sample_axis == "auto" and is_numpy_file(data):
+        options = replace(options, sample_axis=run.data.options.sample_axis)
     preparation = preparation_of(run)
     new = new_samples(data, preparation, options, run.data)
     inputs = (*run.inputs, new.location)
     if run.graphs:
-        outputs, are_probabilities = _graph_outputs(run, new.rows)
+        outputs, class_count = _graph_outputs(run, new.rows, data)
     elif run.network.reconstructs:
         codes = forward_all(run.network.encoder, new.rows)
         errors = _errors(run, codes, new.rows)
         return Answers(new.names, codes=codes, errors=errors, notes=new.notes, inputs=inputs)
     else:
         outputs = forward_all(run.network.layers, new.rows)
-        are_probabilities = run.network.classifies
-    if not are_probabilities:
+        class_count = outputs.shape[1] if run.network.classifies else 0
+    if not class_count:
         return Answers(new.names, outputs=outputs, notes=new.notes, inputs=inputs)
     names = preparation.classes or run.class_names
+    chosen = outputs if outputs.ndim == 1 else outputs.argmax(axis=1)
     accuracy = None
-    if len(names) != outputs.shape[1]:
-        names = tuple(map(str, range(outputs.shape[1])))
+    if len(names) != class_count:
+        names = tuple(map(str, range(class_count)))
     elif new.labels is not None and (known := new.labels >= 0).any():
-        accuracy = float(np.mean(outputs.argmax(axis=1)[known] == new.labels[known]))
-    return Answers(new.names, names, outputs, accuracy=accuracy, notes=new.notes, inputs=inputs)
+        accuracy = float(np.mean(chosen[known] == new.labels[known]))
+    answers = Answers(new.names, names, accuracy=accuracy, notes=new.notes, inputs=inputs)
+    if outputs.ndim > 1:
+        return replace(answers, probabilities=outputs)
+    # A model may answer with a number that is no class, such as −1 when it is unsure.
+    words = [names[index] if 0 <= index < class_count else str(index) for index in chosen]
+    return replace(answers, chosen=np.array(words))
 
 
-def _graph_outputs(run: AnyRun, rows: Rows) -> tuple[Floats, bool]:
+def _graph_outputs(run: AnyRun, rows: Rows, data: Any) -> tuple[Array, int]:
+    """Return each sample's values, probabilities or class, and the number of classes, if any."""
     from fieldlab.graphs.importing import classifies, feed_of, graph_of
+    from fieldlab.graphs.several_inputs import named_arrays, require_same_constants
 
     graph = graph_of(run.graphs[-1])
-    outputs = graph.outputs(feed_of(run, graph, rows))
-    if classifies(run, graph):
-        return graph.output.probabilities(outputs), True
-    return outputs.reshape(len(outputs), -1), False
+    if constants := graph.signature.constants:
+        require_same_constants(constants, named_arrays(data))
+    outputs = graph.outputs(feed_of(run, graph, rows), alone=True)
+    output = graph.output
+    if not classifies(run, graph):
+        return outputs.reshape(len(outputs), -1), 0
+    if output.kind == "classes":
+        return output.classes(outputs), output.class_count
+    return output.probabilities(outputs), output.class_count
 
 
 def _errors(run: AnyRun, codes: Floats, rows: Rows) -> Floats:

@@ -16,6 +16,7 @@ import numpy as np
 from fieldlab.autoencoders.settings import MOST_UNITS
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import Ambiguous, FieldlabError, reading
+from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.for_model import Expected, data_for_model, read_class_names
 from fieldlab.data.preparation import Preparation
@@ -55,13 +56,17 @@ def import_arrays(
     if obstacle and is_stated and not (settings.layer or stated):
         problem = f"{file} is no plain chain of dense layers: {obstacle}. Explore one layer."
         raise Ambiguous(problem, "layer", [layer.name for layer in stored.layers])
+    unused = dict.fromkeys(("mean", "std", "bgr", "input"), "it is for ONNX models")
     if settings.layer or obstacle or not (is_stated or data):
+        reason = f"{file} opens as one layer alone, and not as a whole network (see --activation)"
+        if obstacle:
+            reason = f"{file} is no plain chain of dense layers ({obstacle}). Export it to ONNX"
+        elif settings.layer:
+            reason = "--layer opens one layer alone, and not the whole network"
+        unused |= dict.fromkeys(("data", "activation", "last_activation", "classes"), reason)
+        refuse_unused([*given(settings), *(["data"] if data else [])], unused)
         return one_layer(stored, settings), None
-    if settings.mean or settings.std or settings.bgr:
-        raise FieldlabError(
-            "--mean, --std and --bgr are for ONNX models. Give a file of weights its data as the "
-            "network takes it."
-        )
+    refuse_unused(given(settings), unused)
     outputs = len(stored.weight(stored.layers[-1]))
     names = read_class_names(settings.classes, outputs) if settings.classes else ()
     if data is not None:
@@ -74,6 +79,11 @@ def import_arrays(
     if settings.last_activation != "auto":
         activations[-1] = settings.last_activation
     run = _run(_chain(stored, activations), stored, settings)
+    if not run.network.classifies:
+        unused["classes"] = "the network's output is no choice among classes"
+    if data and settings.filter_shape != data.shape:
+        unused["filter_shape"] = "the filters have the shape of the data (see --shape)"
+    refuse_unused(given(settings), unused)
     run = replace(run, data=data.source if data else None, class_names=names)
     if data is None:
         return run, None
@@ -140,7 +150,9 @@ def _data_for(
             own = msgspec.convert(facts["preparation"], Preparation)
     classes = outputs if 1 < outputs != inputs else 0
     names = names or (own.classes if own and len(own.classes) == classes else ())
-    found = data_for_model(data, options, Expected((inputs,), False, classes, names, own))
+    found = data_for_model(data, options, Expected((inputs,), preparation=own)).labelled(
+        classes, names
+    )
     if found.inputs != inputs:
         raise FieldlabError(
             f"The network takes {inputs} inputs, and {found.name} has {found.inputs}."

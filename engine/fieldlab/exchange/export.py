@@ -9,6 +9,7 @@ from pathlib import Path
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, write_bytes
+from fieldlab.core.unused import refuse_unused
 from fieldlab.exchange import numbers, weight_files
 from fieldlab.exchange.run_figures import export_figure
 from fieldlab.figures import filters
@@ -28,6 +29,7 @@ FORMATS = {
     ".png": "Filters as a PNG figure",
     ".gif": "A sweep of τ, animated",
 }
+PICTURE_ENDINGS = (*FIGURE_ENDINGS, ".gif")
 
 
 def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
@@ -41,6 +43,8 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
         raise FieldlabError(
             f"Cannot export to {path.name}: the ending must be one of {', '.join(FORMATS)}."
         )
+    if layer and ending not in PICTURE_ENDINGS:
+        refuse_unused(["layer"], {"layer": f"a {ending} file holds the whole network"})
     require_not_input(path, run.inputs)
     if run.data and not run.preparation:  # format 1: its data tells, if that is to be had
         with suppress(FieldlabError):

@@ -12,6 +12,7 @@ from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input
+from fieldlab.core.unused import refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.exchange.weight_files import description
 from fieldlab.figures import curves, filters, mosaic, panels
@@ -23,6 +24,19 @@ from fieldlab.runs.reload import with_data
 from fieldlab.runs.run import AnyRun, finish
 
 NEEDING_DATA = ("tau", "images", "confusion", "map")
+OF_ALL_LAYERS = ("training", "growth", "layers")
+CUTTING = ("clusters", "dendrogram", "images", "confusion", "layers")
+USUAL_TAU = 0.7
+
+
+def unused_by(figure: str) -> dict[str, str]:
+    """Return the arguments that have no effect on a figure, each with the reason."""
+    unused = {}
+    if figure in OF_ALL_LAYERS:
+        unused["layer"] = f"the figure “{figure}” shows the whole network"
+    if figure not in CUTTING:
+        unused["tau"] = f"the figure “{figure}” shows no cut (see --figure)"
+    return unused
 
 
 def export_figure(
@@ -30,12 +44,13 @@ def export_figure(
     path: str | os.PathLike[str],
     figure: str = "filters",
     layer: int = 0,
-    tau: float = 0.7,
+    tau: float = USUAL_TAU,
     settings: FigureSettings | None = None,
 ) -> None:
     """Draw one of the `FIGURES` as PDF, SVG or PNG. `layer` is counted from 0."""
     if figure not in FIGURES:
         raise FieldlabError(f"There is no figure {figure!r}. There are: {', '.join(FIGURES)}.")
+    refuse_unused(["layer"] * (layer != 0) + ["tau"] * (tau != USUAL_TAU), unused_by(figure))
     require_not_input(Path(path), run.inputs)
     if run.graphs:
         save_figure([_of_graph(run, figure, layer, Cut(tau))], path, settings)

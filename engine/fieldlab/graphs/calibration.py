@@ -41,7 +41,7 @@ class Calibration:
         self.batch_size = graph.fixed_batch or min(graph.batch_size, views)
         self.batches = math.ceil(views / self.batch_size)
 
-    def batch(self, number: int) -> Array:
+    def batch(self, number: int) -> dict[str, Array]:
         """One batch, as the model takes it."""
         views = number * self.batch_size + np.arange(self.batch_size)
         rounds, places = np.divmod(views, len(self._order))

@@ -17,6 +17,7 @@ from fieldlab.graphs.nodes import attribute
 from fieldlab.graphs.wiring import Wiring
 
 OTHER = -1  # a position that holds another layer's channel
+SIZES_AT = {"Reshape": 1, "Resize": 3}  # the input that tells an operator its result's shape
 
 
 class LeftWhole(Exception):
@@ -112,6 +113,8 @@ def _resizing(trail: Trail, node: NodeProto, place: Place) -> Place:
     after = trail.wiring.shapes[node.output[0]]
     if before[place.axis] != after[place.axis]:
         raise LeftWhole(f"{node.op_type} changes the number of its channels")
+    if node.op_type == "Resize" and any(node.input[SIZES_AT["Resize"] :]):
+        trail.reshapes[trail.index] = place
     return place
 
 

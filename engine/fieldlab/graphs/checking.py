@@ -69,7 +69,7 @@ def _silenced(wiring: Wiring, kept: Mapping[Group, Ints]) -> Draft:
 
 def _run(draft: Draft, wanted: list[str], samples: Array) -> list[Array]:
     checkpoint()
-    given = {draft.wiring.input.name: samples}
+    given = draft.wiring.input.prepare(samples, None)
     return Session(draft.part(given, wanted), optimised=False).run(wanted, given)
 
 

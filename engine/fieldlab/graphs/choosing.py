@@ -120,7 +120,7 @@ def _moments(calibration: Calibration, groups: list[Group]) -> list[Doubles]:
     taps = [next(iter(group.readers.items())) for group in groups]
     positions = [place.positions() for _, place in taps]
     wanted = list(dict.fromkeys(reader.input for reader, _ in taps))
-    computed = Draft(wiring).part({wiring.input.name: calibration.batch(0)}, wanted)
+    computed = Draft(wiring).part(calibration.batch(0), wanted)
     session = Session(computed)
     batches = calibration.batches
     totals = [np.zeros((group.units + 1, group.units + 1)) for group in groups]
@@ -128,7 +128,7 @@ def _moments(calibration: Calibration, groups: list[Group]) -> list[Doubles]:
     done = 0
 
     def measure(batch: int) -> list[Floats]:
-        results = session.run(wanted, {wiring.input.name: calibration.batch(batch)})
+        results = session.run(wanted, calibration.batch(batch))
         drawn = []
         for (reader, place), where in zip(taps, positions, strict=True):
             tensor = results[wanted.index(reader.input)]

@@ -7,8 +7,9 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from fieldlab.core.arrays import Array, Floats
+from fieldlab.graphs.channels import SIZES_AT
 from fieldlab.graphs.layers import Layer
-from fieldlab.graphs.nodes import needed_nodes, reads
+from fieldlab.graphs.nodes import attribute, needed_nodes, reads
 from fieldlab.graphs.wiring import Wiring
 
 FIRST_WITH_PLAIN_WEIGHTS = 4  # files of an earlier version must list their weights as inputs
@@ -67,26 +68,28 @@ class Draft:
         node.input[slot] = self._add(node.input[slot], value)
 
     def write_size(self, index: int, axis: int, size: int) -> None:
-        """Tell a Reshape the new length of one axis of its result."""
+        """Tell a Reshape or a Resize the new length of one axis of its result."""
         old = self.wiring.nodes[index]
+        slot = SIZES_AT[old.op_type]
         rank = len(self.wiring.shapes[old.output[0]])
-        stated = self.wiring.constant(old.input[1])
-        is_axis = np.arange(rank) == axis
+        sizes = old.input[slot]
+        stated = self.wiring.constant(sizes)
+        is_axis = np.array(attribute(old, "axes", range(rank))) % rank == axis
         if stated is not None:
-            if stated[axis] > 0:  # 0 and −1 adapt by themselves
-                self.write_constant(index, 1, np.where(is_axis, size, stated))
-        elif rank == 2:
-            self.write_constant(index, 1, np.where(is_axis, size, -1).astype(np.int64))
+            if (stated[is_axis] > 0).any():  # 0 and −1 adapt by themselves
+                self.write_constant(index, slot, np.where(is_axis, size, stated))
+        elif rank == 2 and old.op_type == "Reshape":
+            self.write_constant(index, slot, np.where(is_axis, size, -1).astype(np.int64))
         else:
             # The shape is computed as the model runs, so overwrite that one entry then.
-            others = self._add(f"{old.input[1]}.others", (~is_axis).astype(np.int64))
-            entry = self._add(f"{old.input[1]}.size", size * is_axis.astype(np.int64))
-            cleared = self._fresh(f"{old.input[1]}.cleared")
+            others = self._add(f"{sizes}.others", (~is_axis).astype(np.int64))
+            entry = self._add(f"{sizes}.size", size * is_axis.astype(np.int64))
+            cleared = self._fresh(f"{sizes}.cleared")
             node = self._own_copy(index)
-            node.input[1] = self._fresh(old.input[1])
+            node.input[slot] = self._fresh(sizes)
             self._steps[index] = [
-                helper.make_node("Mul", [old.input[1], others], [cleared]),
-                helper.make_node("Add", [cleared, entry], [node.input[1]]),
+                helper.make_node("Mul", [sizes, others], [cleared]),
+                helper.make_node("Add", [cleared, entry], [node.input[slot]]),
                 node,
             ]
 
@@ -99,7 +102,7 @@ class Draft:
             graph.ClearField(stale)
         graph.node.extend(needed_nodes(self.nodes(), self.wiring.outputs))
         graph.initializer.extend(self._used_by(graph.node, self.wiring.outputs))
-        present = {self.wiring.input.name} | {tensor.name for tensor in graph.initializer}
+        present = set(self.wiring.input.names) | {tensor.name for tensor in graph.initializer}
         graph.input.extend(old for old in self.wiring.model.graph.input if old.name in present)
         if model.ir_version < FIRST_WITH_PLAIN_WEIGHTS:
             unlisted = present - {value.name for value in graph.input}

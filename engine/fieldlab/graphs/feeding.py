@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import msgspec
 import numpy as np
+from onnx import ModelProto
 from PIL import Image
 
 from fieldlab.core.arrays import Floats, Ints, Rows, as_floats
@@ -15,7 +16,9 @@ from fieldlab.core.text import spelt
 from fieldlab.data.for_model import Expected
 from fieldlab.data.preparation import Preparation
 from fieldlab.graphs.graph import Graph
+from fieldlab.graphs.inputs import Input
 from fieldlab.graphs.settings import FeedSettings
+from fieldlab.runs.graph_record import Signature
 
 
 def picture_shape(graph: Graph) -> tuple[int, ...] | None:
@@ -27,13 +30,17 @@ def picture_shape(graph: Graph) -> tuple[int, ...] | None:
     return shape[:2] if shape[2] == 1 else shape
 
 
-def class_count(graph: Graph) -> int:
-    return max(math.prod(graph.output.shape), 2) if graph.output.is_scores else 0
+def expected_by(model: ModelProto, given: Input) -> Expected:
+    shape = tuple(size or 0 for size in given.shape)
+    if given.arrays:
+        side_by_side = Preparation(shape, as_they_are=True, arrays=given.arrays)
+        return Expected(shape, preparation=side_by_side)
+    return Expected(shape, given.layout, _own_preparation(model))
 
 
-def own_preparation(graph: Graph) -> Preparation | None:
+def _own_preparation(model: ModelProto) -> Preparation | None:
     """Where Fieldlab exported the model. The graph itself scales a table, and inverts."""
-    for entry in graph.wiring.model.metadata_props:
+    for entry in model.metadata_props:
         if entry.key == "preparation":
             with suppress(ValueError):
                 known = msgspec.convert(json.loads(entry.value), Preparation)
@@ -43,34 +50,10 @@ def own_preparation(graph: Graph) -> Preparation | None:
     return None
 
 
-def expected_by(graph: Graph, class_names: tuple[str, ...]) -> Expected:
-    own = own_preparation(graph)
-    picture = picture_shape(graph)
-    names = class_names or graph.output.class_names or (own.classes if own else ())
-    return Expected(
-        own.shape if own else picture or graph.sample_shape,
-        picture is not None,
-        class_count(graph),
-        names if len(names) == class_count(graph) else (),
-        own,
-    )
-
-
-def fitted_to(graph: Graph, shape: tuple[int, ...]) -> Graph:
-    """Where the model leaves a picture's size open, the data settles it."""
-    if graph.input.layout == "flat" or len(shape) == 1:
-        return graph
-    height, width, channels = (*shape, 1)[:3]
-    first = graph.input.layout == "channels first"
-    given = (channels, height, width) if first else (height, width, channels)
-    sizes = zip(graph.input.shape, given, strict=True)
-    return graph.for_samples(tuple(stated or size for stated, size in sizes))
-
-
 class RowFeed:
     """Converts a batch when it is asked for, so that the rows stay as small as they are.
 
-    With `own_values` the model gets the file's own numbers, such as 0…255, and not 0…1.
+    With `strict`, values that the model could take only by changing them are refused.
     """
 
     def __init__(
@@ -79,13 +62,15 @@ class RowFeed:
         rows: Rows,
         preparation: Preparation,
         settings: FeedSettings,
-        own_values: bool,
+        signature: Signature,
+        strict: bool = True,
     ) -> None:
         self._graph = graph
         self._rows = rows
         self._preparation = preparation
         self._settings = settings
-        self._own_values = own_values
+        self._signature = signature
+        self._strict = strict
         self._picture = picture_shape(graph)
 
     def __len__(self) -> int:
@@ -93,13 +78,27 @@ class RowFeed:
 
     def __getitem__(self, which: Ints | slice, /) -> Floats:
         x = as_floats(self._rows[which])
-        if self._own_values:
+        if self._signature.own_values:
             x = self._preparation.restored(x)
-        if self._picture and len(self._preparation.shape) > 1:
-            x = self._normalised(self._resized(x))
-            if self._graph.input.layout == "channels first":
-                x = np.moveaxis(x, -1, 1)
-            return np.ascontiguousarray(x, np.float32)
+        is_picture = len(self._preparation.shape) > 1 or self._signature.in_order
+        x = self._as_pictures(x) if self._picture and is_picture else self._as_values(x)
+        if self._strict:
+            # Resizing gives pixels between the whole numbers.
+            is_resized = x[:1].size != self._rows[:1].size
+            for port, values in self._graph.input.parts(x).items():
+                port.check_values(values, may_round=is_resized)
+        return x
+
+    def _as_pictures(self, x: Floats) -> Floats:
+        channels = 1 if self._graph.input.layout == "channels first" else -1
+        if self._signature.in_order:
+            x = np.moveaxis(x.reshape(len(x), *self._graph.sample_shape), channels, -1)
+        else:
+            x = self._resized(x)
+        x = self._normalised(x[..., ::-1] if self._settings.bgr else x)
+        return np.ascontiguousarray(np.moveaxis(x, -1, channels), np.float32)
+
+    def _as_values(self, x: Floats) -> Floats:
         x = self._normalised(self._with_category_indices(x))
         if x.shape[1] != math.prod(self._graph.sample_shape):
             raise FieldlabError(
@@ -126,8 +125,7 @@ class RowFeed:
                 for p in planes
             ]
             x = np.moveaxis(np.array(sized).reshape(len(x), -1, height, width), 1, -1)
-        x = np.broadcast_to(x, (len(x), height, width, channels))
-        return x[..., ::-1] if self._settings.bgr else x
+        return np.broadcast_to(x, (len(x), height, width, channels))
 
     def _normalised(self, x: Floats) -> Floats:
         """Along the last axis: a picture's channels, or a table's columns."""

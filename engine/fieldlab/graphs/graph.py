@@ -4,6 +4,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -15,11 +16,12 @@ from fieldlab.compute.pool import spread, workers
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError, require_memory
-from fieldlab.graphs.answers import Output
+from fieldlab.graphs.answers import Output, main_output
 from fieldlab.graphs.inputs import Feed, Shape, batches
 from fieldlab.graphs.sessions import Session
 from fieldlab.graphs.structure import Structure
 from fieldlab.graphs.wiring import Wiring
+from fieldlab.runs.graph_record import OutputKind, Signature
 
 R = TypeVar("R")
 
@@ -29,30 +31,47 @@ MOST_VALUES_IN_TENSOR = 2_000_000
 MOST_SAMPLES_IN_BATCH = 64
 
 
+def parsed(content: bytes) -> ModelProto:
+    try:
+        model: ModelProto = ModelProto.FromString(content)
+    except DecodeError as error:
+        raise FieldlabError("The model is damaged, or is not in ONNX's format.") from error
+    return model
+
+
 class Graph:
     """A model that onnxruntime has run. It never changes: shrinking makes another.
 
     Parameters
     ----------
-    content : a serialized ONNX model with one input and no external data.
+    content : a serialized ONNX model with no external data.
     sample_shape : the shape of a sample, where `input.shape` leaves sizes open. It is guessed
         otherwise, and the multiply-adds are those of the guess.
+    signature : what has been decided about its inputs and outputs.
+    choose_output : gives the main output and its kind, unless the signature has them.
     """
 
-    def __init__(self, content: bytes, sample_shape: Shape | None = None) -> None:
-        try:
-            model = ModelProto.FromString(content)
-        except DecodeError as error:
-            raise FieldlabError("The model is damaged, or is not in ONNX's format.") from error
+    def __init__(
+        self,
+        content: bytes,
+        sample_shape: Shape | None = None,
+        signature: Signature | None = None,
+        choose_output: Callable[[Wiring], tuple[str, OutputKind]] = main_output,
+    ) -> None:
+        signature = signature or Signature()
         self.content = content
-        self.wiring = Wiring(model, sample_shape)
+        self.wiring = Wiring(parsed(content), sample_shape, signature)
         self.input = self.wiring.input
         self.sample_shape = self.wiring.sample_shape
-        self.output = Output.of(self.wiring)
+        name, kind = signature.output, signature.kind
+        if not name:
+            name, kind = choose_output(self.wiring)
+        self.output = Output.of(self.wiring, name, kind)
+        self.signature = replace(signature, arrays=self.input.arrays, output=name, kind=kind)
 
     def for_samples(self, shape: Shape) -> "Graph":
         """The same model, measured on samples of this shape."""
-        return self if shape == self.sample_shape else Graph(self.content, shape)
+        return self if shape == self.sample_shape else Graph(self.content, shape, self.signature)
 
     def for_feed(self, feed: Feed) -> "Graph":
         """The same model, measured on samples like the feed's."""
@@ -88,11 +107,14 @@ class Graph:
         by_work = MOST_WORK_IN_BATCH / max(self.multiply_adds, 1)
         return max(1, int(min(by_work, MOST_VALUES_IN_TENSOR / largest, MOST_SAMPLES_IN_BATCH)))
 
-    def outputs(self, feed: Feed) -> Floats:
-        """The main output for every sample: samples × `output.shape`."""
+    def outputs(self, feed: Feed, alone: bool = False) -> Floats:
+        """Return the main output for every sample: samples × `output.shape`.
+
+        With `alone`, each sample is run by itself, so that not even a rounding depends on others.
+        """
         needed = 8 * len(feed) * math.prod(self.output.shape)
         require_memory(needed, "Keeping the model's outputs", "Use fewer samples.")
-        parts = self.map_outputs(feed, lambda _, outputs: outputs)
+        parts = self.map_outputs(feed, lambda _, outputs: outputs, alone)
         return np.concatenate(parts) if parts else np.zeros((0, *self.output.shape), np.float32)
 
     def classes(self, feed: Feed) -> Ints:
@@ -100,17 +122,19 @@ class Graph:
         parts = self.map_outputs(feed, lambda _, outputs: self.output.classes(outputs))
         return np.concatenate([np.zeros(0, np.intp), *parts])
 
-    def map_outputs(self, feed: Feed, summary: Callable[[slice, Floats], R]) -> list[R]:
+    def map_outputs(
+        self, feed: Feed, summary: Callable[[slice, Floats], R], alone: bool = False
+    ) -> list[R]:
         """`summary(rows, their outputs)` for each batch, where the outputs are too many to keep."""
-        session = self._session
+        _ = self._session  # opened here, or each thread would open its own
+        one_by_one = (self._takes_one and alone) or self._mixes_samples
         pieces = batches(len(feed), self.batch_size)
         results: list[R] = []
 
         def run(rows: slice) -> R:
-            samples = self.input.prepare(feed[rows], self.fixed_batch)
-            (value,) = session.run([self.output.name], {self.input.name: samples})
-            outputs = self.output.rows(value, len(samples))
-            return summary(rows, outputs[: rows.stop - rows.start])
+            samples = feed[rows]
+            parts = np.split(samples, len(samples)) if one_by_one else [samples]
+            return summary(rows, np.concatenate([self._run(part) for part in parts]))
 
         def gather(result: R) -> None:
             results.append(result)
@@ -118,6 +142,32 @@ class Graph:
 
         spread(run, pieces, gather)
         return results
+
+    def _run(self, samples: Floats) -> Floats:
+        count = max(len(samples), self.fixed_batch or (1 if self._takes_one else 2))
+        (value,) = self._session.run([self.output.name], self.input.prepare(samples, count))
+        return self.output.rows(value, count)[: len(samples)]
+
+    @cached_property
+    def _takes_one(self) -> bool:
+        """Whether a batch may be one sample. A Squeeze of every axis of length 1 can forbid it."""
+        if self.fixed_batch:
+            return self.fixed_batch == 1
+        sample = self.input.prepare(self.input.noise(1, self.sample_shape), None)
+        try:
+            self._session.run([self.output.name], sample)
+        except FieldlabError:
+            return False
+        return True
+
+    @cached_property
+    def _mixes_samples(self) -> bool:
+        """Whether an answer depends on the rest of its batch, as under dynamic quantisation."""
+        if self.batch_size == 1:
+            return False
+        pair = self.input.noise(2, self.sample_shape)
+        pair[0] /= 2
+        return not np.array_equal(self._run(pair)[0], self._run(pair[[0, 0]])[0], equal_nan=True)
 
     @cached_property
     def _session(self) -> Session:
@@ -137,7 +187,7 @@ def latencies(graphs: Sequence[Graph], rounds: int = 30, seconds: float = 3) -> 
         for graph, session, taken in zip(graphs, sessions, times, strict=True):
             report("Timing the model", turn, 1 + rounds)
             sample = graph.input.noise(1, graph.sample_shape)
-            inputs = {graph.input.name: graph.input.prepare(sample, graph.fixed_batch)}
+            inputs = graph.input.prepare(sample, graph.fixed_batch)
             start = time.perf_counter()
             session.run(graph.wiring.outputs, inputs)
             taken.append(time.perf_counter() - start)

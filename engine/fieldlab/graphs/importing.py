@@ -6,15 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from fieldlab.core.arrays import Array, Rows
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.text import listed, spelt
+from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.for_model import data_for_model, read_class_names
+from fieldlab.data.for_model import Expected, ModelData, data_for_model, read_class_names
 from fieldlab.data.source import ReadOptions
-from fieldlab.graphs.feeding import RowFeed, class_count, expected_by, fitted_to
-from fieldlab.graphs.graph import Graph
+from fieldlab.graphs import format2
+from fieldlab.graphs.feeding import RowFeed, expected_by, picture_shape
+from fieldlab.graphs.graph import Graph, parsed
+from fieldlab.graphs.inputs import Input, Shape, in_words, ports_of
 from fieldlab.graphs.search import Judge
 from fieldlab.graphs.settings import GraphSettings
+from fieldlab.graphs.several_inputs import signature_for
 from fieldlab.nn.metrics import near_chance
-from fieldlab.runs.graph_record import GraphStage
+from fieldlab.runs.graph_record import GraphStage, Signature
 from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun, Run
 
@@ -22,36 +28,117 @@ GRAPHS_KEPT_OPEN = 3
 
 
 def import_graph(
-    graph: Graph,
+    content: bytes,
     data: Dataset | str | os.PathLike[str] | None,
     options: ReadOptions,
     settings: GraphSettings,
 ) -> tuple[Run[GraphSettings], Dataset | None]:
-    """The run, with the model's accuracy on the test samples; and the data as it takes it."""
-    names = read_class_names(settings.classes, class_count(graph)) if settings.classes else ()
+    """Return the run, with the model's accuracy on the test samples, and its data."""
+    model = parsed(content)
+    signature = signature_for(ports_of(model), settings.input, data)
+    inputs = Input.of(model, signature)
+    expected = expected_by(model, inputs)
+    del model  # it may be large
     if data is None:
-        note = "Without data the filters can be explored, but a merge is not refitted or measured."
-        stage = replace(stage_of(graph), notes=(note,))
-        return Run(settings, None, graphs=(stage,), class_names=names), None
-    data = data_for_model(data, options, expected_by(graph, names))
-    graph = fitted_to(graph, data.shape)
-    run = Run(settings, data.source, graphs=(stage_of(graph),), class_names=names)
+        shape = _asked_shape(expected, options)
+        graph = Graph(content, shape, replace(signature, own_values=True, in_order=True))
+        notes = [
+            "Without data the filters can be explored, but a merge is not refitted or measured.",
+            *_size_notes(graph, "Its work is counted at"),
+        ]
+        return _first_run(graph, settings, notes), None
+    found = data_for_model(data, options, expected)
+    own_values = _takes_own_values(inputs, data, found)
+    signature = replace(signature, own_values=own_values, in_order=found.in_order)
+    graph = Graph(content, found.shape, signature)
+    run = _first_run(graph, settings, [])
+    known = expected.preparation.classes if expected.preparation else ()
+    names = run.class_names or graph.output.class_names or known
+    count = graph.output.class_count
+    data = found.labelled(count, names if len(names) == count else ())
+    run = replace(run, data=data.source)
     stage = measured(run.graphs[0], graph, run, data)
-    notes = list(data.notes)
+    notes = [*data.notes, *_size_notes(graph, "It gets samples of"), *stage.notes]
+    notes += _feeding_notes(graph, data)
     if stage.accuracy is not None:
-        notes += near_chance(stage.accuracy, class_count(graph))
+        notes += near_chance(stage.accuracy, count)
     return replace(run, graphs=(replace(stage, notes=tuple(notes)),)), data
+
+
+def _first_run(graph: Graph, settings: GraphSettings, notes: list[str]) -> Run[GraphSettings]:
+    unused = {}
+    if (picture_shape(graph) or ())[2:] != (3,):
+        unused["bgr"] = "the model takes no colour pictures"
+    if graph.input.arrays:
+        unused |= dict.fromkeys(("mean", "std"), "several arrays go in just as they are")
+    if not graph.output.is_scores:
+        unused["classes"] = "the model's output is no choice among classes"
+    refuse_unused(given(settings), unused)
+    names = read_class_names(settings.classes, graph.output.class_count) if settings.classes else ()
+    if unknown := graph.structure.unknown_operators:
+        notes = [*notes, f"Fieldlab neither counts nor edits the work of {listed(unknown)}."]
+    if any(node.op_type.startswith("Random") for node in graph.wiring.nodes):
+        notes = [*notes, "The model draws random numbers, so its answers may differ each time."]
+    stage = replace(stage_of(graph), notes=tuple(notes))
+    return Run(settings, None, graphs=(stage,), class_names=names)
+
+
+def _asked_shape(expected: Expected, options: ReadOptions) -> Shape | None:
+    """Return the shape of a sample that the options give, for a model without data."""
+    asked = options.shape
+    if asked is None:
+        return None
+    shape = expected.matching(asked)
+    if expected.layout != "flat" and len(asked) > 1:
+        shape = expected.for_pictures((*asked, 3))
+        shape = shape if expected.as_picture(shape)[: len(asked)] == asked else None
+    if shape is None:
+        stated = in_words(tuple(size or None for size in expected.as_picture(expected.shape)))
+        raise FieldlabError(f"--shape is {spelt(asked)}, and the model takes {stated}.")
+    return shape
+
+
+def _takes_own_values(inputs: Input, data: object, found: ModelData) -> bool:
+    if found.options.scale != "auto":
+        return found.options.scale == "none"
+    # Arrays in memory were scaled when they were loaded, which only bytes must stay.
+    if isinstance(data, Dataset) and not data.source.location and data.train.rows.itemsize > 1:
+        return True
+    return inputs.ports[0].dtype.kind != "f"
+
+
+def _size_notes(graph: Graph, opening: str) -> list[str]:
+    if not any(None in port.shape for port in graph.input.ports):
+        return []
+    arrays = [f"{spelt(array.shape) or 1} for {array.name}" for array in graph.input.arrays]
+    size = listed(arrays) or f"{spelt(picture_shape(graph) or graph.sample_shape)} (see --shape)"
+    return [f"The model leaves the size of its input open. {opening} {size}."]
+
+
+def _feeding_notes(graph: Graph, data: Dataset) -> list[str]:
+    notes = []
+    picture = picture_shape(graph)
+    if picture and picture != data.shape and len(data.shape) > 1 and not graph.signature.in_order:
+        notes.append(
+            f"The samples are taken for pictures of {spelt(data.shape)}, and are stretched to the "
+            f"model's {spelt(picture)}."
+        )
+    if data.train.rows.dtype == np.uint8 and not graph.signature.own_values:
+        notes.append("Bytes are taken for pixels, and go in as 0 to 1 (see --scale).")
+    return notes
 
 
 def stage_of(graph: Graph) -> GraphStage:
     structure = graph.structure
+    unknown = dict.fromkeys(structure.unknown_operators, "Fieldlab does not edit this operator")
     stage = GraphStage(
         np.frombuffer(graph.content, np.uint8),
         graph.sample_shape,
         {name: group.units for name, group in structure.groups.items()},
-        dict(structure.reasons),
+        structure.reasons | unknown,
         graph.parameters,
         graph.multiply_adds,
+        signature=graph.signature,
     )
     assert stage.content is not None
     _keep_open(stage.content, graph)
@@ -73,18 +160,24 @@ def graph_of(stage: GraphStage) -> Graph:
     """Opening takes a moment and several times the file's size, so the last few stay open."""
     assert stage.content is not None
     known = _open.get(id(stage.content))
-    graph = known[1] if known else Graph(stage.content.tobytes(), stage.sample_shape)
+    graph = known[1] if known else _opened(stage.content.tobytes(), stage)
     _keep_open(stage.content, graph)
     return graph
 
 
+def _opened(content: bytes, stage: GraphStage) -> Graph:
+    if stage.signature:
+        return Graph(content, stage.sample_shape, stage.signature)
+    return Graph(content, stage.sample_shape, choose_output=format2.main_output)
+
+
 def feed_of(run: AnyRun, graph: Graph, rows: Rows) -> RowFeed:
     preparation = preparation_of(run)
-    scale = run.data.options.scale if run.data else "none"
-    # Arrays in memory were scaled when they were loaded, which a table's must not stay.
-    is_bytes = (preparation.low, preparation.high) == ((0,), (255,))
-    unscaled = run.data is not None and not run.data.location and scale == "auto" and not is_bytes
-    return RowFeed(graph, rows, preparation, run.settings, scale == "none" or unscaled)
+    if signature := run.graphs[0].signature:
+        # Giving the model the data's own numbers must not undo an inversion that was asked for.
+        return RowFeed(graph, rows, replace(preparation, invert=False), run.settings, signature)
+    signature = Signature(own_values=format2.takes_own_values(run), in_order=run.data is None)
+    return RowFeed(graph, rows, preparation, run.settings, signature, strict=False)
 
 
 def classifies(run: AnyRun, graph: Graph) -> bool:

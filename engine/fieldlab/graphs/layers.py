@@ -24,6 +24,8 @@ WEIGHTS_AT = {
     "QLinearConv": 3,
     "QLinearMatMul": 3,
     "com.microsoft.QGemm": 3,
+    "com.microsoft.FusedConv": 1,
+    "com.microsoft.FusedGemm": 1,
 }
 
 
@@ -141,6 +143,8 @@ def _layer(wiring: Wiring, index: int) -> Layer | None:
 def _obstacle(wiring: Wiring, node: NodeProto, kind: Kind) -> str:
     if node.op_type == "ConvTranspose":
         return "it is a transposed convolution"
+    if node.op_type.startswith("Fused"):
+        return "onnxruntime's optimiser has fused it (import the model as it was before that)"
     if node.op_type not in ("Conv", "Gemm", "MatMul") or node.input[1] in wiring.quantised:
         return "its weights are quantised"
     if node.input[1] in wiring.varying or attribute(node, "transA"):

@@ -40,6 +40,8 @@ def merge(
     else:
         named = {_name(run, layer): own for layer, own in cuts.items() if layer is not None}
         others = cuts.get(None)
+        if others and others.tau is None:
+            raise FieldlabError("A number of filters is for one layer. Give the rest a τ.")
         cut = GraphCut(rule, others.tau if others else None, named)
     yield with_stage(run, timed(merged(run, data, cut), run))
 

@@ -50,13 +50,13 @@ def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
     size = min(graph.batch_size, max(len(feed), 1))
     size = graph.fixed_batch or size
     blank = graph.input.prepare(graph.input.noise(1, graph.sample_shape), size)
-    session = Session(Draft(graph.wiring).part({graph.input.name: blank}, wanted))
+    session = Session(Draft(graph.wiring).part(blank, wanted))
     # For each layer, 3 × channels × top: the response, the sample, and the place in its map.
     best = [np.zeros((3, layer.units, 0)) for layer in layers]
     done = 0
 
     def measure(rows: slice) -> list[Doubles]:
-        results = session.run(wanted, {graph.input.name: graph.input.prepare(feed[rows], size)})
+        results = session.run(wanted, graph.input.prepare(feed[rows], size))
         found = []
         for layer, result in zip(layers, results, strict=True):
             maps = np.moveaxis(result[: rows.stop - rows.start], layer.axis, 0)
@@ -94,7 +94,7 @@ def feature_maps(graph: Graph, sample: Floats) -> dict[str, Floats]:
     if not layers:
         return {}
     wanted = [layer.output for layer in layers]
-    given = {graph.input.name: graph.input.prepare(sample[None], graph.fixed_batch)}
+    given = graph.input.prepare(sample[None], graph.fixed_batch)
     session = Session(Draft(graph.wiring).part(given, wanted), optimised=False)
     maps = {}
     for layer, result in zip(layers, session.run(wanted, given), strict=True):
@@ -134,7 +134,7 @@ def _receptive_fields(graph: Graph) -> dict[str, _Field]:
     wiring = graph.wiring
     if graph.input.layout == "flat":
         return {}
-    fields = {graph.input.name: _Field(np.zeros(2), np.ones(2), np.ones(2))}
+    fields = {graph.input.ports[0].name: _Field(np.zeros(2), np.ones(2), np.ones(2))}
     for node in wiring.nodes:
         sources = [name for name in node.input if name in fields]
         shape = wiring.shapes.get(node.output[0], ())

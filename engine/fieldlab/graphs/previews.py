@@ -17,7 +17,7 @@ from fieldlab.graphs.graph import Graph
 from fieldlab.graphs.importing import classifies, feed_of
 from fieldlab.graphs.pictures import feature_maps
 from fieldlab.graphs.structure import Structure
-from fieldlab.runs.graph_record import GraphStage
+from fieldlab.runs.graph_record import GraphStage, Signature
 from fieldlab.runs.run import AnyRun
 
 # Of the way from the whole model to the least that it can reach; coarse first, then finer.
@@ -64,13 +64,14 @@ def passage_of_file(run: AnyRun, graph: Graph, path: Path) -> Passage:
         raise FieldlabError("This model does not take pictures.")
     preparation = Preparation(shape, high=(255.0,), flat=False)
     row = new_samples(path, preparation, ReadOptions(), None).rows[:1]
-    sample = RowFeed(graph, row, preparation, run.settings, own_values=False)[:1][0]
+    signature = Signature(own_values=graph.input.ports[0].dtype.kind != "f")
+    sample = RowFeed(graph, row, preparation, run.settings, signature)[:1][0]
     return Passage(row, shape, sample, feature_maps(graph, sample))
 
 
 def class_name(run: AnyRun, index: int) -> str:
     names = run.class_names or (run.preparation.classes if run.preparation else ())
-    return names[index] if index < len(names) else f"output {index}"
+    return names[index] if 0 <= index < len(names) else f"output {index}"
 
 
 def verdict(run: AnyRun, graph: Graph, sample: Floats) -> str:
@@ -80,6 +81,8 @@ def verdict(run: AnyRun, graph: Graph, sample: Floats) -> str:
         return ", ".join(f"{value:.3g}" for value in outputs.ravel()[:3]) + ", …" * (
             outputs.size > 3
         )
+    if graph.output.kind == "classes":
+        return class_name(run, int(outputs[0]))
     probabilities = graph.output.probabilities(outputs)[0]
     best = int(np.argmax(probabilities))
     return f"{class_name(run, best)}, {probabilities[best]:.0%} sure"

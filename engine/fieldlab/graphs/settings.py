@@ -40,6 +40,14 @@ class FeedSettings(MethodSettings):
         kind=str,
         unset="auto",
     )
+    input: str | None = setting(
+        None,
+        "Constants",
+        "NAME=VALUE: a constant for one of the model's other inputs. Put commas between several "
+        "values, and semicolons between several inputs.",
+        kind=str,
+        unset="none",
+    )
     file: str = ""
 
 

@@ -70,7 +70,7 @@ def shrink(
             plan[group] = centroids(group, size)
 
     report("Checking the edit", 0, 1)
-    samples = graph.input.prepare(graph.input.noise(graph.wiring.batch, graph.sample_shape), None)
+    samples = graph.input.noise(graph.wiring.batch, graph.sample_shape)
     failed = failed_edits(graph.wiring, {group: plan[group].kept for group in plan}, samples)
     plan = {group: survivors for group, survivors in plan.items() if group not in failed}
 
@@ -79,7 +79,7 @@ def shrink(
         draft, changed = edited(graph.wiring, plan)
         if calibration is not None:
             refit(draft, changed, plan, calibration)
-        result = Graph(draft.content(), graph.sample_shape)
+        result = Graph(draft.content(), graph.sample_shape, graph.signature)
     unit_maps = {name: np.arange(group.units) for name, group in graph.structure.groups.items()}
     unit_maps |= {group.name: survivors.unit_map for group, survivors in plan.items()}
     return Shrunk(

@@ -11,9 +11,10 @@ import numpy as np
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.shared_tau import falling_taus, tau_for_share
 from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs.channels import OTHER, LeftWhole, Place
+from fieldlab.graphs.channels import OTHER, RULES, LeftWhole, Place
 from fieldlab.graphs.groups import Group, find_group
-from fieldlab.graphs.layers import Layer, find_layers, multiply_adds
+from fieldlab.graphs.layers import WEIGHTS_AT, Layer, find_layers, multiply_adds
+from fieldlab.graphs.nodes import inner_graphs, operator
 from fieldlab.graphs.wiring import Wiring
 
 Sizes = Mapping[str, int]  # channels to keep, by the group's name; a group left out keeps all
@@ -58,6 +59,7 @@ class Structure:
         for group in self.groups.values():
             self._count(group)
         self._other = self._cost_outside_layers(wiring)
+        self.unknown_operators = _unknown_operators(wiring)
 
     def layer(self, name: str) -> Layer:
         for layer in self.layers:
@@ -162,6 +164,20 @@ class Structure:
                 if value is not None and value.dtype.kind == "f" and value.ndim > 0:
                     parameters += value.size
         return Cost(parameters, work)
+
+
+def _unknown_operators(wiring: Wiring) -> list[str]:
+    """Return the operators that hold weights, such as LSTM, but are neither counted nor edited."""
+    found = []
+    for node in wiring.nodes:
+        if operator(node) in WEIGHTS_AT or operator(node) in RULES or not wiring.varies(node):
+            continue
+        constants = [value for value in map(wiring.constant, node.input) if value is not None]
+        has_matrix = any(np.squeeze(value).ndim > 1 for value in constants)
+        is_estimator = node.op_type.endswith(("Classifier", "Regressor"))
+        if (has_matrix and node.op_type != "Gather") or is_estimator or any(inner_graphs(node)):
+            found.append(operator(node))
+    return list(dict.fromkeys(found))
 
 
 def _size(group: Group, cut: Cut) -> int:

@@ -35,7 +35,7 @@ class Walker:
         Nothing before the node `stop` may be edited afterwards. Several threads may call the
         function, each for another batch.
         """
-        input_name = self._draft.wiring.input.name
+        inputs = set(self._draft.wiring.input.names)
         nodes = self._draft.nodes()
         alive = self._alive(stop)
         room = self.room_at(stop)
@@ -44,7 +44,7 @@ class Walker:
         lock = threading.Lock()
 
         def run(batch: int) -> list[Array]:
-            known = self._kept.pop(batch, None) or {input_name: self._calibration.batch(batch)}
+            known = self._kept.pop(batch, None) or self._calibration.batch(batch)
             missing = [name for name in dict.fromkeys([*wanted, *alive]) if name not in known]
             if missing:
                 with lock:
@@ -52,8 +52,8 @@ class Walker:
                     if key not in parts:
                         parts[key] = open_part(known, missing, batch)
                 session, needs = parts[key]
-                if input_name in needs and input_name not in known:
-                    known[input_name] = self._calibration.batch(batch)
+                if inputs.intersection(needs) - known.keys():
+                    known |= self._calibration.batch(batch)
                 results = session.run(missing, {name: known[name] for name in needs})
                 # Copies, because an array of onnxruntime's keeps all its session's memory alive.
                 known |= zip(missing, map(np.array, results), strict=True)
@@ -65,9 +65,9 @@ class Walker:
             known: dict[str, Array], missing: list[str], batch: int
         ) -> tuple[Session, list[str]]:
             used = {name for node in needed_nodes(nodes, missing, known) for name in reads(node)}
+            if (inputs & used) - known.keys():
+                known = known | self._calibration.batch(batch)
             given = {name: value for name, value in known.items() if name in used}
-            if input_name in used and input_name not in given:
-                given[input_name] = self._calibration.batch(batch)
             return Session(self._draft.part(given, missing)), list(given)
 
         return run
@@ -78,4 +78,4 @@ class Walker:
         later = {name for node in self._draft.nodes(stop) for name in reads(node)}
         made = [name for node in self._draft.nodes(0, stop) for name in node.output]
         arrays = later & wiring.varying & wiring.shapes.keys()
-        return [name for name in [wiring.input.name, *made] if name in arrays]
+        return [name for name in [*wiring.input.names, *made] if name in arrays]

@@ -15,6 +15,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.inputs import Input, Shape
 from fieldlab.graphs.nodes import in_running_order, inner_graphs, reads
 from fieldlab.graphs.sessions import Session
+from fieldlab.runs.graph_record import Signature
 
 # Operators with these in their names may take or give lists and maps, which have no shape.
 NOT_ARRAYS = ("ZipMap", "Sequence", "Optional", "Identity")
@@ -27,16 +28,17 @@ class Wiring:
     ----------
     model : which is never changed.
     sample_shape : settles the sizes that the model's input leaves open.
+    signature : says what goes to each input, if there are several.
     """
 
-    def __init__(self, model: ModelProto, sample_shape: Shape | None) -> None:
+    def __init__(self, model: ModelProto, sample_shape: Shape | None, signature: Signature) -> None:
         self.model = model
-        self.input = Input.of(model)
+        self.input = Input.of(model, signature)
         self.nodes = in_running_order(list(model.graph.node))
         self.outputs = [output.name for output in model.graph.output]
         self.initializers = {tensor.name: tensor for tensor in model.graph.initializer}
         self.readers: dict[str, list[int]] = defaultdict(list)
-        self.varying = {self.input.name}  # the tensors that depend on the input
+        self.varying = set(self.input.names)  # the tensors that depend on the input
         self.quantised: set[str] = set()
         for index, node in enumerate(self.nodes):
             self._note(index, node)
@@ -44,8 +46,8 @@ class Wiring:
         self.batch = 0
         self.first_outputs: list[Any] = []
         self._computed: dict[str, Array] = {}
+        self.sample_shape: Shape = ()
         self._probe(sample_shape)
-        self.sample_shape = self.shapes[self.input.name][1:]
 
     def constant(self, name: str) -> Array | None:
         """The tensor's value, if it does not depend on the input."""
@@ -92,7 +94,8 @@ class Wiring:
         self.shapes = {name: tuple(found[_shape_name(name)].tolist()) for name in measured}
         self.shapes |= {name: value.shape for name, value in self._computed.items()}
         self.shapes |= {name: tuple(tensor.dims) for name, tensor in self.initializers.items()}
-        self.shapes[self.input.name] = samples.shape
+        self.shapes |= {name: a.shape for name, a in self.input.prepare(samples, None).items()}
+        self.sample_shape = samples.shape[1:]
 
     def _first_run(
         self, session: Session, wanted: list[str], shapes: list[Shape]
@@ -102,9 +105,10 @@ class Wiring:
         errors = []
         for shape in shapes:
             for count in counts:
-                samples = self.input.prepare(self.input.noise(count, shape), None)
+                samples = self.input.noise(count, shape)
+                given = self.input.prepare(samples, None)
                 try:
-                    results = session.run(wanted, {self.input.name: samples})
+                    results = session.run(wanted, given)
                 except FieldlabError as error:
                     errors.append(error)
                     continue

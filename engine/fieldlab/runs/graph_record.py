@@ -1,9 +1,27 @@
 """What a run keeps of an ONNX model: the graph itself, and what was measured of it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.arrays import Array, Ints
+from fieldlab.data.preparation import NamedArray
+
+# "classes" is each sample's class itself, as an ArgMax gives it. "scores" are logits that the
+# model itself picks a class by; other "logits" may also be a regression's values.
+OutputKind = Literal["classes", "probabilities", "scores", "logits", "values"]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """How a model is fed, and what it answers. Importing decides this, and merges keep it."""
+
+    arrays: tuple[NamedArray, ...] = ()  # the inputs that a sample fills, if there are several
+    constants: dict[str, tuple[float, ...]] = field(default_factory=dict)  # for the other inputs
+    own_values: bool = False  # whether it gets the data's own numbers, such as 0…255, and not 0…1
+    in_order: bool = False  # whether a row's values lie as the model takes them, even a picture's
+    output: str = ""  # the name of the main output, once that is decided
+    kind: OutputKind = "values"
 
 
 @dataclass(frozen=True)
@@ -35,3 +53,4 @@ class GraphStage:
     latencies: tuple[float, float] | None = None  # seconds a sample: that model's, and this one's
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
+    signature: Signature | None = None  # a run of format 2 has none

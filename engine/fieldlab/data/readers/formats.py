@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import Ambiguous, FieldlabError, reading
+from fieldlab.core.foreign_models import refuse_foreign_model
 from fieldlab.core.npy import read_npy, read_npz
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.readers import idx, known, pictures, variables
@@ -31,6 +32,7 @@ def read_path(
     path: Path, options: ReadOptions, prepared: Preparation | None = None, nesting: int = 0
 ) -> Raw | Table:
     """With `prepared`, the file is read for that preparation, which settles what it can."""
+    refuse_foreign_model(path)
     if path.is_dir():
         return _read_folder(path, options, prepared, nesting)
     head = first_bytes(path)
