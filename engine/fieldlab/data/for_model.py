@@ -1,15 +1,19 @@
 """Data for a network that was trained elsewhere: it goes in as that network expects it."""
 
+import csv
+import io
 import math
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import category
 
 import numpy as np
 
 from fieldlab.core.errors import FieldlabError, reading
-from fieldlab.core.text import decoded, listed, spelt
+from fieldlab.core.text import counted, decoded, listed, spelt
 from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.fitting import fit_preparation
@@ -321,13 +325,30 @@ def with_outputs(data: Dataset, names: tuple[str, ...]) -> Dataset:
 
 
 def read_class_names(file: str, count: int) -> tuple[str, ...]:
-    """One name a line, in the order of the outputs."""
+    """Return the names in a file that has one a line, in the order of the outputs."""
     path = Path(file)
+    advice = "Give a text file with one name a line, and nothing else."
     with reading(path, "a list of names"), path.open("rb") as stream:
-        lines = decoded(stream.read(MOST_BYTES_OF_NAMES)).splitlines()
-    names = tuple(line.strip() for line in lines if line.strip())
+        text = decoded(stream.read(MOST_BYTES_OF_NAMES))
+        if re.match(r"""\s*(\{|\[\s*["'])""", text):
+            raise FieldlabError(f"{path.name} holds JSON or code. {advice}")
+        # In plain text a comma is part of the name, as in "tench, Tinca tinca".
+        rows = [line.split("\t") for line in text.splitlines()]
+        if path.suffix.lower() == ".csv":
+            separator = max(",;\t", key=text.partition("\n")[0].count)
+            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
+    names = []
+    for number, row in enumerate(rows, 1):
+        cells = [cell.strip() for cell in row if cell.strip()]
+        if any(category(letter) == "Cc" for letter in "".join(cells)):
+            raise FieldlabError(f"Line {number} of {path.name} has a control character. {advice}")
+        if len(cells) > 1:
+            raise FieldlabError(f"Line {number} of {path.name} has several columns. {advice}")
+        names += cells
     if len(names) != count:
+        found = f" ({listed(names, 3)})" if names else ""
         raise FieldlabError(
-            f"{path.name} has {len(names):,} names, and the network tells {count:,} classes apart."
+            f"{path.name} has {counted(len(names), 'name')}{found}, and the network tells "
+            f"{count:,} classes apart. {advice}"
         )
-    return names
+    return tuple(names)
