@@ -125,6 +125,10 @@ def test_without_data_the_size_that_the_work_is_counted_at_is_said(any_size):
     run = fl.import_weights(any_size, options=fl.ReadOptions(shape=(10, 6)))
     assert "counted at 10×6×3" in notes(run)
     assert run.graphs[0].multiply_adds == 10 * 6 * 27 * 4 + 4 * 5
+    x = np.random.default_rng(0).random((2, 3, 5, 7), np.float32)
+    np.testing.assert_allclose(fl.apply(run, x).outputs, reference(any_size, x), atol=1e-6)
+    with pytest.raises(fl.FieldlabError, match="the array has 10×6×3"):
+        fl.apply(run, np.ones((2, 10, 6, 3)))
     with pytest.raises(fl.FieldlabError, match="the model takes any × any × 3"):
         fl.import_weights(any_size, options=fl.ReadOptions(shape=(10, 6, 2)))
 
@@ -245,6 +249,19 @@ def test_a_constant_takes_the_sizes_that_it_shares_with_the_samples(tmp_path, ra
     run = fl.import_weights(model, tmp_path / "x.npy", fl.ImportSettings(input="mask=2"))
     expected = reference(model, {"x": x, "mask": np.full((20, 4, 1), 2, np.float32)})
     np.testing.assert_allclose(fl.apply(run, x).outputs, expected, atol=1e-6)
+
+
+def test_a_state_with_the_samples_on_its_second_axis_is_one_value_or_is_refused(tmp_path, random):
+    b = Builder((6,))
+    state = b.op("ReduceSum", b.input("state", [1, "n", 6]), b.constant([0]), keepdims=0)
+    model = b.saved(tmp_path / "m.onnx", sensitive(b, b.op("Add", "x", state), 6))
+    arrays = {"x": random.random((9, 6), np.float32), "state": np.ones((1, 9, 6), np.float32)}
+    np.savez(tmp_path / "x.npz", **arrays)
+    found = fl.apply(fl.import_weights(model, tmp_path / "x.npz"), tmp_path / "x.npz").outputs
+    np.testing.assert_allclose(found, reference(model, arrays), atol=1e-6)
+    np.savez(tmp_path / "x.npz", x=arrays["x"], state=arrays["x"][None])
+    with pytest.raises(fl.FieldlabError, match="state counts the samples along a later axis"):
+        fl.import_weights(model, tmp_path / "x.npz")
 
 
 @pytest.mark.parametrize("ending", ["plain", "unsure", "numbers", "words"])

@@ -115,7 +115,7 @@ def _from_memory(data: Dataset, expected: Expected) -> ModelData:
         names, note = output_names(count, names, data.classes)
         return replace(with_outputs(data, names), notes=(note,) if note else ())
 
-    shape = straight or _model_shape(expected, (data.inputs,), data.shape, data.name)
+    shape = straight or model_shape(expected, (data.inputs,), data.shape, data.name)
     return ModelData(shape, known, data.source.options, labelled, in_order=bool(straight))
 
 
@@ -154,7 +154,7 @@ def _from_file(
         shape = expected.shape
     else:
         stored = raw.x.shape[1:] if raw.x.ndim > 2 else (preparation.inputs,)
-        shape = _model_shape(expected, stored, seen, name, raw.notes)
+        shape = model_shape(expected, stored, seen, name, raw.notes)
     size = expected.as_picture(shape) if resizes else preparation.shape
     refuse_unused(given(options), _not_honoured(options, raw, preparation, size))
 
@@ -208,6 +208,10 @@ def _as_stored(raw: Raw, options: ReadOptions, expected: Expected) -> Preparatio
     elif options.scale == "auto":
         options = replace(options, scale="together" if raw.pictures else "none")
     if expected.layout == "flat":
+        if raw.x.ndim > 4:  # such as a video, which is no picture
+            rows = raw.x.reshape(len(raw.x), -1)
+            found = fit_preparation(rows, raw, options, True)
+            return replace(found, shape=rows.shape[1:], column_major=False, channels_first=False)
         if options.orientation == "auto" and not raw.full_scale:
             options = replace(options, orientation="rows")
         return fit_preparation(raw.x, raw, options, True)
@@ -223,7 +227,7 @@ def _as_stored(raw: Raw, options: ReadOptions, expected: Expected) -> Preparatio
     return fit_preparation(raw.x, raw, options, False)
 
 
-def _model_shape(
+def model_shape(
     expected: Expected, stored: Shape, seen: Shape, name: str, notes: Sequence[str] = ()
 ) -> Shape:
     """Return the network's shape for samples that are `stored` so, and are `seen` so."""

@@ -105,10 +105,14 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
     if run.graphs and run.data and options.sample_axis == "auto" and is_numpy_file(data):
         options = replace(options, sample_axis=run.data.options.sample_axis)
     preparation = preparation_of(run)
+    if run.graphs and run.data is None:
+        from fieldlab.graphs.importing import straight_in
+
+        preparation = straight_in(run, data)
     new = new_samples(data, preparation, options, run.data)
     inputs = (*run.inputs, new.location)
     if run.graphs:
-        outputs, class_count = _graph_outputs(run, new.rows, data)
+        outputs, class_count = _graph_outputs(run, new.rows, preparation.shape, data)
     elif run.network.reconstructs:
         codes = forward_all(run.network.encoder, new.rows)
         errors = _errors(run, codes, new.rows)
@@ -133,12 +137,14 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
     return replace(answers, chosen=np.array(words))
 
 
-def _graph_outputs(run: AnyRun, rows: Rows, data: Any) -> tuple[Array, int]:
+def _graph_outputs(run: AnyRun, rows: Rows, shape: tuple[int, ...], data: Any) -> tuple[Array, int]:
     """Return each sample's values, probabilities or class, and the number of classes, if any."""
     from fieldlab.graphs.importing import classifies, feed_of, graph_of
     from fieldlab.graphs.several_inputs import named_arrays, require_same_constants
 
     graph = graph_of(run.graphs[-1])
+    if run.data is None:  # nothing has settled the sizes that the model leaves open
+        graph = graph.for_samples(shape)
     if constants := graph.signature.constants:
         require_same_constants(constants, named_arrays(data))
     outputs = graph.outputs(feed_of(run, graph, rows), alone=True)

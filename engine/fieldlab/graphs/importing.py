@@ -1,7 +1,9 @@
 """A run from an ONNX model, and what is measured of each of its graphs."""
 
+import math
 import os
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,15 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import listed, spelt
 from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.for_model import Expected, ModelData, data_for_model, read_class_names
+from fieldlab.data.for_model import (
+    Expected,
+    ModelData,
+    data_for_model,
+    is_numpy_file,
+    model_shape,
+    read_class_names,
+)
+from fieldlab.data.preparation import Preparation
 from fieldlab.data.source import ReadOptions
 from fieldlab.graphs import format2
 from fieldlab.graphs.feeding import RowFeed, expected_by, picture_shape
@@ -123,7 +133,8 @@ def _feeding_notes(graph: Graph, data: Dataset) -> list[str]:
             f"The samples are taken for pictures of {spelt(data.shape)}, and are stretched to the "
             f"model's {spelt(picture)}."
         )
-    if data.train.rows.dtype == np.uint8 and not graph.signature.own_values:
+    are_bytes = data.train.rows.dtype == np.uint8 and is_numpy_file(data.source.location)
+    if are_bytes and not graph.signature.own_values:
         notes.append("Bytes are taken for pixels, and go in as 0 to 1 (see --scale).")
     return notes
 
@@ -178,6 +189,19 @@ def feed_of(run: AnyRun, graph: Graph, rows: Rows) -> RowFeed:
         return RowFeed(graph, rows, replace(preparation, invert=False), run.settings, signature)
     signature = Signature(own_values=format2.takes_own_values(run), in_order=run.data is None)
     return RowFeed(graph, rows, preparation, run.settings, signature, strict=False)
+
+
+def straight_in(run: AnyRun, data: Any) -> Preparation:
+    """Return how arrays reach a model that was imported without data: just as they are."""
+    graph = graph_of(run.graphs[-1])
+    expected = expected_by(graph.wiring.model, graph.input)
+    shape = graph.sample_shape
+    if graph.input.arrays:
+        return Preparation(shape, as_they_are=True, arrays=graph.input.arrays)
+    if not hasattr(data, "columns") and np.ndim(data) > 1 and np.shape(data) != shape:
+        stored = np.shape(data)[1:]
+        shape = model_shape(expected, stored, (math.prod(stored),), "the array")
+    return Preparation(shape, as_they_are=True)
 
 
 def classifies(run: AnyRun, graph: Graph) -> bool:

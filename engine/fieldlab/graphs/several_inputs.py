@@ -54,11 +54,13 @@ def signature_for(ports: list[Port], typed: str | None, data: Any) -> Signature:
             if port is main or _has_samples(port, array, count, main):
                 fed.append(_part_of_sample(port, array))
             else:
-                constants[port.name] = _constant(port, array)
+                constants[port.name] = _constant(port, array, main)
     for name, values in constants.items():
         by_name[name].check_values(np.array(values))
     require_same_constants(constants, arrays)
-    return Signature(tuple(fed) if len(fed) > 1 else (), constants)
+    # One array alone is read as any other data is, unless a constant could be taken for it.
+    by_names = len(fed) > 1 or any(arrays[name].ndim > 1 for name in constants.keys() & arrays)
+    return Signature(tuple(fed) if by_names else (), constants)
 
 
 def require_same_constants(
@@ -110,11 +112,18 @@ def _part_of_sample(port: Port, array: Array) -> NamedArray:
     return NamedArray(port.name, array.shape[1:])
 
 
-def _constant(port: Port, array: Array) -> tuple[float, ...]:
+def _constant(port: Port, array: Array, main: Port) -> tuple[float, ...]:
     if array.size != 1:
         _require_shape(port, array, port.sizes)
     if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
         raise FieldlabError(f"The array {port.name} holds something other than finite numbers.")
+    if array.size and (array == array.flat[0]).all():
+        return (float(array.flat[0]),)
+    if main.sizes[0] and isinstance(main.sizes[0], str) and main.sizes[0] in port.sizes:
+        raise FieldlabError(
+            f"The input {port.name} counts the samples along a later axis than its first, so it "
+            "can be given only one value for all of them."
+        )
     if array.size > MOST_VALUES_IN_CONSTANT:
         raise FieldlabError(
             f"The array {port.name} has no row for each sample, and a constant may have at most "
