@@ -259,6 +259,8 @@ def test_a_state_with_the_samples_on_its_second_axis_is_one_value_or_is_refused(
     np.savez(tmp_path / "x.npz", **arrays)
     found = fl.apply(fl.import_weights(model, tmp_path / "x.npz"), tmp_path / "x.npz").outputs
     np.testing.assert_allclose(found, reference(model, arrays), atol=1e-6)
+    with pytest.raises(fl.FieldlabError, match="--input state=VALUE"):
+        fl.import_weights(model)
     np.savez(tmp_path / "x.npz", x=arrays["x"], state=arrays["x"][None])
     with pytest.raises(fl.FieldlabError, match="state counts the samples along a later axis"):
         fl.import_weights(model, tmp_path / "x.npz")

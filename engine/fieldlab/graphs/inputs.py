@@ -1,7 +1,7 @@
 """What a model takes in, and how samples reach it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -59,6 +59,12 @@ class Port:
     def shape(self) -> tuple[int | None, ...]:
         """The shape of one sample, with None where the model takes any size."""
         return tuple(size if isinstance(size, int) else None for size in self.sizes[1:])
+
+    def may_have_batch_of(self, other: "Port") -> bool:
+        """Return whether this input's first axis can be as long as the other's."""
+        if not (self.sizes and other.sizes):
+            return False
+        return isinstance(self.sizes[0], str) or self.sizes[0] == other.sizes[0]
 
     def cast(self, values: Array) -> Array:
         if self.dtype.kind in "iu":
@@ -120,6 +126,14 @@ def ports_of(model: ModelProto) -> list[Port]:
     return ports
 
 
+def main_port(ports: Sequence[Port]) -> Port:
+    """Return the input whose first axis most surely counts the samples."""
+    return max(
+        ports,
+        key=lambda port: (bool(port.shape), bool(port.shape) and isinstance(port.sizes[0], str)),
+    )
+
+
 def in_words(shape: tuple[int | str | None, ...]) -> str:
     return " × ".join(str(size) if isinstance(size, int) else "any" for size in shape)
 
@@ -144,7 +158,7 @@ class Input:
                 f"The model's input, {ports[0].name}, does not state a shape with an axis for the "
                 "samples. Export it with one."
             )
-        if bare := [port.name for port in ports if not port.sizes]:
+        if bare := [port.name for port in ports if not port.may_have_batch_of(main_port(ports))]:
             raise FieldlabError(
                 f"The model also takes {listed(bare)}. Give a value with --input {bare[0]}=VALUE."
             )

@@ -14,7 +14,7 @@ from fieldlab.core.npy import read_npz
 from fieldlab.core.text import listed
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.preparation import NamedArray
-from fieldlab.graphs.inputs import Port, in_words
+from fieldlab.graphs.inputs import Port, in_words, main_port
 from fieldlab.runs.graph_record import Signature
 
 MOST_VALUES_IN_CONSTANT = 100_000
@@ -40,7 +40,7 @@ def signature_for(ports: list[Port], typed: str | None, data: Any) -> Signature:
     rest = [port for port in ports if port.name not in constants]
     fed = []
     if len(rest) > 1 and data is not None:
-        main = max(rest, key=lambda port: len(port.sizes))
+        main = main_port(rest)
         missing = [port.name for port in rest if port.name not in arrays and port is not main]
         if missing or main.name not in arrays:
             raise FieldlabError(
@@ -100,11 +100,10 @@ def _typed_constants(text: str, names: list[str]) -> dict[str, tuple[float, ...]
 
 def _has_samples(port: Port, array: Array, count: tuple[int, ...], main: Port) -> bool:
     """Return whether an input's first axis counts the samples, as the main input's does."""
-    if not port.sizes:
+    if not port.may_have_batch_of(main):
         return False
-    if isinstance(port.sizes[0], int):
-        return port.sizes[0] == main.sizes[0] and array.shape[:1] == count
-    return port.sizes[0] == main.sizes[0] or array.shape[:1] == count
+    is_same_axis = isinstance(port.sizes[0], str) and port.sizes[0] == main.sizes[0]
+    return is_same_axis or array.shape[:1] == count
 
 
 def _part_of_sample(port: Port, array: Array) -> NamedArray:
