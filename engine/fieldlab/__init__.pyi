@@ -31,12 +31,16 @@ from .figures.settings import FigureSettings as FigureSettings
 from .growth.grow import grow as grow, standard_rival as standard_rival
 from .growth.settings import GrowSettings as GrowSettings
 from .merging.algorithms import (
-    auto_merge as auto_merge,
-    merge_by_hand as merge_by_hand,
     offline_feature_extraction as offline_feature_extraction,
 )
 from .merging.rival import rival as rival
-from .methods import merge as merge, merge_to as merge_to, open_run as open_run
+from .methods import (
+    auto_merge as auto_merge,
+    merge as merge,
+    merge_by_hand as merge_by_hand,
+    merge_to as merge_to,
+    open_run as open_run,
+)
 from .nn.network import Layer as Layer, Network as Network
 from .runs.file import save_run as save_run
 from .runs.reload import with_data as with_data

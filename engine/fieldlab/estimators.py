@@ -22,10 +22,11 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Array, Floats, Rows, Samples
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.preparation import Preparation
+from fieldlab.data.preparation import Column, Preparation
 from fieldlab.data.prepare import prepare
 from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import ReadOptions
+from fieldlab.data.transforming import transform
 from fieldlab.merging import algorithms
 from fieldlab.nn import metrics
 from fieldlab.nn.network import forward_all
@@ -42,8 +43,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _dataset(self, x: Array, y: Array | None = None) -> Dataset:
         raw = Raw(x, y)
         if hasattr(self, "feature_names_in_"):
-            raw.columns = dict.fromkeys(self.feature_names_in_)
-            raw.named = True
+            raw.columns = tuple(map(Column, self.feature_names_in_))
+            raw.recipe = {"named": True}
         return prepare(raw, ReadOptions(test_share=0), "", "The array")
 
     @property
@@ -63,7 +64,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _rows(self, x: Any) -> Rows:
         preparation = self._preparation
         x = validate_data(self, x, reset=False)
-        return preparation.rows(x, Raw(x))
+        return transform(preparation, x, Raw(x))
 
 
 class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]

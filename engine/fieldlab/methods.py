@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +61,20 @@ def unused_settings(
     return unused
 
 
-def _require_honoured(run: AnyRun, data: Dataset | None, settings: MergeSettings | None) -> None:
+def usable_settings(run: AnyRun, settings: MergeSettings, scans: bool = False) -> MergeSettings:
+    """Return the settings with the default in place of each that a merge would refuse."""
+    if run.method.command != "import":
+        return settings
+    unused = unused_settings(run, settings, run.data is not None, scans)
+    return replace(settings, **{name: getattr(MergeSettings, name) for name in unused})
+
+
+def _require_honoured(
+    run: AnyRun, data: Dataset | None, settings: MergeSettings | None, scans: bool = False
+) -> None:
     # For a run that was trained here, one set of settings may serve several kinds of merge.
     if settings and run.method.command == "import":
-        refuse_unused(given(settings), unused_settings(run, settings, data is not None))
+        refuse_unused(given(settings), unused_settings(run, settings, data is not None, scans))
 
 
 def merge(
@@ -84,6 +95,27 @@ def merge(
     from fieldlab.graphs import merging
 
     return merging.merge(run, data, cuts, settings or MergeSettings())
+
+
+def merge_by_hand(
+    run: AnyRun,
+    data: Dataset | None,
+    join: Sequence[int] = (),
+    drop: Sequence[int] = (),
+    settings: MergeSettings | None = None,
+    layer: int = 0,
+) -> Iterator[AnyRun]:
+    """Make one of the units `join`, do without the units `drop`, and retrain. All count from 0."""
+    _require_honoured(run, data, settings)
+    return algorithms.merge_by_hand(run, data, join, drop, settings, layer)
+
+
+def auto_merge(
+    run: AnyRun, data: Dataset, settings: MergeSettings | None = None, layer: int = 0
+) -> Iterator[AnyRun]:
+    """Let Algorithm 2 choose τ for one layer, counted from 0; then merge there and retrain."""
+    _require_honoured(run, data, settings, scans=True)
+    return algorithms.auto_merge(run, data, settings, layer)
 
 
 def merge_to(

@@ -20,9 +20,10 @@ from fieldlab.core.arrays import as_floats
 from fieldlab.core.errors import Ambiguous
 from fieldlab.data import catalog
 from fieldlab.data.load import adopt
+from made_up import blobs
 
 WHOLE = fl.ReadOptions(test_share=0)
-IMAGES = np.random.default_rng(1).integers(0, 256, (30, 6, 6), np.uint8)
+IMAGES = blobs(np.random.default_rng(1), 30, 6)
 LABELS = np.arange(30) % 3
 
 
@@ -106,16 +107,15 @@ def test_an_npz_keeps_its_split_and_one_hot_labels(tmp_path):
 
 
 def test_colour_in_every_layout(tmp_path, random):
-    photos = (random.integers(0, 200, (9, 5, 5, 1)) + random.integers(0, 56, (9, 5, 5, 3))).astype(
-        np.uint8
-    )
+    photos = blobs(random, 40, 6)[..., None] // 2 + random.integers(0, 20, (40, 6, 6, 3), np.uint8)
+    photos[0, 0, 0] = 255
     planar = photos.transpose(0, 3, 1, 2)
-    for stored in (photos, planar, photos.reshape(9, -1), planar.reshape(9, -1)):
+    for stored in (photos, planar, photos.reshape(40, -1), planar.reshape(40, -1)):
         np.save(tmp_path / "d.npy", stored)
         data = fl.load_data(tmp_path / "d.npy", WHOLE)
         np.testing.assert_allclose(pixels(data), photos / 255, atol=1e-6)
         in_code = fl.from_arrays(stored, options=WHOLE)
-        assert np.array_equal(in_code.train.rows, stored.reshape(9, -1))
+        assert np.array_equal(in_code.train.rows, stored.reshape(40, -1))
 
 
 def save_matlab_73(path, fill):
@@ -146,7 +146,7 @@ def test_matlabs_sparse_samples_and_cells_of_labels(tmp_path):
 
 
 def test_a_matlab_matrix_that_fits_both_ways_asks(tmp_path, random):
-    savemat(tmp_path / "d.mat", {"pictures": random.random((64, 25))})
+    savemat(tmp_path / "d.mat", {"pictures": blobs(random, 25, 8).reshape(25, 64).T})
     with pytest.raises(Ambiguous, match="--sample-axis"):
         fl.load_data(tmp_path / "d.mat")
     assert fl.load_data(tmp_path / "d.mat", fl.ReadOptions(sample_axis="last")).shape == (8, 8)
@@ -273,7 +273,7 @@ def zipped(members):
 
 BAD_FILES = {
     "is empty": b"",
-    "NaN or infinite values in 1 of its samples, first in number 2": npy(
+    "NaN or infinite values in 1 of its samples, first in sample 2": npy(
         np.array([[1, 2], [np.nan, 3]])
     ),
     "never loads": npy(np.array([{}, {}])),

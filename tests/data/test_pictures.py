@@ -13,6 +13,7 @@ from PIL import Image
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
 from fieldlab.figures.mosaic import sample_tiles
+from made_up import blobs
 
 WHOLE = fl.ReadOptions(test_share=0)
 # Asymmetric, so that a turn or a flip shows.
@@ -220,3 +221,79 @@ def test_a_stack_of_small_pages_is_read_as_its_pages_are_one_by_one(
     stack, pages = (fl.load_data(tmp_path / name, options) for name in ("stack.tif", "pages"))
     assert stack.shape == (10, 6)
     np.testing.assert_array_equal(stack.train.rows, pages.train.rows)
+
+
+def test_a_sample_submission_gives_no_classes(tmp_path):
+    tables = {
+        "train.csv": "id,label\n" + "".join(f"{i}.png,{i % 2}\n" for i in range(6)),
+        "sample_submission.csv": "id,label\n" + "".join(f"t{i}.png,0\n" for i in range(4)),
+    }
+    names = [*files("train", count=6), *(f"test/t{i}.png" for i in range(4))]
+    data = fl.load_data(picture_zip(tmp_path / "d.zip", names, others=tables), WHOLE)
+    assert (len(data.train), len(data.test)) == (6, 0)
+    assert sum("it has no class" in line for line in data.skipped) == 4
+
+
+def test_a_linked_folder_is_a_class_and_a_loop_is_not_followed(tmp_path):
+    for folder in ("set/a", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+        Image.new("L", (8, 8), len(folder)).save(tmp_path / folder / "0.png")
+    try:
+        (tmp_path / "set/b").symlink_to(tmp_path / "elsewhere", target_is_directory=True)
+        (tmp_path / "elsewhere/back").symlink_to(tmp_path / "set", target_is_directory=True)
+    except OSError:
+        pytest.skip("this user may not make links")
+    data = fl.load_data(tmp_path / "set", WHOLE)
+    assert (data.classes, len(data.train)) == (("a", "b"), 2)
+
+
+def write_with_overview(path, pixels):
+    with tifffile.TiffWriter(path) as tiff:
+        tiff.write(pixels, metadata=None)
+        tiff.write(pixels[::2, ::2], subfiletype=1, metadata=None)
+
+
+def write_see_through(path, pixels):
+    black = np.zeros((*pixels.shape, 3), np.uint16)
+    path.write_bytes(imagecodecs.png_encode(np.dstack([black, 257 * (255 - pixels.astype("u2"))])))
+
+
+TWINS = {
+    "half floats": lambda path, x: tifffile.imwrite(path, (x / 255).astype(np.float16)),
+    "white is zero": lambda path, x: tifffile.imwrite(
+        path, 257 * (255 - x.astype("u2")), photometric="miniswhite"
+    ),
+    "an overview": write_with_overview,
+    "an overview of many bits": lambda path, x: write_with_overview(path, x / 255),
+    "transparent, in 16 bits": write_see_through,
+}
+
+
+@pytest.mark.parametrize("kind", TWINS)
+def test_a_picture_reads_as_its_plain_twin(tmp_path, random, kind):
+    pixels = blobs(random, 3, 16)
+    for number, picture in enumerate(pixels):
+        TWINS[kind](tmp_path / f"{number}.picture", picture)
+    data = fl.load_data(tmp_path, WHOLE)
+    np.testing.assert_allclose(as_floats(data.train.rows), pixels.reshape(3, -1) / 255, atol=1e-3)
+    assert len(data.skipped) == 3 * ("overview" in kind)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float64])
+def test_a_tiff_that_was_written_page_by_page_gives_every_page(tmp_path, random, dtype):
+    for page in blobs(random, 5, 8):
+        tifffile.imwrite(tmp_path / "a.tif", page.astype(dtype), append=True)
+    assert len(fl.load_data(tmp_path / "a.tif", WHOLE).train) == 5
+
+
+@pytest.mark.parametrize(
+    ("fit", "row"), [("trim", [90] * 4), ("stretch", [90] * 4), ("letterbox", [0, 90, 90, 0])]
+)
+def test_a_picture_of_other_proportions_is_made_to_fit(tmp_path, fit, row):
+    tall = np.full((8, 4), 90, np.uint8)
+    tall[:2] = 250
+    Image.fromarray(tall).save(tmp_path / "a.png")
+    data = fl.load_data(tmp_path / "a.png", fl.ReadOptions(shape=(4, 4), fit=fit))
+    picture = data.train.rows.reshape(4, 4)
+    assert picture[-1].tolist() == row
+    assert (picture.max() > 200) == (fit != "trim")

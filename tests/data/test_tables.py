@@ -2,15 +2,18 @@ import gzip
 
 import numpy as np
 import openpyxl
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
+from pyarrow import parquet
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
 from fieldlab.data.load import reload
+from made_up import blobs
 from spreadsheets import DIALECTS, save_as
 
-VALUES = np.random.default_rng(2).integers(0, 101, (8, 25)) / 100
+VALUES = (blobs(np.random.default_rng(2), 8, 5).reshape(8, 25) / 255).round(2)
 NAMES = ["cat", "dog"] * 4
 HEADER = ["label", *(f"p{i}" for i in range(25))]
 ROWS = [[name, *map(str, row)] for name, row in zip(NAMES, VALUES, strict=True)]
@@ -100,13 +103,16 @@ def test_rows_that_are_no_images_train_as_profiles(tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("a,b,c\n1,2,3\n4,>5,6\n7,8,9\n", "Sample 2 of t.csv: column b is '>5'"),
-        ("a,b,c,d\nca. 1,2,3,4\n5,6,9,7\n8,9,3,1\n2,0,5,1\n", "Sample 1 of t.csv: column a"),
-        ("a;b\n1,5;2\n2.5;6\n3;7\n", "Sample 2 of t.csv: column a is '2.5'"),
+        ("a,b,c\n1,2,3\n4,>5,6\n7,8,9\n", "line 3 of t.csv, column b is '>5'"),
+        ("a,b,c,d\nca. 1,2,3,4\n5,6,9,7\n8,9,3,1\n2,0,5,1\n", "line 2 of t.csv, column a"),
+        ("a;b\n1,5;2\n2.5;6\n3;7\n", "line 3 of t.csv, column a is '2.5'"),
         ("a,b,c\n1,2,3\n4,5\n7,8,9\n", "Line 3 of t.csv has 2 values"),
         ("a;b\n1,234;5\n2,500;6\n", "--decimal"),
         ("a;b\n2.443;5\n900;6\n", "is 2.443 the number 2443"),
         ("u,v,a,b\nx,p,1,2\nx,p,3,4\n", "--label: u, v, b, none"),
+        ("a,b,class\n" + "<0.5,7,x\n" * 9 + "1,2,y\n3,4,y\n" * 9 + "5,6,y\n", "line 2 of t.csv"),
+        ("ND,7.5\n1.5,7\n2.5,6\n3,7\n", "Does line 1 of t.csv name the columns"),
+        ("co,b\n" + "-200,1\n" * 4 + "0.5,2\n2.5,3\n" * 12, "--missing: -200, none"),
         ("just some words\n", "no picture, array or table"),
         ("a,b\n", "a header and no rows"),
     ],
@@ -155,7 +161,7 @@ def test_the_decimal_mark_comes_from_the_whole_column(tmp_path):
         ("NO", np.arange(20) * 7 % 20 * 13, True),
         ("No.", np.arange(20) * 3 + 4, False),
         ("patient_id", np.arange(20) // 2 + 1001, False),
-        ("subject", np.arange(20)[::-1] + 1001, False),
+        ("age", np.arange(20) + 31, True),
         ("acid", np.arange(20) % 5, True),
     ],
 )
@@ -171,7 +177,7 @@ def test_gaps_categories_and_missing_labels_each_get_a_note(tmp_path):
     data = read(tmp_path, "a,sex,label\n1,m,x\n,F,y\nn/a,f,x\n5,,y\n9,m,#DIV/0!\n7,m,\n")
     assert data.source.preparation.input_names == ["a", "sex = F", "sex = m"]
     assert own_values(data).tolist() == [[1, 0, 1], [3, 1, 0], [3, 1, 0], [5, 0, 0]]
-    for words in ("2 empty cells filled with 3", "sex holds categories", "2 samples without"):
+    for words in ("2 empty cells filled with 3", "sex holds categories", "line 7: it has no class"):
         assert words in " ".join(data.notes)
 
 
@@ -189,7 +195,11 @@ def test_small_whole_numbers_are_no_pixels_and_wavelengths_are_no_sample(tmp_pat
     small = random.integers([20, 90, 0], [80, 200, 2], (30, 3)).astype(str).tolist()
     assert read(tmp_path, text(small)).train.rows.max(axis=0).tolist() == [1, 1, 1]
     spectra = random.random((9, 300)).round(2).astype(str).tolist()
-    data = read(tmp_path, text([list(map(str, range(1100, 1700, 2))), *spectra]))
+    content = text([list(map(str, range(1100, 1700, 2))), *spectra])
+    with pytest.raises(fl.FieldlabError, match="name the columns"):
+        read(tmp_path, content)
+    assert len(read(tmp_path, content, header="no").train) == 10
+    data = read(tmp_path, content, header="yes")
     assert (len(data.train), data.shape) == (9, (300,))
 
 
@@ -219,3 +229,74 @@ def test_a_target_of_measurements_is_neither_classes_nor_an_input(tmp_path, rand
     assert "holds measurements" in data.notes[0]
     assert reload(data.source).source == data.source
     assert len(fl.load_data(tmp_path / "a.csv", fl.ReadOptions(label="target")).classes) > 100
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "samples"),
+    [
+        ("class,2019,2020\nup,4.9,5.8\ndown,4.7,4.6\nup,5.1,5.6\n", ["2019", "2020"], 3),
+        ("0,1,2\n0.5,1.5,0.2\n0.1,0.7,0.3\n", ["0", "1", "2"], 2),
+        ("1,2,3,4\n2,2,5,1\n4,1,3,3\n", ["1", "2", "3", "4"], 3),
+        ("PKT,b\n1.5,2\n3,4\n", ["PKT", "b"], 2),
+        (
+            "a,ticket\n" + "".join(f"{i}.5,{'PC ' * (i % 4 == 0)}{900 + i}\n" for i in range(40)),
+            ["a"],
+            40,
+        ),
+    ],
+)
+def test_an_ordinary_table_opens_with_no_question(tmp_path, content, names, samples):
+    data = read(tmp_path, content)
+    assert (data.source.preparation.input_names, len(data.train)) == (names, samples)
+
+
+def test_a_second_header_of_numbers_is_a_question_and_is_then_expected(tmp_path, random):
+    scales = [["class", *map(str, range(1000, 1012))], ["1/cm", *map(str, range(9012, 9000, -1))]]
+    rows = [["ab"[i % 2], *map(str, row)] for i, row in enumerate(random.random((9, 12)).round(2))]
+    with pytest.raises(fl.FieldlabError, match="--header: two, yes"):
+        read(tmp_path, text([*scales, *rows]))
+    data = read(tmp_path, text([*scales, *rows]), header="two")
+    run = fl.finish(fl.train(data, fl.TrainSettings(hidden=2, iterations=1)))
+    assert len(fl.apply(run, tmp_path / "t.csv").samples) == len(data.train) == 9
+
+
+def test_a_stated_code_is_an_empty_cell(tmp_path):
+    content = "co,b\n" + "-200,1\n" * 4 + "0.5,2\n2.5,3\n" * 12
+    assert own_values(read(tmp_path, content, missing="-200"))[0, 0] == 1.5
+    assert own_values(read(tmp_path, content, missing="none"))[0, 0] == -200
+
+
+@pytest.mark.parametrize("dialect", ["plain", "German", "xlsx"])
+def test_samples_can_be_the_columns(tmp_path, random, dialect):
+    values = random.normal(size=(7, 4)).round(2)
+    rows = [
+        ["gene", "P1", "P2", "P3", "P4"],
+        *([f"g{i}x", *row] for i, row in enumerate(values.tolist())),
+    ]
+    path = save_as(dialect, [*rows, ["class", "a", "b", "a", "b"]], tmp_path)
+    data = fl.load_data(path, fl.ReadOptions(sample_axis="last", test_share=0))
+    np.testing.assert_allclose(own_values(data), values.T, atol=1e-6)
+    assert data.train.labels.tolist() == [0, 1, 0, 1]
+    run = fl.finish(fl.train(data, fl.TrainSettings(hidden=2, iterations=1)))
+    assert fl.with_data(run)[1].source == data.source
+    assert fl.apply(run, path).samples.tolist() == rows[0][1:]
+
+
+def test_an_index_a_uuid_and_formulas_without_values_are_named(tmp_path):
+    keys = pa.array([bytes([200 + i]) * 16 for i in range(6)], pa.binary(16))
+    if hasattr(pa, "uuid"):
+        keys = pa.ExtensionArray.from_storage(pa.uuid(), keys)
+    columns = {"key": keys, "a": [0.5, 1, 3] * 2, "patient": [7, 3, 9, 40, 2, 11]}
+    table = pa.table(columns, metadata={"pandas": '{"index_columns": ["patient"]}'})
+    parquet.write_table(table, tmp_path / "t.parquet")
+    data = fl.load_data(tmp_path / "t.parquet")
+    assert data.source.preparation.input_names == ["a"]
+    assert [note.split()[1] for note in data.notes[:2]] == ["key", "patient"]
+    rows = [["a", "ratio", "b"], *([i + 0.5, f"=A{i + 2}/2", 1.0] for i in range(5))]
+    assert "ratio is empty" in fl.load_data(save_as("xlsx", rows, tmp_path)).notes[0]
+
+
+def test_only_mfeat_itself_gets_mfeats_classes(tmp_path, random):
+    np.savetxt(tmp_path / "t.txt", random.integers(0, 7, (2000, 240)), "%d")
+    data = fl.load_data(tmp_path / "t.txt")
+    assert (data.classes, data.shape) == ((), (240,))

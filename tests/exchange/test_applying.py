@@ -162,13 +162,16 @@ def test_the_estimators_scale_mixed_units_apart():
     assert repr(model.run_) == "<Run: train, on The array, layers 10>"
 
 
-def test_new_pictures_on_the_other_ground_are_inverted(tmp_path):
+def test_new_pictures_on_the_other_ground_are_inverted_only_on_request(tmp_path):
     digits = fl.load_data("mnist", fl.ReadOptions(samples=60))
     run = fl.finish(fl.train(digits, fl.TrainSettings(hidden=5, iterations=3)))
     images = digits.train.rows.reshape(-1, 28, 28)
     usual, on_paper = (fl.apply(run, x) for x in (images, 255 - images))
-    np.testing.assert_array_equal(on_paper.codes, usual.codes)
-    assert ["were inverted" in " ".join(a.notes) for a in (usual, on_paper)] == [False, True]
+    swapped = fl.apply(run, 255 - images, fl.ReadOptions(invert=True))
+    np.testing.assert_allclose(on_paper.codes, run.network.encode(255 - digits.train.rows), 1e-4)
+    np.testing.assert_array_equal(swapped.codes, usual.codes)
+    offers = ["give --invert" in " ".join(a.notes) for a in (usual, on_paper, swapped)]
+    assert offers == [False, True, False]
 
 
 def test_a_code_for_a_missing_value_is_an_empty_cell_everywhere(tmp_path, random):
@@ -180,7 +183,7 @@ def test_a_code_for_a_missing_value_is_an_empty_cell_everywhere(tmp_path, random
     whole = fl.ReadOptions(test_share=0)
     coded, empty = (fl.load_data(tmp_path / f"{name}.csv", whole) for name in ("coded", "empty"))
     np.testing.assert_array_equal(coded.train.rows, empty.train.rows)
-    assert "Column b: an empty cell is assumed for -999 and -99 (see --use)." in coded.notes
+    assert "An empty cell is assumed for -999 and -99 (see --missing)." in coded.notes[1]
     kept = fl.load_data(tmp_path / "coded.csv", fl.ReadOptions(use="a"))
     assert kept.source.preparation.high[0] == 9999
 
@@ -190,3 +193,45 @@ def test_a_code_for_a_missing_value_is_an_empty_cell_everywhere(tmp_path, random
     (rebuilt,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, {"input": rows})
     for answers in (fl.apply(run, rows).codes, rebuilt):
         assert [np.allclose(row, answers[1]) for row in answers] == [True, True, True, False]
+
+
+def test_ids_and_classes_come_back_as_typed(tmp_path, random):
+    classes = ["+", "-", "1.1", "1.10", "01.1"]
+    rows = [[f"{i:05}", float(i % 5), classes[i % 5]] for i in range(3, 43)]
+    path = save_as("plain", [["id", "a", "label"], *rows], tmp_path)
+    run = fl.finish(fl.classify(fl.load_data(path), fl.ClassifySettings(layers=(4,))))
+    answers = fl.apply(run, path)
+    answers.save(tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        saved = list(csv.DictReader(file))
+    assert [row["sample"] for row in saved] == [row[0] for row in rows]
+    assert [row["class"] for row in saved] == answers.classes.tolist()
+    assert {f"p_{name}" for name in classes} < saved[0].keys()
+
+
+def test_labels_that_the_run_does_not_know_are_named_and_count_as_mistakes(tmp_path, taster):
+    rows = [ROWS[0], *([*row[:-1], "rosé"] for row in ROWS[1:10])]
+    answers = fl.apply(taster, save_as("plain", [HEADER, *rows], tmp_path))
+    assert answers.accuracy == pytest.approx(0.1)
+    assert "9 of 10 labels are unknown to the run: rosé" in " ".join(answers.notes)
+
+
+@pytest.mark.parametrize(
+    ("own", "new", "words"),
+    [
+        ("dose,b\n1 mg,4\n3 mg,7\n", "dose,b\n2 g,5\n", "is in g, and the run's own data is in mg"),
+        ("dose,b\n$1,4\n$3,7\n", "dose,b\n€2,5\n", "is in €"),
+        ("dose,b\nmg,s\n1,4\n3,7\n", "dose,b\ng,s\n2,5\n", "has 'g' under dose"),
+        ("dose,b\n1,4\n3,7\n", "dose,b\n<0.5,5\n2,5\n", "line 2 of new.csv, column dose"),
+        ("dose,b\n1,4\n3,7\n", "2,5\n", "--header: no"),
+        ("1,4\n3,7\n", "2,5,6\n", "3 columns and no names to match"),
+        ("a;b\n1.5;4\n3;7\n", "a;b\n1,234;5\n2,5;6\n", "--decimal"),
+    ],
+)
+def test_data_that_does_not_fit_the_recipe_is_named(tmp_path, own, new, words):
+    (tmp_path / "own.csv").write_text(own, "utf-8")
+    (tmp_path / "new.csv").write_text(new, "utf-8")
+    data = fl.load_data(tmp_path / "own.csv")
+    run = fl.finish(fl.train(data, fl.TrainSettings(hidden=2, iterations=1)))
+    with pytest.raises(fl.FieldlabError, match=words):
+        fl.apply(run, tmp_path / "new.csv")

@@ -124,6 +124,10 @@ def test_a_merge_setting_changes_the_result_or_is_refused(kind, data):
         assert f"{flags[0]} cannot be used here" in result.output
     with pytest.raises(fl.FieldlabError, match="--scan-step cannot be used"):
         fl.merge_to(run, dataset, 0.8, settings=fl.MergeSettings(scan_step=0.2))
+    with pytest.raises(fl.FieldlabError, match="--objective cannot be used"):
+        fl.merge_by_hand(run, dataset, [0, 1], settings=fl.MergeSettings(objective="paper"))
+    with pytest.raises(fl.FieldlabError, match="--objective cannot be used"):
+        fl.auto_merge(run, dataset, fl.MergeSettings(objective="paper"))
 
 
 @pytest.mark.parametrize(("kind", "data"), KINDS)

@@ -2,11 +2,13 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import fieldlab as fl
 from fieldlab.figures.charts import Chart, Series, drawn
-from fieldlab.figures.settings import FIGURES
+from fieldlab.figures.filters import confusion_panel
+from fieldlab.figures.settings import FIGURES, FigureSettings
 from fieldlab_app.state.session import example
 
 
@@ -29,3 +31,9 @@ def test_the_type_has_its_size_and_a_users_dollars_are_no_formula():
     chart = Chart(r"$\nonsense{$", "y", [Series("a", [0, 1], [0, 1], "accent")])
     drawing = drawn([chart], "svg", fl.FigureSettings(type_size=13)).decode()
     assert set(re.findall(r"scale\((0\.\d+) ", drawing)) == {"0.13"}
+
+
+def test_a_letter_that_the_usual_font_lacks_is_drawn_from_another(recwarn):
+    """Matplotlib's STIX fonts have this letter, and it warns of any that it cannot draw."""
+    drawn([confusion_panel(np.eye(2, dtype=int), ("の", "b"))], "png", FigureSettings())
+    assert not recwarn.list

@@ -41,7 +41,9 @@ def pictures_in(folder, pixels):
 @pytest.mark.parametrize("seed", range(40))
 def test_an_array_of_the_inputs_shape_goes_straight_in(tmp_path, seed):
     random = np.random.default_rng(seed)
-    shape = tuple(random.choice([1, 1, 2, 3, 3, 4, 5, 8], random.choice([1, 2, 3, 3, 3])).tolist())
+    shape = tuple(
+        random.choice([1, 1, 2, 3, 3, 4, 5, 8], random.choice([1, 2, 3, 3, 3, 4])).tolist()
+    )
     stated = [f"open{i}" if random.random() < 0.25 else size for i, size in enumerate(shape)]
     dtype = random.choice(["f4", "f4", "f8", "u1", "i8"])
     b = Builder(shape)
@@ -65,7 +67,7 @@ def test_an_array_of_the_inputs_shape_goes_straight_in(tmp_path, seed):
         for given in (x[some], tmp_path / "some.npy"):
             np.testing.assert_array_equal(fl.apply(run, given).outputs, whole[some])
 
-    if stated == list(shape):
+    if stated == list(shape) and len(shape) < 4:
         for data in (None, fl.from_arrays(x)):
             found = fl.apply(fl.import_weights(model, data), x[:8]).outputs
             np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -47,23 +47,26 @@ def test_every_released_version_opens_and_finds_its_data(version, method):
     assert fl.finish(fl.merge(run, data, fl.Cut(keep=2))).network.sizes[0] == 2
 
 
-def test_a_released_run_of_an_onnx_model_opens_and_gives_its_answers():
-    run, data = fl.with_data(fl.open_run(SAVED / "2-graph.fieldlab"))
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_a_released_run_of_an_onnx_model_opens_and_gives_its_answers(version):
+    run, data = fl.with_data(fl.open_run(SAVED / f"{version}-graph.fieldlab"))
     answers = fl.apply(run, data.source.preparation.restored(as_floats(data.test.rows)))
     assert np.mean(answers.probabilities.argmax(axis=1) == run.graphs[-1].answers) > 0.99
 
 
-@pytest.mark.parametrize("name", ["table.csv", "planes.npz", "pictures.zip", "photos.zip"])
-def test_a_run_of_format_1_recovers_how_its_own_data_was_read(tmp_path, name):
-    """Each lies beside its data, and was saved in another folder."""
-    run, data = fl.with_data(fl.open_run(SAVED / "own" / f"1-{Path(name).stem}.fieldlab"))
+@pytest.mark.parametrize("path", sorted(SAVED.glob("own/1-*.fieldlab")), ids=lambda p: p.stem)
+def test_a_run_of_format_1_recovers_how_its_own_data_was_read(tmp_path, path):
+    """Each lies beside its data, and was saved in another folder. Between them, they use every
+    reading option that there was."""
+    run, data = fl.with_data(fl.open_run(path))
     saved_error = run.stages[-1].scores.test_error
     assert metrics.error(run.network, data.test) == pytest.approx(saved_error, rel=1e-4)
     fl.save_run(run, tmp_path / "again.fieldlab")
     again = fl.open_run(tmp_path / "again.fieldlab")
     assert np.array_equal(fl.with_data(again)[1].test.rows, data.test.rows)
-    both = metrics.error(run.network, data.train) * len(data.train) + saved_error * len(data.test)
-    assert fl.apply(again, SAVED / "own" / name).errors.sum() == pytest.approx(both, rel=1e-3)
+    answers = fl.apply(again, SAVED / "own" / run.data.name).codes
+    for code in run.network.encode(data.test.rows[:20]):
+        assert np.abs(answers - code).max(axis=1).min() < 1e-6
 
 
 def test_what_a_killed_save_left_is_cleared_by_the_next(tmp_path, trained):

@@ -154,6 +154,13 @@ def test_the_layers_of_a_file_of_weights_can_be_switched(app, tmp_path, random):
     app.choose("filters_of", "stored b")
     app.settle()
     assert len(app.view.grid.tiles) == 6
+    app.click("merging_advanced")
+    app.type("merging_scan_step", 0.2)  # which is for Auto, and must not stop another merge
+    app.type("keep", 4)
+    app.settle()
+    app.click("merge")
+    app.settle()
+    assert app.model.run.network.sizes == [4]
 
 
 def test_as_for_imagenet_crops_the_pictures_whenever_they_are_chosen(app, tmp_path, random):

@@ -10,7 +10,7 @@ import fieldlab
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, require_writable
 from fieldlab.core.unused import refuse_unused
-from fieldlab.data.source import FINDING_OPTIONS, ReadOptions
+from fieldlab.data.source import NEW_DATA_OPTIONS, ReadOptions
 from fieldlab.exchange.settings import ImportSettings
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.figures.settings import ENDINGS as FIGURE_ENDINGS, FIGURES, FigureSettings
@@ -61,7 +61,7 @@ def data(location: str, own: Path | None, as_json: bool, **given: Any) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="A .csv or .npz file for the answers.",
 )
-@flags_of(ReadOptions, only=FINDING_OPTIONS)
+@flags_of(ReadOptions, only=NEW_DATA_OPTIONS)
 @flags.moved_data
 @flags.as_json
 def apply(
@@ -85,6 +85,7 @@ def apply(
         "accuracy": answers.accuracy,
         "error": None if answers.errors is None else float(answers.errors.mean()),
         "notes": list(answers.notes),
+        "skipped": list(answers.skipped),
     }
     show(figures, as_json)
 

@@ -36,12 +36,7 @@ def read_data(location: str, given: dict[str, Any], for_growth: bool = False) ->
     options = chosen(ReadOptions(), given)
     require_not_input(given["output"], [location])
     data = wait_for(lambda: (load_for_growth if for_growth else load_data)(location, options))
-    skipped = (
-        [f"{len(data.skipped)} files were skipped; `fieldlab data` lists them."]
-        if data.skipped
-        else []
-    )
-    for note in (*data.notes, *skipped):
+    for note in data.notes:
         click.echo(note, err=True)
     return data
 

@@ -7,13 +7,12 @@ from PySide6.QtWidgets import QWidget
 import fieldlab
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import counted
-from fieldlab.data.source import FINDING_OPTIONS, ReadOptions
+from fieldlab.data.source import NEW_DATA_OPTIONS, ReadOptions
 from fieldlab.exchange.applying import ENDINGS, Answers
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.dialogs import files
-from fieldlab_app.dialogs.reading import ReadingDialog
+from fieldlab_app.dialogs.reading import ReadingDialog, all_notes
 from fieldlab_app.widgets.basics import button, label
-from fieldlab_app.widgets.form import with_labels
 from fieldlab_app.widgets.table import Table
 
 ROWS_SHOWN = 200
@@ -39,7 +38,7 @@ class ApplyDialog(ReadingDialog):
             self.table,
             [label(about, "muted", wrap=True), *choosers, self.chosen],
             lambda _: None,
-            FINDING_OPTIONS,
+            NEW_DATA_OPTIONS,
         )
         self.use.setText("Save answers…")
         self.form.offer_only(())
@@ -61,14 +60,17 @@ class ApplyDialog(ReadingDialog):
         return self._path, self.form.settings
 
     def present(self, answers: Answers | None) -> None:
-        self.notes.setPlainText("\n".join(map(with_labels, answers.notes)) if answers else "")
+        self.notes.setPlainText(all_notes(answers.notes, answers.skipped) if answers else "")
         if answers is None:
             self.table.show_lines([])
             self.offer_remedies()
             if self._path is None:
                 self.summary.setText("Choose the new data")
             return
+        self.form.offer_only(["invert"] if "--invert" in " ".join(answers.notes) else [])
         summary = counted(len(answers.samples), "sample")
+        if answers.skipped:
+            summary += f" · {len(answers.skipped):,} left out"
         if answers.accuracy is not None:
             summary += f" · {answers.accuracy:.1%} of those with labels right"
         if answers.errors is not None:

@@ -9,11 +9,10 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.dataset import Dataset
-from fieldlab_app.dialogs.reading import ReadingDialog
+from fieldlab_app.dialogs.reading import ReadingDialog, all_notes
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.data_panel import in_words
-from fieldlab_app.widgets.form import with_labels
 from fieldlab_app.widgets.strips import Strip, Strips
 
 ROWS_SHOWN = 10
@@ -58,9 +57,8 @@ class DataDialog(ReadingDialog):
             return
         self.form.offer_only(data.applicable)
         self.summary.setText(f"{in_words(data)} · {len(data.classes) or 'no'} classes")
-        skipped = [f"Skipped {line}" for line in data.skipped[:2000]]
-        lines = [*data.notes, *data.source.preparation.in_words(), *skipped]
-        self.notes.setPlainText("\n".join(map(with_labels, lines)))
+        notes = [*data.notes, *data.source.preparation.in_words()]
+        self.notes.setPlainText(all_notes(notes, data.skipped))
         # A table has more to say than to show.
         self.notes.setFixedHeight(theme.px(220 if len(data.shape) == 1 else 96))
 

@@ -23,6 +23,15 @@ from fieldlab_app.widgets.basics import (
 from fieldlab_app.widgets.card import Panel
 from fieldlab_app.widgets.form import Form, combo, with_labels
 
+MOST_SKIPPED_SHOWN = 2000
+
+
+def all_notes(notes: Sequence[str], skipped: Sequence[str]) -> str:
+    """Return the notes, one a line, and then whatever was left out that they do not name."""
+    text = "\n".join(map(with_labels, notes))
+    rest = [f"Left out: {line}" for line in skipped[:MOST_SKIPPED_SHOWN] if line not in text]
+    return "\n".join([text, *rest]).strip()
+
 
 class ReadingDialog(QDialog):
     """Reads again, in the background, whenever an option changes."""

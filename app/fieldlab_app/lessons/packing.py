@@ -13,9 +13,8 @@ import platformdirs
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import NEVER_DATA, require_not_input, written_whole
 from fieldlab.data import catalog
-from fieldlab.data.readers.folders_and_zips import folder_files
+from fieldlab.data.readers.folders_and_zips import folder_files, is_hidden
 from fieldlab.data.readers.formats import IDX_NAME
-from fieldlab.data.readers.raw import is_hidden
 from fieldlab.methods import open_run
 from fieldlab.runs.file import SUFFIX, save_run
 from fieldlab.runs.run import AnyRun

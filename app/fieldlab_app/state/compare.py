@@ -146,7 +146,8 @@ class CompareModel(WorkspaceState[SweepResult | Sweep]):
 
     @property
     def report_is_ready(self) -> bool:
-        return bool(self.report and not self.is_reproducing and self.report.exists())
+        has_ended = self.report_trials is not None and not self.is_reproducing
+        return bool(has_ended and self.report and self.report.exists())
 
     def reproduce(self, name: str, folder: Path) -> None:
         how = self.how

@@ -172,7 +172,7 @@ class MergeModel(Mergeable):
     def auto(self) -> None:
         self.stop()
         run = self.shown
-        settings = self.usable_merging
+        settings = self.usable_merging(scans=True)
         index = self.index
         self.build_on(run, lambda data: fieldlab.auto_merge(run, data, settings, index))
 

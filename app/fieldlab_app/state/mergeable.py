@@ -9,6 +9,7 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.core.arrays import Floats
 from fieldlab.merging.preview import Analysis, Picked, Preview, preview
+from fieldlab.methods import usable_settings
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache
@@ -144,16 +145,16 @@ class Mergeable(Document):
         self._left_behind = self.shown.stages[-1].merged
         layer.move(cut)
 
-    @property
-    def usable_merging(self) -> MergeSettings:
+    def usable_merging(self, scans: bool = False) -> MergeSettings:
         can_retrain = self.shown.method.retraining
-        return self.merging if can_retrain else replace(self.merging, iterations=None)
+        settings = self.merging if can_retrain else replace(self.merging, iterations=None)
+        return usable_settings(self.shown, settings, scans)
 
     def merge_to_budget(self) -> None:
         self.stop()
         run = self.shown
         limits = self.budget.limits
-        settings = self.usable_merging
+        settings = self.usable_merging()
         layers = self.indices()
         self.build_on(run, lambda data: fieldlab.merge_to(run, data, *limits, settings, layers))
 
@@ -162,13 +163,15 @@ class Mergeable(Document):
         self.stop()
         run = self.shown
         picked = self.picked
-        settings = self.usable_merging
+        settings = self.usable_merging()
         cuts = {layer.index: layer.cut for layer in self.layers}
 
         def method(data: Any) -> Any:
             if picked is None:
                 return fieldlab.merge(run, data, cuts, settings)
-            rules = replace(settings, outgoing="sum") if picked.drop else settings
+            rules = (
+                usable_settings(run, replace(settings, outgoing="sum")) if picked.drop else settings
+            )
             return fieldlab.merge_by_hand(run, data, picked.join, picked.drop, rules, min(cuts))
 
         self.build_on(run, method)

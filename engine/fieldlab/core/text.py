@@ -6,6 +6,8 @@ from unicodedata import normalize
 # What spreadsheets and editors write, the surest first. A table has too few words for anything
 # finer: judged by its letters, a short UTF-8 file can pass for Japanese.
 ENCODINGS = ["utf_8", "cp1252", "utf_16"]
+# A cell that is meant as a number, though perhaps not one that can be read, such as <0.5.
+NUMBER = re.compile(r"[-+−($€£¥<>≤≥~ ]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[-)%$€£¥\s]*|[-+]?inf", re.I)
 
 
 def decoded(content: bytes) -> str:

@@ -3,15 +3,15 @@
 import io
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
+from unicodedata import normalize
 
 import numpy as np
 
 from fieldlab.core.arrays import Array
+from fieldlab.core.control import Cancelled
 from fieldlab.core.errors import Ambiguous, FieldlabError
-from fieldlab.core.text import counted
 from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import ReadOptions
 
@@ -24,26 +24,25 @@ LABELS_NAME = re.compile("label|class|train|test|val|annot|meta|truth|target", r
 
 
 def with_labels(raw: Raw, options: ReadOptions) -> Raw:
-    """Every picture stays, in its place. One that has no class gets ""."""
-    parts, folders = _parts_and_folders(raw.names)
-    labels = _classes_by_folder(parts, folders)
-    if labels is None or options.label:
-        by_table = _classes_by_table(raw, options)
+    """Return the pictures with their classes. One that has none gets "", and keeps its place."""
+    assert raw.names is not None
+    names = raw.names.tolist()
+    labels = _classes_by_folder(*_parts_and_folders(names))
+    if options.wants_labels and (labels is None or options.label):
+        by_table = _classes_by_table(raw, names, options)
         labels = labels if by_table is None else by_table
-    if labels is None and (labels := classes_by_first_word(raw.names)) is not None:
-        raw.notes.append("The classes are the first words of the files' names.")
+    if labels is None and (labels := classes_by_first_word(names)) is not None:
+        raw.notes.append("The classes are the first words of the files' names (see --label).")
     return replace(raw, y=labels)
 
 
 def with_split(raw: Raw) -> Raw:
-    """Pictures that have no class, where others do, are set aside."""
-    if not (raw.pictures and raw.names):
+    """Split pictures by their folders, and leave out those that lack a class."""
+    if not raw.pictures or raw.names is None:
         return raw
-    parts = np.array(_parts_and_folders(raw.names)[0])
+    parts = np.array(_parts_and_folders(raw.names.tolist())[0])
     kept = np.ones(len(parts), bool) if raw.y is None else raw.y != ""
-    if aside := [name for name, keep in zip(raw.names, kept, strict=True) if not keep]:
-        raw.notes.append(f"{counted(len(aside), 'picture')} without a class set aside.")
-        raw.skipped += [f"{name}: it has no class" for name in aside]
+    raw.skipped += [f"{name}: it has no class" for name in raw.names[~kept]]
     test = kept & (parts == "test")
     if not test.any():
         test = kept & (parts == "val")
@@ -101,59 +100,65 @@ def _classes_by_folder(parts: list[str], folders: list[tuple[str, ...]]) -> Arra
     return np.array([found[pair] for pair in zip(parts, folders, strict=True)])
 
 
-def _classes_by_table(raw: Raw, options: ReadOptions) -> Array | None:
-    """From tables such as labels.csv, which have a column of the pictures' names."""
-    if not raw.tables or (options.label or "").lower() == "none":
-        return None
-    labels = [""] * len(raw.names)
+def _classes_by_table(raw: Raw, names: list[str], options: ReadOptions) -> Array | None:
+    """Return the classes from tables such as labels.csv, which have a column of pictures' names."""
+    labels: dict[int, str] = {}
     for file, content in raw.tables.items():
-        found = _read_labels(file, content, raw.names, options)
-        for index, label in found.items():
-            labels[index] = label
-        if found:
+        # A competition's sample submission has made-up answers.
+        if "submission" not in file.lower() and (
+            found := _read_labels(file, content, names, options, raw.skipped)
+        ):
+            labels |= found
+            raw.options.add("label")
             raw.notes.append(f"The classes come from {file} (see --label).")
-    return np.array(labels) if any(labels) else None
+            raw.skipped = [line for line in raw.skipped if not line.startswith(f"{file}: ")]
+    return (
+        np.array([labels.get(i, "") for i in range(len(names))]) if any(labels.values()) else None
+    )
 
 
 def _read_labels(
-    file: str, content: bytes, names: Sequence[str], options: ReadOptions
+    file: str, content: bytes, names: list[str], options: ReadOptions, skipped: list[str]
 ) -> dict[int, str]:
-    from fieldlab.data.columns import named_label
-    from fieldlab.data.prepare import class_codes
-    from fieldlab.data.readers.text_tables import read_text_table
-    from fieldlab.data.readers.workbooks import read_workbook
-    from fieldlab.data.sheet import Sheet
+    """Return the class of each picture that this table names, by the picture's index."""
+    from fieldlab.data.readers.formats import read_table
+    from fieldlab.data.tables.columns import named_label
+    from fieldlab.data.tables.sheet import Sheet
 
     places = _places(file, names)
-    sheet = None
-    with suppress(FieldlabError):  # some other table, or none
-        if content.startswith(b"PK"):
-            table = read_workbook(io.BytesIO(content), file, replace(options, header="no"))
-        else:
-            table = read_text_table(io.BytesIO(content), file)
-        sheet = Sheet(table)
-        if table.header and any(cell.casefold() in places for cell in table.header):
-            sheet = Sheet(read_text_table(io.BytesIO(content), file, header="no"))
-        elif content.startswith(b"PK") and not any(
-            sheet.texts(name)[0].casefold() in places for name in sheet.cells
+
+    def place_of(cell: str) -> int | None:
+        return places.get(normalize("NFC", cell).replace("\\", "/").removeprefix("./").casefold())
+
+    try:
+        table = read_table(io.BytesIO(content), file)
+        first = next(row for row in table.top.values() if sum(map(bool, row)) > 1)
+        header = "yes" if all(place_of(cell) is None for cell in first) else "no"
+        sheet = Sheet(table, ReadOptions(header=header), None)
+    except Cancelled:
+        raise
+    except Exception as error:  # the parsers raise many kinds
+        if (
+            "label" in file.lower()
+            and file.lower().endswith(".csv")
+            and isinstance(error, FieldlabError)
         ):
-            sheet = Sheet(read_workbook(io.BytesIO(content), file, replace(options, header="yes")))
-    if sheet is None or _is_ours(list(sheet.cells)):
+            raise FieldlabError(f"The classes in {file} cannot be read. {error}") from error
         return {}
-    matches = {
-        name: [places.get(text.strip().replace("\\", "/").casefold()) for text in sheet.texts(name)]
-        for name in list(sheet.cells)[:20]
-    }
+    columns = list(sheet.cells)
+    matches = {name: list(map(place_of, sheet.texts(name))) for name in columns[:20]}
     naming = max(matches, key=lambda name: len(set(matches[name]) - {None}))
-    others = [name for name in sheet.cells if name != naming]
-    if 2 * len(set(matches[naming]) - {None}) < min(len(names), len(matches[naming])) or not others:
+    others = [name for name in columns if name != naming and not sheet.cells[name].is_empty]
+    found = len(set(matches[naming]) - {None})
+    if _is_ours(columns) or not others or 2 * found < min(len(names), len(matches[naming])):
         return {}
     label = named_label(sheet, options) or (others[0] if len(others) == 1 else None)
     if label is None:
         raise Ambiguous(f"Which column of {file} holds the classes?", "label", [*others, "none"])
-    classes, codes = class_codes(sheet.labels(label))
-    pairs = zip(matches[naming], codes, strict=True)
-    return {place: classes[code] for place, code in pairs if place is not None and code >= 0}
+    lost = (sheet.place(row) for row, place in enumerate(matches[naming]) if place is None)
+    skipped += [f"{file}, {line}: no picture has its name" for line in lost]
+    pairs = zip(matches[naming], sheet.labels(label).tolist(), strict=True)
+    return {place: name for place, name in pairs if place is not None}
 
 
 def _places(table: str, names: Sequence[str]) -> dict[str, int]:
@@ -176,6 +181,5 @@ def _places(table: str, names: Sequence[str]) -> dict[str, int]:
 
 def _is_ours(columns: list[str]) -> bool:
     """What `apply` writes names the pictures too, and our curves count from 0."""
-    return (columns[0] == "sample" and bool(re.match("error$|p_|output_", columns[-1]))) or columns[
-        :2
-    ] == ["stage", "kind"]
+    is_answers = columns[0] == "sample" and bool(re.match("error$|p_|output_", columns[-1]))
+    return is_answers or columns[:2] == ["stage", "kind"]

@@ -18,11 +18,13 @@ from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.fitting import fit_preparation
 from fieldlab.data.folders import with_split
+from fieldlab.data.labels import class_codes, class_indices
 from fieldlab.data.load import read_samples
-from fieldlab.data.preparation import Preparation, indices_in
-from fieldlab.data.prepare import check_samples, class_codes, prepare
-from fieldlab.data.readers.raw import Raw, image_shape
-from fieldlab.data.source import ReadOptions
+from fieldlab.data.pixels import square_shape
+from fieldlab.data.preparation import Preparation
+from fieldlab.data.prepare import check_samples, prepare
+from fieldlab.data.readers.raw import Raw
+from fieldlab.data.source import NEW_DATA_OPTIONS, ReadOptions
 
 MOST_MODEL_INPUTS = 4_000_000
 MOST_BYTES_OF_NAMES = 10_000_000
@@ -191,7 +193,7 @@ def _picture_shape(expected: Expected, options: ReadOptions) -> Shape:
         return _without_one_channel(expected.as_picture(expected.for_pictures((*asked, 3))))
     if options.shape or (len(expected.shape) == 2 and 1 not in expected.shape):
         return options.shape or expected.shape
-    return image_shape(math.prod(expected.shape)) or (math.prod(expected.shape),)
+    return square_shape(math.prod(expected.shape)) or (math.prod(expected.shape),)
 
 
 def _without_one_channel(shape: Shape) -> Shape:
@@ -278,8 +280,11 @@ def _not_honoured(
     }
     reason = "the network's input settles how these samples go in"
     reasons |= {name: reason for name, is_done in done.items() if not is_done}
-    if not raw.pictures:
-        reasons |= dict.fromkeys(("size", "crop", "fit"), "it is for picture files")
+    for_readers = {"size", "crop", "fit", "ignore", "use", "missing", *NEW_DATA_OPTIONS} - {
+        "invert"
+    }
+    for_readers |= {"label"} if options.wants_labels else set()
+    reasons |= dict.fromkeys(for_readers - raw.options, "it has no bearing on such a file")
     return reasons
 
 
@@ -291,7 +296,7 @@ def output_names(
     `names` are the outputs' own, where they are known. `found` are the classes of the data.
     """
     if names:
-        if (indices_in(names, tuple(found)) >= 0).any() or not found:
+        if (class_indices(names, tuple(found)) >= 0).any() or not found:
             return names, ""
         return names, (
             f"The data's classes ({listed(tuple(found), 4)}) are not among the outputs' names "
@@ -320,7 +325,7 @@ def with_outputs(data: Dataset, names: tuple[str, ...]) -> Dataset:
     source = replace(data.source, preparation=known and replace(known, classes=names))
     if data.classes == names or not data.classes:
         return replace(data, source=source)
-    places = indices_in(names, data.classes)
+    places = class_indices(names, data.classes)
     if (places < 0).any():
         train, test = (replace(part, labels=None) for part in (data.train, data.test))
         return replace(data, source=source, train=train, test=test, classes=())

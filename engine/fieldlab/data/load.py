@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,18 +30,9 @@ def load_data(location: str | os.PathLike[str], options: ReadOptions | None = No
 
     `location` is a built-in name, or the path of a file or folder.
     """
-    return load_prepared(location, options or ReadOptions(), None)
-
-
-def load_prepared(
-    location: str | os.PathLike[str], options: ReadOptions, known: Preparation | None
-) -> Dataset:
-    """As `load_data`; but with `known`, that preparation is applied and none is fitted."""
-    raw, where, name = read_samples(location, options, known)
-    raw = with_split(raw)
-    if known and not known.classes:  # then the labels were not used
-        raw.y = raw.y_test = None
-    return prepare(raw, options, where, name, known)
+    options = options or ReadOptions()
+    raw, where, name = read_samples(location, options, None)
+    return honouring_options(prepare(with_split(raw), options, where, name))
 
 
 def load_for_growth(
@@ -59,7 +51,7 @@ def load_for_growth(
             raw.notes.append(
                 f"At most {GROWTH_SAMPLES} samples are used for growing (see --samples)."
             )
-    return prepare(raw, options, where, name)
+    return honouring_options(prepare(raw, options, where, name))
 
 
 def from_arrays(
@@ -74,23 +66,30 @@ def from_arrays(
     raw = in_memory(x, options, None)
     if y is not None:
         raw.y = np.asarray(y)
-    return prepare(raw, options, "", "The array")
+    return honouring_options(prepare(raw, options, "", "The array"))
+
+
+def honouring_options(data: Dataset) -> Dataset:
+    """Return the data, unless one of its options had no effect on it."""
+    data.source.options.refuse_others(
+        {*data.applicable, "test_share", "invert"}, f"it has no bearing on {data.name}"
+    )
+    return data
 
 
 def in_memory(x: Any, options: ReadOptions, known: Preparation | None) -> Raw:
+    """Return the samples of an array, a data frame, or a dictionary of a model's inputs."""
     if known and known.arrays and isinstance(x, Mapping):
         arrays = {name: np.asarray(array) for name, array in x.items()}
         return side_by_side(arrays, known.arrays, options, "The dictionary")
     if not hasattr(x, "columns"):
-        return Raw(np.array(x))
-    import pyarrow
+        samples = np.array(x)
+        is_last = options.sample_axis == "last" and samples.ndim > 1
+        return Raw(np.moveaxis(samples, -1, 0) if is_last else samples, options={"sample_axis"})
+    from fieldlab.data.readers.parquet import read_frame
 
-    frame = pyarrow.table(x)
-    names = [name for name in frame.column_names if not name.startswith("__index_level")]
-    table = Table("The data frame", names, [frame[name] for name in names])
-    if known is None:  # the caller has chosen the columns
-        options = replace(options, label=options.label or "none")
-    return _from_table(table, options, known, in_code=True)
+    options = replace(options, label=options.label or "none")  # the caller has chosen the columns
+    return _from_table(read_frame(x, "The data frame"), options, known, in_code=True)
 
 
 def reload(source: DataSource, moved_to: str | os.PathLike[str] | None = None) -> Dataset:
@@ -110,25 +109,33 @@ def reload(source: DataSource, moved_to: str | os.PathLike[str] | None = None) -
 
 
 def _same_data(source: DataSource, place: str | os.PathLike[str]) -> Dataset:
-    data = None
+    _require_place(place)
     cause = ""
     try:
         if source.format == 1:
-            _require_place(place)
-            data = format1.recover(source, lambda options: _read(place, options, None))
-            cause = " If it has not, version 0.2 misread it, and the run should be trained again."
+            data = format1.recover(source, partial(_read, place))
         else:
-            data = load_prepared(place, source.options, source.preparation)
-    except MissingData:
-        raise
+            data = _read_again(source, place)
+        if data and data.source.fingerprint == source.fingerprint:
+            return replace(data, source=replace(data.source, format=source.format))
     except FieldlabError as error:
         cause = f" {error}"
-    if data is None or data.source.fingerprint != source.fingerprint:
-        raise MissingData(
-            f"{place} has changed, or is other data than this run was made with.{cause} "
-            "Point at the original."
-        )
-    return data
+    if source.format < DataSource.format:
+        cause += " If it has not changed, an earlier Fieldlab misread it: train the run again."
+    raise MissingData(
+        f"{place} has changed, or is other data than this run was made with.{cause} "
+        "Point at the original."
+    )
+
+
+def _read_again(source: DataSource, place: str | os.PathLike[str]) -> Dataset:
+    known = source.preparation
+    assert known
+    raw, where, name = read_samples(place, source.options, known, is_new=False)
+    raw = with_split(raw)
+    if not known.classes:  # then the labels were not used
+        raw.y = raw.y_test = None
+    return prepare(raw, source.options, where, name, known)
 
 
 def adopt(name: str, path: Path) -> None:
@@ -150,28 +157,45 @@ def _require_shape(name: str, data: Dataset) -> None:
 
 
 def read_samples(
-    location: str | os.PathLike[str], options: ReadOptions, known: Preparation | None
+    location: str | os.PathLike[str],
+    options: ReadOptions,
+    known: Preparation | None,
+    is_new: bool = True,
 ) -> tuple[Raw, str, str]:
-    """Every sample, with its label if it has one; where they are; and their name."""
+    """Return every sample with its label, their location and their name.
+
+    With `known` they are read for that preparation, either as new samples or as its own data.
+    """
     raw, where, name = _read(location, options, known)
     if isinstance(raw, Table):
-        raw = _from_table(raw, options, known, in_code=False)
-    elif raw.pictures and raw.names:
+        raw = _from_table(raw, options, known, is_new=is_new)
+    elif raw.names is not None:
         raw = with_labels(raw, options)
-    if (options.label or "").lower() == "none":
+    if not options.wants_labels:
         raw.y = raw.y_test = None
     return raw, where, name
 
 
 def _from_table(
-    table: Table, options: ReadOptions, known: Preparation | None, in_code: bool
+    table: Table,
+    options: ReadOptions,
+    known: Preparation | None,
+    in_code: bool = False,
+    is_new: bool = True,
 ) -> Raw:
-    from fieldlab.data.columns import chosen_columns, matched_columns
+    from fieldlab.data.tables.columns import chosen_columns, matched_columns
+    from fieldlab.data.tables.sheet import Sheet
 
-    if known and known.columns:
-        return matched_columns(table, options, known)
-    raw = chosen_columns(table, options, keeps_all=in_code)
-    return raw if in_code else from_table(raw)
+    if not (known and known.columns):
+        raw = chosen_columns(Sheet(table, options, None), options, keeps_all=in_code)
+        return raw if in_code else from_table(raw)
+    if options.sample_axis == "auto" or not is_new:
+        options = replace(options, sample_axis=known.sample_axis)
+    if not is_new and options.header == "auto" and known.sample_axis != "last":
+        options = replace(options, header="yes" if known.named else "no")
+    if not is_new:
+        options = replace(options, decimal=known.decimal or "auto")
+    return matched_columns(Sheet(table, options, known if is_new else None), known)
 
 
 def _require_place(location: str | os.PathLike[str]) -> None:

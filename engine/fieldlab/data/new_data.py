@@ -8,12 +8,16 @@ import numpy as np
 
 from fieldlab.core.arrays import Array, Ints, Rows
 from fieldlab.core.errors import Ambiguous, FieldlabError
-from fieldlab.core.text import counted, listed
+from fieldlab.core.settings import changes
+from fieldlab.core.text import counted, listed, natural, spelt
+from fieldlab.data.fitting import ground_of
+from fieldlab.data.labels import class_codes, class_indices
 from fieldlab.data.load import in_memory, read_samples
-from fieldlab.data.preparation import Preparation, ground_of, indices_in, inverted
-from fieldlab.data.prepare import check_samples, class_codes, gap_notes
+from fieldlab.data.preparation import Preparation
+from fieldlab.data.prepare import check_samples, gap_notes, skipped_note
 from fieldlab.data.readers.raw import Raw
-from fieldlab.data.source import FINDING_OPTIONS, DataSource, ReadOptions
+from fieldlab.data.source import NEW_DATA_OPTIONS, DataSource, ReadOptions
+from fieldlab.data.transforming import inverted, transform
 
 FAR = 3  # in spans of the training values
 
@@ -22,72 +26,111 @@ FAR = 3  # in spans of the training values
 class NewSamples:
     rows: Rows
     names: Array
-    labels: Ints | None  # among the preparation's classes; −1 for none, or another
+    labels: Ints | None  # −1 for no label, and the number of classes for an unknown one
     notes: tuple[str, ...]
+    skipped: tuple[str, ...]
     location: str
 
 
 def new_samples(
     data: Any, preparation: Preparation, options: ReadOptions, source: DataSource | None
 ) -> NewSamples:
-    """`source` is the run's own data, whose answers serve if this file asks the same things."""
+    """Return a file's or an array's samples as a run takes them. `source` is the run's own data."""
+    own = source.options if source else ReadOptions()
+    repeated = ReadOptions.specs().keys() - changes(options, own).keys()
+    options.refuse_others({*NEW_DATA_OPTIONS, *repeated}, "the run's preparation settles it")
+    options = ReadOptions(**{name: getattr(options, name) for name in NEW_DATA_OPTIONS})
     if isinstance(data, str | os.PathLike):
-        raw, location, name = _read(data, preparation, options, source)
+        raw, location, name = _read(data, preparation, options, own)
     else:
         raw = in_memory(data, options, preparation)
         location = ""
         name = "The array"
         if raw.x.shape == preparation.shape or raw.x.ndim == 1:
             raw.x = raw.x[None]  # a single sample
+    can_invert = len(preparation.shape) > 1 and not preparation.as_they_are
+    options.refuse_others(
+        {*raw.options, *repeated, *["invert"] * can_invert}, f"it has no bearing on {name}"
+    )
     check_samples(raw, name, preparation)
+    _require_same_kind(raw, name, preparation, own)
     parts = [x for x in (raw.x, raw.x_test) if x is not None]
-    rows = np.concatenate([preparation.rows(x, raw) for x in parts])
+    rows = np.concatenate([transform(preparation, x, raw) for x in parts])
+    rows = inverted(rows) if options.invert and can_invert else rows
+    skipped = sorted(raw.skipped, key=natural)
     notes = raw.notes + gap_notes(raw, preparation) + _range_notes(raw, rows, preparation, name)
-    ground = ground_of(rows, preparation.shape)
-    if {ground, preparation.ground} == {"dark", "light"}:
-        rows = inverted(rows)
-        notes.append("These pictures have dark and light the other way round, and were inverted.")
-    notes += [f"Skipped {line}." for line in raw.skipped if "hidden" not in line][:10]
-    names = np.array(raw.names) if raw.names else np.arange(1, len(rows) + 1)
-    return NewSamples(rows, names, _labels(raw, len(rows), preparation), tuple(notes), location)
+    if {ground_of(rows, preparation.shape), preparation.ground} == {"dark", "light"}:
+        remedy = "leave out" if options.invert else "give"
+        notes.append(
+            "These pictures look inverted beside the run's own, and are answered as they are. If "
+            f"dark and light should be swapped, {remedy} --invert."
+        )
+    labels = _labels(raw, len(rows), preparation.classes, notes)
+    names = np.arange(1, len(rows) + 1) if raw.names is None else raw.names
+    return NewSamples(rows, names, labels, (*notes, *skipped_note(skipped)), (*skipped,), location)
 
 
 def _read(
     location: str | os.PathLike[str],
     preparation: Preparation,
     options: ReadOptions,
-    source: DataSource | None,
+    own: ReadOptions,
 ) -> tuple[Raw, str, str]:
-    options = ReadOptions(**{name: getattr(options, name) for name in FINDING_OPTIONS})
+    """Read the file. Where it has several sheets or arrays, the one that the run used serves."""
     options = replace(options, patch=preparation.patch or None)
     while True:
         try:
             return read_samples(location, options, preparation)
         except Ambiguous as question:
-            before = getattr(source.options, question.option, None) if source else None
-            if question.option == "label":  # they are not needed
-                before = before if before in question.choices else "none"
-            if before not in question.choices or getattr(options, question.option) == before:
+            before = getattr(own, question.option)
+            if question.option == "label" and before not in question.choices:
+                before = "none"  # they are not needed
+            is_part = question.option in ("sheet", "variable", "label")
+            if not is_part or before not in question.choices or getattr(options, question.option):
                 raise
-            answer: dict[str, Any] = {question.option: before}
-            options = replace(options, **answer)
+            options = replace(options, **{question.option: before})
 
 
-def _labels(raw: Raw, count: int, preparation: Preparation) -> Ints | None:
+def _require_same_kind(raw: Raw, name: str, preparation: Preparation, own: ReadOptions) -> None:
+    """Refuse samples that have the right number of values, but not the right meaning."""
+    if raw.pictures and raw.full_scale and preparation.as_they_are and own.scale != "none":
+        raise FieldlabError(
+            f"{name} holds pictures, and the run takes values on a scale of their own. Give an "
+            "array on that scale."
+        )
+    stored = [size for size in raw.x.shape[1:] if size > 1]
+    wanted = [size for size in preparation.shape if size > 1]
+    if len(stored) == len(wanted) == 2 and sorted(stored) != sorted(wanted) and not own.shape:
+        raise FieldlabError(
+            f"The samples of {name} are {spelt(raw.x.shape[1:])}, and the run takes "
+            f"{spelt(preparation.shape)}."
+        )
+
+
+def _labels(raw: Raw, count: int, known: tuple[str, ...], notes: list[str]) -> Ints | None:
     given = [np.ravel(y) for y in (raw.y, raw.y_test) if y is not None]
-    if sum(map(len, given)) != count:
+    if sum(map(len, given)) != count or not known:
         return None
     classes, codes = class_codes(np.concatenate(given))
-    return np.asarray(np.append(indices_in(preparation.classes, classes), -1)[codes])
+    places = class_indices(known, classes)
+    labels = np.append(np.where(places < 0, len(known), places), -1)[codes]
+    if unknown := np.count_nonzero(labels == len(known)):
+        names = [name for name, place in zip(classes, places, strict=True) if place < 0]
+        result = "They count as mistakes." if (places >= 0).any() else "There is no accuracy."
+        notes.append(
+            f"{unknown:,} of {np.count_nonzero(labels >= 0):,} labels are unknown to the run: "
+            f"{listed(names)}. {result}"
+        )
+    return labels if (places >= 0).any() else None
 
 
 def _range_notes(raw: Raw, rows: Rows, preparation: Preparation, name: str) -> list[str]:
-    """Other units are the commonest way to get confident, wrong answers."""
+    """Name values that seem to be in other units, the commonest cause of confident mistakes."""
     if rows.dtype == np.uint8 or preparation.as_they_are:
         return []
     if len(preparation.low) == 1 and len(preparation.shape) > 1 and not raw.pictures:
-        low = float(raw.x.min())
-        high = float(raw.x.max())
+        low = float(np.nanmin(raw.x))
+        high = float(np.nanmax(raw.x))
         shrunk = 0 <= low < high <= 1 < preparation.high[0] / 2 and bool(np.any(raw.x % 1))
         if shrunk or rows.max() > 10 * FAR:
             raise FieldlabError(

@@ -1,11 +1,14 @@
 """Where a data set came from and how it was read: enough to read it again, or see a change."""
 
 import math
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.settings import Settings, setting
+from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.preparation import Preparation
 
 MOST_INPUTS = 65_536
@@ -59,7 +62,7 @@ class ReadOptions(Settings):
     sample_axis: str = setting(
         "auto",
         "Samples along",
-        "Which axis of an array counts the samples.",
+        "Which axis of an array or a table counts the samples.",
         choices={"auto": "Auto", "first": "First axis (rows)", "last": "Last axis (columns)"},
     )
     scale: str = setting(
@@ -91,14 +94,22 @@ class ReadOptions(Settings):
         kind=str,
         unset="none",
     )
+    missing: str | None = setting(
+        None,
+        "Missing code",
+        "A number that stands for an empty cell, such as -200, or none. Unless set, such a code is "
+        "a row of nines that lies far from a column's other values.",
+        kind=str,
+        unset="auto",
+    )
     sheet: str | None = setting(
         None, "Sheet", "The sheet of a workbook, or the file in a zip.", kind=str, unset="auto"
     )
     header: str = setting(
         "auto",
         "Header",
-        "Whether a table's first row names its columns.",
-        choices={"auto": "Auto", "yes": "Yes", "no": "No"},
+        "Whether a table's first row names its columns, or its first two rows do.",
+        choices={"auto": "Auto", "yes": "Yes", "no": "No", "two": "Two rows"},
     )
     decimal: str = setting(
         "auto",
@@ -156,6 +167,17 @@ class ReadOptions(Settings):
             raise FieldlabError("per_class needs two numbers, TRAIN,TEST, the first above 0.")
         if self.shape and len(self.shape) > 3:
             raise FieldlabError("shape must be HEIGHTxWIDTH, or HEIGHTxWIDTHxCHANNELS.")
+        if self.missing and not re.fullmatch(r"none|-?\d+(\.\d+)?", self.missing):
+            raise FieldlabError(f"missing must be a number or none, not {self.missing!r}.")
+
+    @property
+    def wants_labels(self) -> bool:
+        return (self.label or "").strip().lower() != "none"
+
+    def refuse_others(self, honoured: Collection[str], reason: str) -> None:
+        """Raise an error that gives the reason, if an option is set that is not among these."""
+        unused = given(self).keys() - {*honoured, *["label"] * (not self.wants_labels)}
+        refuse_unused(sorted(unused), dict.fromkeys(unused, reason))
 
 
 @dataclass(frozen=True)
@@ -166,7 +188,7 @@ class DataSource:
     shape: tuple[int, ...]  # of one sample
     fingerprint: str
     preparation: Preparation | None = None  # a run of format 1 has none until its data is read
-    format: int = 2  # of the run file whose rules first read this data
+    format: int = 3  # of the run file whose rules first read this data
     # Where the data would be if it had moved with the run's file. This is not saved.
     beside: str = field(default="", compare=False)
 
@@ -185,5 +207,5 @@ class DataSource:
         return math.prod(self.shape)
 
 
-# These find the samples in a file. All else is the preparation's.
-FINDING_OPTIONS = ("sheet", "variable", "header", "decimal", "sample_axis")
+# These say how a file of new samples differs from the run's own. All else is the preparation's.
+NEW_DATA_OPTIONS = ("sheet", "variable", "header", "decimal", "sample_axis", "invert")

@@ -34,6 +34,7 @@ class Answers:
     outputs: Floats | None = None  # samples × outputs, from any other network
     accuracy: float | None = None  # where the data has labels
     notes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()  # the rows, pages and files that have no answer, with the reason
     inputs: tuple[str, ...] = ()  # the files that these came from
     chosen: Array | None = None  # each sample's class, from a model that gives no probabilities
 
@@ -91,8 +92,8 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
     """Send new samples through the run's own preparation, and then through its network.
 
     `data` is a path or a built-in name; or a data frame or an array, in the units and the layout
-    of the run's own data. A table's columns are matched by name. Of `options`, only those that
-    find the samples in a file count, such as `sheet`.
+    of the run's own data. A table's columns are matched by name. `options` may say where the
+    samples are in the file, as `sheet` does, or `invert` pictures. Any other is refused.
     """
     options = options or ReadOptions()
     if not run.method.knows_activations:
@@ -111,17 +112,18 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
         preparation = straight_in(run, data)
     new = new_samples(data, preparation, options, run.data)
     inputs = (*run.inputs, new.location)
+    answers = Answers(new.names, notes=new.notes, skipped=new.skipped, inputs=inputs)
     if run.graphs:
         outputs, class_count = _graph_outputs(run, new.rows, preparation.shape, data)
     elif run.network.reconstructs:
         codes = forward_all(run.network.encoder, new.rows)
         errors = _errors(run, codes, new.rows)
-        return Answers(new.names, codes=codes, errors=errors, notes=new.notes, inputs=inputs)
+        return replace(answers, codes=codes, errors=errors)
     else:
         outputs = forward_all(run.network.layers, new.rows)
         class_count = outputs.shape[1] if run.network.classifies else 0
     if not class_count:
-        return Answers(new.names, outputs=outputs, notes=new.notes, inputs=inputs)
+        return replace(answers, outputs=outputs)
     names = preparation.classes or run.class_names
     chosen = outputs if outputs.ndim == 1 else outputs.argmax(axis=1)
     accuracy = None
@@ -129,7 +131,7 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
         names = tuple(map(str, range(class_count)))
     elif new.labels is not None and (known := new.labels >= 0).any():
         accuracy = float(np.mean(chosen[known] == new.labels[known]))
-    answers = Answers(new.names, names, accuracy=accuracy, notes=new.notes, inputs=inputs)
+    answers = replace(answers, class_names=names, accuracy=accuracy)
     if outputs.ndim > 1:
         return replace(answers, probabilities=outputs)
     # A model may answer with a number that is no class, such as −1 when it is unsure.
@@ -147,7 +149,7 @@ def _graph_outputs(run: AnyRun, rows: Rows, shape: tuple[int, ...], data: Any) -
         graph = graph.for_samples(shape)
     if constants := graph.signature.constants:
         require_same_constants(constants, named_arrays(data))
-    outputs = graph.outputs(feed_of(run, graph, rows), alone=True)
+    outputs = graph.outputs(feed_of(run, graph, rows))
     output = graph.output
     if not classifies(run, graph):
         return outputs.reshape(len(outputs), -1), 0

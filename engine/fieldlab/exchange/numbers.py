@@ -43,7 +43,7 @@ def write_columns(path: Path, columns: Mapping[str, Array]) -> None:
 
 def _inert(cell: object) -> object:
     """A spreadsheet would run a name such as =CMD(…) as a formula."""
-    if not isinstance(cell, str) or re.fullmatch(r"[-+]?[\d.]+", cell):
+    if not isinstance(cell, str) or re.fullmatch(r"[-+]?[\d.]+|[-+]+", cell):
         return cell
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 

@@ -4,6 +4,7 @@ import io
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -150,8 +151,28 @@ def drawn(panels: Sequence[Panel], kind: str, settings: FigureSettings, about: s
         grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
         for panel, axes in zip(panels, grid[:, 0], strict=True):
             panel.draw(axes)
+        _use_fonts_with_every_letter(figure)
         figure.savefig(content, format=kind, dpi=DOTS_IN_INCH, metadata=metadata[kind])
     return content.getvalue()
+
+
+def _use_fonts_with_every_letter(figure: Any) -> None:
+    """Matplotlib's own font lacks scripts such as Chinese, which an installed font may have."""
+    from matplotlib.font_manager import findfont, fontManager, get_font
+    from matplotlib.text import Text
+
+    texts = figure.findobj(Text)
+    families = ["DejaVu Sans"]
+    lacking = {ord(letter) for text in texts for letter in text.get_text() if letter > " "}
+    lacking -= get_font(findfont(families[0])).get_charmap().keys()
+    for font in sorted(fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name)):
+        if lacking and font.style == "normal" and font.weight == 400 and "Last" not in font.name:
+            with suppress(OSError, RuntimeError):  # it may have gone since Matplotlib listed it
+                if found := lacking & get_font(font.fname).get_charmap().keys():
+                    lacking -= found
+                    families.append(font.name)
+    for text in texts if len(families) > 1 else ():
+        text.set_fontfamily(families)
 
 
 def save_figure(

@@ -8,7 +8,7 @@ from PIL import Image
 
 from fieldlab.core.arrays import Floats, Rows
 from fieldlab.core.control import checkpoint
-from fieldlab.data.readers.raw import image_shape
+from fieldlab.data.pixels import square_shape
 from fieldlab.data.source import DataSource
 from fieldlab.figures import mosaic
 from fieldlab.figures.kernels import as_rows, picture_order
@@ -34,7 +34,7 @@ def kernels(graph: Graph, index: int, data: DataSource | None) -> tuple[Floats, 
         elif data and math.prod(data.shape) == inputs:
             shape = data.shape
         else:
-            shape = picture_shape(graph) or image_shape(inputs)
+            shape = picture_shape(graph) or square_shape(inputs)
     rows = as_rows(weights)
     shape = shape or picture_order(weights.shape[1:])[1] or (rows.shape[1],)
     return rows, shape if rows.size <= MOST_PIXELS else (rows.shape[1],)

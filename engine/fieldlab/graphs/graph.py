@@ -107,14 +107,11 @@ class Graph:
         by_work = MOST_WORK_IN_BATCH / max(self.multiply_adds, 1)
         return max(1, int(min(by_work, MOST_VALUES_IN_TENSOR / largest, MOST_SAMPLES_IN_BATCH)))
 
-    def outputs(self, feed: Feed, alone: bool = False) -> Floats:
-        """Return the main output for every sample: samples × `output.shape`.
-
-        With `alone`, each sample is run by itself, so that not even a rounding depends on others.
-        """
+    def outputs(self, feed: Feed) -> Floats:
+        """Return the main output for every sample: samples × `output.shape`."""
         needed = 8 * len(feed) * math.prod(self.output.shape)
         require_memory(needed, "Keeping the model's outputs", "Use fewer samples.")
-        parts = self.map_outputs(feed, lambda _, outputs: outputs, alone)
+        parts = self.map_outputs(feed, lambda _, outputs: outputs)
         return np.concatenate(parts) if parts else np.zeros((0, *self.output.shape), np.float32)
 
     def classes(self, feed: Feed) -> Ints:
@@ -122,12 +119,10 @@ class Graph:
         parts = self.map_outputs(feed, lambda _, outputs: self.output.classes(outputs))
         return np.concatenate([np.zeros(0, np.intp), *parts])
 
-    def map_outputs(
-        self, feed: Feed, summary: Callable[[slice, Floats], R], alone: bool = False
-    ) -> list[R]:
+    def map_outputs(self, feed: Feed, summary: Callable[[slice, Floats], R]) -> list[R]:
         """`summary(rows, their outputs)` for each batch, where the outputs are too many to keep."""
         _ = self._session  # opened here, or each thread would open its own
-        one_by_one = (self._takes_one and alone) or self._mixes_samples
+        one_by_one = self._mixes_samples
         pieces = batches(len(feed), self.batch_size)
         results: list[R] = []
 

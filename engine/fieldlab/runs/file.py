@@ -14,7 +14,7 @@ from fieldlab.data.source import DataSource
 from fieldlab.runs.run import AnyRun, Run
 
 SUFFIX = ".fieldlab"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KIND = "a Fieldlab run"
 
 
@@ -44,7 +44,7 @@ def _path_from(file: Path, source: DataSource) -> str:
 
 def _migrate(document: dict[str, Any]) -> None:
     """Bring an older document up to the present format."""
-    if document["version"] > 1:
+    if document["version"] > 1:  # format 3 only adds fields, whose defaults are format 2's ways
         return
     for stage in document["run"]["stages"]:
         if stage["merging"]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from fieldlab.core.arrays import Ints
 from fieldlab.core.errors import FieldlabError
+from fieldlab.data.pixels import square_shape
 from fieldlab.data.preparation import Preparation
-from fieldlab.data.readers.raw import image_shape
 from fieldlab.data.source import DataSource
 from fieldlab.nn.network import Network
 from fieldlab.runs.graph_record import GraphStage
@@ -105,7 +105,7 @@ class Run(Generic[S]):
         if self.graphs:
             return self.graphs[0].sample_shape
         inputs = self.network.inputs
-        return self.method.input_shape() or image_shape(inputs) or (inputs,)
+        return self.method.input_shape() or square_shape(inputs) or (inputs,)
 
     def settings_at(self, index: int) -> S:
         """The settings as they were during a stage."""

@@ -1,12 +1,14 @@
 """The files in a folder or a zip, by their paths with forward slashes."""
 
+import gzip
 import io
+import os
+import re
 import zipfile
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 from unicodedata import normalize
 
 from fieldlab.core.errors import FieldlabError
@@ -22,12 +24,27 @@ def file_opener(path: Path) -> Opener:
     return lambda: path.open("rb")
 
 
+def open_unzipped(path: Path) -> IO[bytes]:
+    with path.open("rb") as file:
+        zipped = file.read(2) == b"\x1f\x8b"
+    return cast(IO[bytes], gzip.open(path)) if zipped else path.open("rb")
+
+
+def is_hidden(name: str) -> bool:
+    """Return whether the system made the file at this path, which has forward slashes."""
+    return bool(re.search(r"(^|/)(\.[^./]|~\$|__MACOSX/)", name))
+
+
 def folder_files(folder: Path) -> dict[str, Path]:
-    files = list(islice((path for path in folder.rglob("*") if path.is_file()), MOST_FILES + 1))
-    if len(files) > MOST_FILES:
-        raise FieldlabError(
-            f"{folder.name} holds more than {MOST_FILES:,} files, which is the limit."
-        )
+    """Return every file below the folder. Links are followed, unless they lead back up."""
+    files: list[Path] = []
+    for place, inner, names in os.walk(folder, followlinks=True):
+        way = Path(place)
+        above = {parent.resolve() for parent in (way, *way.parents)} if inner else set()
+        inner[:] = [name for name in inner if (way / name).resolve() not in above]
+        files += [way / name for name in names if (way / name).is_file()]
+        if len(files) > MOST_FILES:
+            raise FieldlabError(f"{folder.name} holds over {MOST_FILES:,} files, the limit.")
     start = len(folder.parts)
     return {normalize("NFC", "/".join(file.parts[start:])): file for file in files}
 

@@ -5,7 +5,9 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import Ambiguous, FieldlabError, reading
@@ -13,10 +15,16 @@ from fieldlab.core.foreign_models import refuse_foreign_model
 from fieldlab.core.npy import read_npy, read_npz
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.readers import idx, known, pictures, variables
-from fieldlab.data.readers.folders_and_zips import file_opener, folder_files, zip_files
+from fieldlab.data.readers.folders_and_zips import (
+    file_opener,
+    folder_files,
+    is_hidden,
+    open_unzipped,
+    zip_files,
+)
 from fieldlab.data.readers.hdf5 import read_hdf5
 from fieldlab.data.readers.matlab import read_matlab
-from fieldlab.data.readers.raw import Opener, Raw, Table, is_hidden, open_unzipped
+from fieldlab.data.readers.raw import Opener, Raw, Table
 from fieldlab.data.source import ReadOptions
 
 DATA_NAME = re.compile(
@@ -24,6 +32,7 @@ DATA_NAME = re.compile(
     re.I,
 )
 IDX_NAME = re.compile(r"idx\d|norb-", re.I)
+ZIP = (b"PK\3\4", b"PK\5\6")
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 MOST_NESTING = 3  # of zips in zips
 
@@ -45,13 +54,13 @@ def read_path(
         )
     if idx.recognises(head):
         return idx.read_set(path)
-    if head.startswith(b"PK"):
+    if head.startswith(ZIP):
         return _read_zip(path, options, prepared, nesting)
     if (arrays := _read_arrays(path, head)) is not None:
         return _from_arrays(arrays, options, prepared, path, matlab=head.startswith(b"MATLAB"))
     if not head.startswith(OLD_EXCEL) and pictures.size_of(path.name, file_opener(path)):
         return pictures.read_pictures({path.name: file_opener(path)}, path.name, options, prepared)
-    return _read_table(path, head, options, prepared)
+    return _read_table(path, head, options)
 
 
 def first_bytes(path: Path) -> bytes:
@@ -85,26 +94,29 @@ def _from_arrays(
     if prepared and prepared.arrays:
         return variables.side_by_side(arrays, prepared.arrays, options, path.name)
     recognised = None if options.variable else known.from_variables(arrays)
-    inputs = prepared.inputs if prepared else 0
-    return recognised or variables.choose(arrays, options, path.name, matlab, inputs)
+    return recognised or variables.choose(arrays, options, path.name, matlab, prepared)
 
 
-def _read_table(
-    path: Path, head: bytes, options: ReadOptions, prepared: Preparation | None
-) -> Table:
-    expected = [column.name for column in prepared.columns] if prepared and prepared.named else []
+def _read_table(path: Path, head: bytes, options: ReadOptions) -> Table:
     with reading(path, "a table"), open_unzipped(path) as stream:
         if head.startswith(b"PAR1"):
             from fieldlab.data.readers.parquet import read_parquet
 
             return read_parquet(path)
-        if head.startswith((b"PK", OLD_EXCEL)):
-            from fieldlab.data.readers.workbooks import read_workbook
+        return read_table(stream, path.name, options.sheet)
 
-            return read_workbook(stream, path.name, options, expected)
-        from fieldlab.data.readers.text_tables import read_text_table
 
-        return read_text_table(stream, path.name, options.header, expected)
+def read_table(stream: IO[bytes], file: str, sheet: str | None = None) -> Table:
+    """Read a workbook or a table in text."""
+    is_workbook = stream.read(4).startswith((*ZIP, OLD_EXCEL))
+    stream.seek(0)
+    if is_workbook:
+        from fieldlab.data.readers.workbooks import read_workbook
+
+        return read_workbook(stream, file, sheet)
+    from fieldlab.data.readers.text_tables import read_text_table
+
+    return read_text_table(stream, file)
 
 
 def _read_zip(
@@ -116,7 +128,7 @@ def _read_zip(
             return _from_arrays(read_npz(path), options, prepared, path)
         files = zip_files(archive, path.name)
         if "[Content_Types].xml" in files or "mimetype" in files:
-            return _read_table(path, b"PK", options, prepared)
+            return _read_table(path, ZIP[0], options)
         chosen = _data_files(files, path.name, options)
         if not chosen:
             return pictures.read_pictures(files, path.name, options, prepared)
@@ -128,7 +140,7 @@ def _read_zip(
             for name, copy in zip(chosen, copies, strict=True):
                 with files[name]() as packed, copy.open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
-            return _one_of_several(copies[0], options, prepared, nesting + 1)
+            return _one_of_several(copies[0], chosen, files, options, prepared, nesting + 1)
 
 
 def _read_folder(
@@ -138,18 +150,28 @@ def _read_folder(
         paths = folder_files(folder)
     files = {name: file_opener(path) for name, path in paths.items()}
     if chosen := _data_files(files, folder.name, options):
-        return _one_of_several(paths[chosen[0]], options, prepared, nesting)
+        return _one_of_several(paths[chosen[0]], chosen, files, options, prepared, nesting)
     return pictures.read_pictures(files, folder.name, options, prepared)
 
 
 def _one_of_several(
-    path: Path, options: ReadOptions, prepared: Preparation | None, nesting: int
+    path: Path,
+    chosen: list[str],
+    files: Mapping[str, Opener],
+    options: ReadOptions,
+    prepared: Preparation | None,
+    nesting: int,
 ) -> Raw | Table:
-    found = read_path(path, options, prepared, nesting)
+    named_file = options.sheet in chosen
+    found = read_path(
+        path, replace(options, sheet=None) if named_file else options, prepared, nesting
+    )
     if isinstance(found, Table) or not found.notes:
         found.notes.insert(0, f"Read from {path.name}.")
-    if options.sheet:
-        found.options.add("sheet")
+    found.skipped += [
+        f"{file}: another file" for file in files if file not in chosen and not is_hidden(file)
+    ]
+    found.options |= {"sheet"} if named_file else set()
     return found
 
 

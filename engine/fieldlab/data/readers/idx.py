@@ -12,8 +12,9 @@ import numpy as np
 from fieldlab.core.arrays import Array
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError, reading, require_room
+from fieldlab.data.readers.folders_and_zips import is_hidden, open_unzipped
 from fieldlab.data.readers.known import DIGITS_SPLIT
-from fieldlab.data.readers.raw import Raw, is_hidden, open_unzipped
+from fieldlab.data.readers.raw import Raw
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 NORB_TYPES = {b"\x55\x4c\x3d\x1e": "u1", b"\x54\x4c\x3d\x1e": "<i4"}

@@ -47,10 +47,9 @@ def cut(photos: Sequence[Array], side: int, whiten: bool = False) -> Raw:
         np.rint(255 * np.clip(part + 0.5, 0, 1)).astype(np.uint8).reshape(shape)
         for part in (train, test)
     )
-    raw = Raw(x, x_test=x_test, full_scale=255, patch=side, notes=[note])
-    raw.options = {"patch", "whiten"}
-    raw.whitened = whiten
-    return raw
+    recipe = {"patch": side, "whitened": whiten}
+    options = {"patch", "whiten"}
+    return Raw(x, x_test=x_test, full_scale=255, recipe=recipe, options=options, notes=[note])
 
 
 def _whitened(photo: Array) -> Array:

@@ -1,5 +1,6 @@
 """One picture file: its size, and its pixels."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
+from PIL.TiffImagePlugin import TiffImageFile
 
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError, require_room
@@ -22,10 +24,10 @@ UNWANTED_FORMATS = {"EPS", "HDF5", "GRIB", "BUFR", "MPEG", "WMF"}
 TIFF_HEADS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 GREY_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
 ORIENTATION = 0x0112
-
-
-class TooLarge(FieldlabError):
-    pass
+SUBFILE_TYPE = 0x00FE
+COPY_OR_MASK = 0b101
+SMALLER_COPY = "a smaller copy or a mask"
+DEEP_WHITE = 65_535
 
 
 class OurExport(Exception):
@@ -43,35 +45,38 @@ class Wanted:
 def picture_size(name: str, stream: IO[bytes]) -> tuple[int, int]:
     """Width and height when upright."""
     with warnings.catch_warnings(action="ignore"):
-        if (series := _banded_tiff(name, stream)) is not None:
-            return series.sizes["width"], series.sizes["height"]
+        if tiff := _tiff_beyond_pillow(name, stream):
+            return tiff.pages.first.imagewidth, tiff.pages.first.imagelength
         picture = _open(name, stream)
         turned = picture.format != "TIFF" and picture.getexif().get(ORIENTATION, 1) > 4
     return (picture.height, picture.width) if turned else picture.size
 
 
-def pages(name: str, stream: IO[bytes], wanted: Wanted) -> Iterator[Array]:
-    """The file's pictures: bytes; or, with more than eight bits, their own values as floats."""
+def pages(name: str, stream: IO[bytes], wanted: Wanted) -> Iterator[Array | str]:
+    """Yield each page of a file, or the reason why it is no sample.
+
+    Pixels are bytes. With more than eight bits they are floats, and keep their own values.
+    """
     with warnings.catch_warnings(action="ignore"):
-        series = _banded_tiff(name, stream)
-        picture = _open(name, stream) if series is None else None
+        tiff = _tiff_beyond_pillow(name, stream)
+        picture = None if tiff else _open(name, stream)
     if picture is None:
-        yield from (_from_bands(page, wanted, _is_rgb(series)) for page in _tiff_pages(series))
-    elif picture.format == "TIFF":
-        require_room(name, (getattr(picture, "n_frames", 1), *(wanted.size or picture.size)), 4)
+        for series in tiff.series:
+            is_copy = series.keyframe.subfiletype & COPY_OR_MASK
+            yield from () if is_copy else _tiff_pages(name, series, wanted)
+            yield from [SMALLER_COPY] * (len(series.levels) - (not is_copy))
+    elif isinstance(picture, TiffImageFile):
+        require_room(name, (picture.n_frames, *(wanted.size or picture.size)), 4)
         for page in ImageSequence.Iterator(picture):
             _check_size(name, *page.size)
-            yield _from_pillow(page, wanted)
+            is_copy = picture.tell() and picture.tag_v2.get(SUBFILE_TYPE, 0) & COPY_OR_MASK
+            yield SMALLER_COPY if is_copy else _from_pillow(page, wanted)
     elif picture.format == "PNG" and picture.mode != "I;16" and "16" in str(picture.tile[0].args):
-        from imagecodecs import png_decode  # Pillow keeps only the top byte of deep colour
-
-        stream.seek(0)
-        pixels = png_decode(stream.read())
-        yield _from_bands(
-            pixels[..., [0, 0, 0] if pixels.shape[2] < 3 else [0, 1, 2]], wanted, True
-        )
+        yield _from_deep_png(stream, wanted)
     else:
+        frames = getattr(picture, "n_frames", 1)
         yield _from_pillow(picture, wanted)
+        yield from ["only a TIFF file gives more than its first frame"] * (frames > 1)
 
 
 def _head(stream: IO[bytes]) -> bytes:
@@ -83,14 +88,14 @@ def _head(stream: IO[bytes]) -> bytes:
 
 def _check_size(name: str, width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
-        raise TooLarge(
+        raise FieldlabError(
             f"{name} has more than {MOST_PIXELS / 1e6:g} million pixels, which is the limit."
         )
 
 
 def _open(name: str, stream: IO[bytes]) -> ImageFile:
     if heic.is_heic(stream) and not heic.load_reader():
-        raise TooLarge(heic.advice(name))  # the one error that is never taken for "no picture"
+        raise FieldlabError(heic.advice(name))
     try:
         picture = Image.open(stream)
     except Image.DecompressionBombError:
@@ -105,52 +110,57 @@ def _open(name: str, stream: IO[bytes]) -> ImageFile:
     return picture
 
 
-def _banded_tiff(name: str, stream: IO[bytes]) -> Any:
-    """tifffile's view of a TIFF that has more bands or bits than Pillow keeps, or more pages than
-    it reads quickly; else None."""
+def _tiff_beyond_pillow(name: str, stream: IO[bytes]) -> Any:
+    """Return tifffile's view of a TIFF that Pillow would read wrongly or slowly, or else None."""
     if not _head(stream).startswith(TIFF_HEADS):
         return None
     from tifffile import PHOTOMETRIC, TiffFile
 
-    series, *others = TiffFile(stream).series
+    tiff = TiffFile(stream)
+    series = tiff.series[0]
     page = series.keyframe
     _check_size(name, page.imagewidth, page.imagelength)
     bands = page.samplesperpixel - sum(extra != 0 for extra in page.extrasamples)
-    ordinary = bands == 1 or (page.photometric != PHOTOMETRIC.MINISBLACK and bands <= 4)
-    deep = page.bitspersample > (8 if bands > 1 else 32) or series.dtype.kind == "i"
+    is_grey = page.photometric == PHOTOMETRIC.MINISBLACK
+    most_bands = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}.get(page.photometric, 4)
+    has_more_bands = "C" in series.axes or bands > most_bands
+    is_plain = is_grey and bands == 1 and series.dtype in (np.uint16, np.uint32, np.float32)
+    has_more_bits = series.dtype.kind == "i" or (page.bitspersample > 8 and not is_plain)
     # ImageJ describes only the first page of a very large stack.
-    whole = len(series.pages) * page.size == series.size
-    has_more = "C" in series.axes or (bands == 4 and page.photometric == PHOTOMETRIC.RGB)
-    if ordinary and whole and not (deep or has_more or (not others and _is_small_stack(series))):
-        return None
+    has_hidden_pages = len(series.pages) * page.size != series.size
+    # Large pages are better read one by one, and shrunk.
+    is_small_stack = page.size <= SMALL_PAGE and page.size < series.size and len(tiff.series) == 1
+    is_small_stack &= is_grey and page.samplesperpixel == 1 and page.bitspersample in (8, 16, 32)
+    is_small_stack &= page.tags.valueof(ORIENTATION, 1) == 1
+    return tiff if has_more_bands or has_more_bits or has_hidden_pages or is_small_stack else None
+
+
+def _tiff_pages(name: str, series: Any, wanted: Wanted) -> Iterator[Array]:
+    from tifffile import PHOTOMETRIC
+
     require_room(name, series.shape, series.dtype.itemsize)
-    return series
-
-
-def _is_small_stack(series: Any) -> bool:
-    """Many small pages of plain grey. Large ones are better read one by one, and shrunk."""
-    from tifffile import PHOTOMETRIC
-
     page = series.keyframe
-    is_grey = page.photometric == PHOTOMETRIC.MINISBLACK and page.samplesperpixel == 1
-    is_plain = page.bitspersample in (8, 16, 32) and page.tags.valueof(ORIENTATION, 1) == 1
-    return bool(is_grey and is_plain and page.size <= SMALL_PAGE and page.size < series.size)
-
-
-def _is_rgb(series: Any) -> bool:
-    from tifffile import PHOTOMETRIC
-
-    page = series.keyframe
-    return bool(page.photometric == PHOTOMETRIC.RGB and 0 not in page.extrasamples)
-
-
-def _tiff_pages(series: Any) -> Array:
-    """Pages × height × width × bands."""
-    bands = [series.axes.index(axis) for axis in "CS" if axis in series.axes]
-    last = [series.axes.index("Y"), series.axes.index("X"), *bands]
+    last = [series.axes.index(axis) for axis in "YXCS" if axis in series.axes]
     pixels = np.moveaxis(series.asarray(), last, range(-len(last), 0))
-    height, width, *each = pixels.shape[-len(last) :]
-    return np.reshape(pixels, (-1, height, width, int(np.prod(each))))
+    height, width, *bands = pixels.shape[-len(last) :]
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        pixels = (1 if pixels.dtype.kind == "f" else 2**page.bitspersample - 1) - pixels
+    is_rgb = page.photometric == PHOTOMETRIC.RGB and 0 not in page.extrasamples
+    for picture in pixels.reshape(-1, height, width, math.prod(bands)):
+        yield _from_bands(picture, wanted, is_rgb)
+
+
+def _from_deep_png(stream: IO[bytes], wanted: Wanted) -> Array:
+    from imagecodecs import png_decode  # Pillow keeps only the top byte of deep colour
+
+    stream.seek(0)
+    pixels = png_decode(stream.read())
+    colours = pixels[..., [0, 0, 0] if pixels.shape[2] < 3 else [0, 1, 2]]
+    if pixels.shape[2] % 2 == 0 and pixels[..., -1].min() < DEEP_WHITE:
+        opacity = pixels[..., -1:] / DEEP_WHITE
+        on_white = colours * opacity + DEEP_WHITE * (1 - opacity)
+        colours = on_white if on_white.min() < 0.98 * DEEP_WHITE else colours * opacity
+    return _from_bands(colours, wanted, True)
 
 
 def _from_bands(pixels: Array, wanted: Wanted, is_rgb: bool) -> Array:

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +12,12 @@ from fieldlab.compute.pool import even_slices, spread
 from fieldlab.core.arrays import Array
 from fieldlab.core.control import Cancelled, checkpoint, report
 from fieldlab.core.errors import Ambiguous, FieldlabError, require_room
-from fieldlab.core.text import natural
+from fieldlab.core.text import listed, natural
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.readers import patches
-from fieldlab.data.readers.picture_files import (
-    PHOTO_SIDE,
-    OurExport,
-    TooLarge,
-    Wanted,
-    pages,
-    picture_size,
-)
-from fieldlab.data.readers.raw import Opener, Raw, is_hidden
+from fieldlab.data.readers.folders_and_zips import file_opener, is_hidden
+from fieldlab.data.readers.picture_files import PHOTO_SIDE, OurExport, Wanted, pages, picture_size
+from fieldlab.data.readers.raw import Opener, Raw, Reading
 from fieldlab.data.source import ReadOptions
 
 FEW_PHOTOS = 20
@@ -38,95 +31,96 @@ PIXELS_WORTH_A_CORE = 30_000
 MOST_TABLES = 10
 MOST_TABLE_BYTES = 100_000_000
 
+Files = Mapping[str, Opener]
+Size = tuple[int, int]  # width and height
 
-def size_of(name: str, opener: Opener) -> tuple[int, int] | None:
-    """None if this is no picture."""
+
+def size_of(name: str, opener: Opener) -> Size | None:
+    """Return a picture's width and height, or None if the file is no picture."""
     try:
         with opener() as stream:
             return picture_size(name, stream)
-    except TooLarge:
+    except FieldlabError:
         raise
     except Exception:  # the decoders raise many kinds
         return None
 
 
 def is_picture(path: Path) -> bool:
-    return size_of(path.name, lambda: path.open("rb")) is not None
+    return size_of(path.name, file_opener(path)) is not None
 
 
-def read_pictures(
-    files: Mapping[str, Opener], name: str, options: ReadOptions, known: Preparation | None
-) -> Raw:
-    """`files` has every file by its path. With `known`, pictures get that preparation's shape."""
-    names = sorted((file for file in files if not is_hidden(file)), key=natural)
-    skipped = [f"{file}: a hidden or system file" for file in sorted(files.keys() - set(names))]
-    notes: list[str] = []
-    if known:
-        if len(known.shape) == 1:
-            raise FieldlabError(f"{name} holds pictures, and the run learnt from a table's rows.")
-        side = known.patch
-        height, width = known.shape[:2]
-        if not (height and width):  # a model may leave them open
-            usual = _median_size(_survey({n: files[n] for n in names}, name))
-            scale = height / usual[1] or width / usual[0] or 1
-            width, height = (max(1, round(scale * length)) for length in usual)
-        size = None if side else (width, height)
-        wanted = Wanted(size, known.shape[2:] == (3,), known.crop, known.fit)
-    else:
-        side, wanted = _choose_size({n: files[n] for n in names}, name, options, notes)
-    require_room(name, [len(names), *(wanted.size or [PHOTO_SIDE] * 2), 1 + 2 * wanted.colour], 1)
+def read_pictures(every: Files, name: str, options: ReadOptions, known: Preparation | None) -> Raw:
+    """Read the pictures among these files. With `known`, they are read as that preparation says."""
+    files = {file: every[file] for file in sorted(every, key=natural) if not is_hidden(file)}
+    told = Reading(skipped=[f"{f}: a hidden or system file" for f in sorted(every.keys() - files)])
+    if known and len(known.shape) == 1:
+        raise FieldlabError(f"{name} holds pictures, and the run learnt from a table's rows.")
+    side = known.patch if known else _patch_side(files, name, options)
+    wanted = (
+        _as_prepared(files, name, known) if known else _as_asked(files, name, options, side, told)
+    )
+    require_room(name, [len(files), *(wanted.size or [PHOTO_SIDE] * 2), 1 + 2 * wanted.colour], 1)
 
-    found = _decode({file: files[file] for file in names}, name, wanted, skipped)
-    if not found:
-        raise FieldlabError(f"No picture in {name} could be read. {skipped[-1]}.")
-    has_stacks = any(len(stack) > 1 for stack in found.values())
-    samples = _samples(found, name, options, known)
-    arrays = _of_one_depth(samples, name)
+    found = _decode(files, name, wanted, told.skipped)
+    bands = known.bands if known else _pages_are_bands(found, name, options)
+    samples = _of_one_depth(_samples(found, bands, known, told), known, told)
+    if not samples:
+        raise FieldlabError(f"No picture in {name} could be used. {told.skipped[-1]}.")
+    first, example = next(iter(samples.items()))
+    for file, array in samples.items():
+        if array.shape[2:] != example.shape[2:]:
+            raise FieldlabError(f"In {name}, {first} and {file} have different numbers of bands.")
     if side:
-        raw = patches.cut(arrays, side, known.whitened if known else options.whiten)
+        raw = patches.cut(list(samples.values()), side, known.whitened if known else options.whiten)
     else:
-        raw = Raw(np.stack(arrays), names=list(samples))
-    raw.notes += notes
-    if len(samples) > len(found):
-        raw.notes.append("Each page of a TIFF file is a sample (see --pages).")
+        raw = Raw(np.stack(list(samples.values())), names=np.array(list(samples)))
+        raw.full_scale = 255 if example.dtype == np.uint8 else None
+        raw.options = {"size", "crop", "fit", "patch"}
     if not (wanted.colour or known) and _has_colour(files, list(found)):
-        raw.notes.append("Colour pictures are made grey (see --colour).")
+        told.notes.append("Colour pictures are made grey (see --colour).")
     raw.pictures = True
-    raw.patch = side
-    raw.crop = wanted.crop
-    raw.fit = wanted.fit
-    raw.full_scale = 255 if side or arrays[0].dtype == np.uint8 else None
-    raw.skipped = skipped
-    raw.options = {"colour", "patch"} | ({"pages"} if has_stacks else set())
-    raw.options |= {"whiten"} if side else {"size", "crop", "fit"}
-    for file in [file for file in names if file.lower().endswith(TABLE_ENDINGS)][:MOST_TABLES]:
+    deep = example.dtype != np.uint8
+    raw.recipe |= {"crop": wanted.crop, "fit": wanted.fit, "bands": bands, "deep": deep}
+    raw.options |= {"colour", "pages"}
+    raw.notes += told.notes
+    raw.skipped = told.skipped
+    for file in [file for file in files if file.lower().endswith(TABLE_ENDINGS)][:MOST_TABLES]:
         with files[file]() as stream:
             raw.tables[file] = stream.read(MOST_TABLE_BYTES)
     return raw
 
 
-def _choose_size(
-    files: Mapping[str, Opener], name: str, options: ReadOptions, notes: list[str]
-) -> tuple[int, Wanted]:
-    """The side of the patches to cut, or 0; and what to make of each picture."""
-    sizes = _survey(files, name)
-    side = options.patch or 0
-    if options.patch is None and not options.size and _are_photographs(files, sizes):
-        side = patches.PATCH_SIDE
+def _as_prepared(files: Files, name: str, known: Preparation) -> Wanted:
+    height, width = (
+        known.shape[:2][::-1] if known.column_major and not known.flat else known.shape[:2]
+    )
+    if not (height and width):  # a model may leave them open
+        usual = _median(_survey(files, name))
+        width, height = _scaled(usual, height / usual[1] or width / usual[0] or 1)
+    colour = known.shape[2:] == (3,) and not known.bands
+    return Wanted(None if known.patch else (width, height), colour, known.crop, known.fit)
+
+
+def _as_asked(files: Files, name: str, options: ReadOptions, side: int, told: Reading) -> Wanted:
+    if options.shape and (side or options.size or len(options.shape) == 1):
+        raise FieldlabError("For pictures, --shape is HEIGHTxWIDTH, without --size or --patch.")
     if side:
-        return side, Wanted(None, options.colour)
-    width, height = _median_size(sizes)
-    if options.size or max(width, height) > LARGEST_KEPT_SIDE:
-        scale = (options.size or SHRUNK_SIDE) / max(width, height)
-        width = max(1, round(width * scale))
-        height = max(1, round(height * scale))
-    if set(sizes.values()) != {(width, height)}:
-        notes.append(f"Pictures are resized, and trimmed to fit, to {height}×{width} (see --size).")
-    return 0, Wanted((width, height), options.colour, options.crop, options.fit)
+        return Wanted(None, options.colour)
+    sizes = _survey(files, name)
+    size = _median(sizes)
+    if options.shape:
+        size = options.shape[1], options.shape[0]
+    elif options.size or max(size) > LARGEST_KEPT_SIDE:
+        size = _scaled(size, (options.size or SHRUNK_SIDE) / max(size))
+    if set(sizes.values()) != {size}:
+        told.notes.append(f"Pictures are resized to {size[1]}×{size[0]} (see --size and --fit).")
+    colour = options.colour or ((options.shape or ())[2:] == (3,) and options.pages != "bands")
+    return Wanted(size, colour, options.crop, options.fit)
 
 
-def _survey(files: Mapping[str, Opener], name: str) -> dict[str, tuple[int, int]]:
-    """Return the width and height of some of the pictures."""
+def _survey(files: Files, name: str) -> dict[str, Size]:
+    """Return the sizes of some of the pictures."""
     names = list(files)
     for surveyed in (names[:: max(1, len(names) // SURVEYED)], names):
         if sizes := {file: size for file in surveyed if (size := size_of(file, files[file]))}:
@@ -134,49 +128,47 @@ def _survey(files: Mapping[str, Opener], name: str) -> dict[str, tuple[int, int]
     raise FieldlabError(f"{name} holds no pictures.")
 
 
-def _median_size(sizes: Mapping[str, tuple[int, int]]) -> tuple[int, int]:
+def _median(sizes: Mapping[str, Size]) -> Size:
     width, height = np.percentile(list(sizes.values()), 50, axis=0, method="lower").tolist()
     return width, height
 
 
-def _are_photographs(files: Mapping[str, Opener], sizes: Mapping[str, tuple[int, int]]) -> bool:
-    """A few large, single pictures that nobody has sorted into classes."""
-    if len(sizes) > FEW_PHOTOS or len(files) > SURVEYED:
-        return False
-    if min(map(min, sizes.values())) <= LARGEST_KEPT_SIDE:
-        return False
-    if len({file.rpartition("/")[0] for file in sizes}) > 1:
-        return False
-    if any("label" in file.lower() and file.lower().endswith(TABLE_ENDINGS) for file in files):
-        return False
-    file = next(iter(sizes))
-    try:
-        with files[file]() as stream:
-            return len(list(islice(pages(file, stream, Wanted((2, 2), False)), 2))) == 1
-    except OSError:
-        return True  # damaged, which is reported later
+def _scaled(size: Size, factor: float) -> Size:
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
 
-def _decode(
-    files: Mapping[str, Opener], name: str, wanted: Wanted, skipped: list[str]
-) -> dict[str, list[Array]]:
-    """Each readable file's pages."""
-    found = {}
+def _patch_side(files: Files, name: str, options: ReadOptions) -> int:
+    """Return the side of the patches to cut, or 0. Unless the user has said, patches are for a
+    few large, single pictures that nobody has sorted into classes."""
+    if options.patch is not None or options.size or options.shape or len(files) > SURVEYED:
+        return options.patch or 0
+    sizes = _survey(files, name)
+    if len(sizes) > FEW_PHOTOS or min(map(min, sizes.values())) <= LARGEST_KEPT_SIDE:
+        return 0
+    has_folders = len({file.rpartition("/")[0] for file in sizes}) > 1
+    has_labels = any("label" in f.lower() and f.lower().endswith(TABLE_ENDINGS) for f in files)
+    first = next(iter(sizes))
+    read = _pages_or_reason(first, files[first], Wanted((2, 2), False))
+    is_stack = sum(not isinstance(page, str) for page in read) > 1
+    return 0 if has_folders or has_labels or is_stack else patches.PATCH_SIDE
+
+
+def _decode(files: Files, name: str, wanted: Wanted, skipped: list[str]) -> dict[str, list[Array]]:
+    """Return each readable file's pages."""
+    found: dict[str, list[Array]] = {}
     names = list(files)
-    done = 0
 
-    def decode(part: slice) -> dict[str, list[Array] | str]:
+    def decode(part: slice) -> dict[str, list[Array | str]]:
         return {file: _pages_or_reason(file, files[file], wanted) for file in names[part]}
 
-    def gather(results: dict[str, list[Array] | str]) -> None:
-        nonlocal done
-        done += len(results)
-        report(f"Reading {name}", done, len(files))
-        for file, result in results.items():
-            if isinstance(result, str):
-                skipped.append(f"{file}: {result}")
-            else:
-                found[file] = result
+    def gather(results: dict[str, list[Array | str]]) -> None:
+        report(f"Reading {name}", len(found), len(files))
+        for file, read in results.items():
+            for number, page in enumerate(read, 1):
+                if not isinstance(page, str):
+                    found.setdefault(file, []).append(page)
+                else:
+                    skipped.append(f"{file}{f', page {number}' * (len(read) > 1)}: {page}")
 
     parts = even_slices(len(names), max(2, len(names) // FILES_AT_ONCE))
     sizes = [size_of(file, files[file]) or (0, 0) for file in names[:: 1 + len(names) // 5]]
@@ -189,55 +181,70 @@ def _decode(
     return found
 
 
-def _pages_or_reason(file: str, opener: Opener, wanted: Wanted) -> list[Array] | str:
-    stack = []
+def _pages_or_reason(file: str, opener: Opener, wanted: Wanted) -> list[Array | str]:
+    read = []
     try:
         with opener() as stream:
             for page in pages(file, stream, wanted):
                 checkpoint()
-                stack.append(page)
+                read.append(page)
     except (FieldlabError, Cancelled):
         raise
     except OurExport:
-        return "exported by Fieldlab"
+        return ["exported by Fieldlab"]
     except UnidentifiedImageError:
-        return "not a picture"
+        return ["not a picture"]
     except Exception as error:  # the decoders raise many kinds
-        return f"damaged ({error})"
-    return stack
+        return [f"damaged ({error})"]
+    return read
+
+
+def _pages_are_bands(found: Mapping[str, list[Array]], name: str, options: ReadOptions) -> bool:
+    counts = {len(stack) for stack in found.values()}
+    if options.pages == "auto" and len(found) > 1 and len(counts) == 1 and max(counts) > 1:
+        problem = f"Every file in {name} has {max(counts)} pages. Are those samples or bands?"
+        raise Ambiguous(problem, "pages", ["samples", "bands"])
+    return options.pages == "bands" and max(counts, default=0) > 1
 
 
 def _samples(
-    found: Mapping[str, list[Array]], name: str, options: ReadOptions, known: Preparation | None
+    found: Mapping[str, list[Array]], bands: bool, known: Preparation | None, told: Reading
 ) -> dict[str, Array]:
-    counts = {len(stack) for stack in found.values()}
-    as_bands = options.pages == "bands"
-    if known:
-        as_bands = counts == set(known.shape[2:]) and next(iter(found.values()))[0].ndim == 2
-    elif options.pages == "auto" and len(found) > 1 and len(counts) == 1 and max(counts) > 1:
-        problem = f"Every file in {name} has {max(counts)} pages. Are those samples or bands?"
-        raise Ambiguous(problem, "pages", ["samples", "bands"])
     samples = {}
     for file, stack in found.items():
         if len(stack) == 1:
             samples[file] = stack[0]
-        elif as_bands:
+        elif bands or (known and stack[0].ndim == 2 and known.shape[2:] == (len(stack),)):
             samples[file] = np.dstack(stack)
         else:
             samples |= {f"{file}:{number}": page for number, page in enumerate(stack, 1)}
+    if len(samples) > len(found):
+        told.notes.append("Each page of a TIFF file is a sample (see --pages).")
     return samples
 
 
-def _of_one_depth(samples: Mapping[str, Array], name: str) -> list[Array]:
-    """Among pictures of eight bits, a deeper one is brought down to eight."""
-    first, example = next(iter(samples.items()))
-    for file, array in samples.items():
-        if array.shape[2:] != example.shape[2:]:
-            raise FieldlabError(f"In {name}, {first} and {file} have different numbers of bands.")
-    arrays = list(samples.values())
-    if len({array.dtype for array in arrays}) == 1:
-        return arrays
-    return [array if array.dtype == np.uint8 else _as_bytes(array) for array in arrays]
+def _of_one_depth(
+    samples: dict[str, Array], known: Preparation | None, told: Reading
+) -> dict[str, Array]:
+    """Return the pictures in the run's bit depth, or without a run in that of most of them.
+
+    A deep picture can be brought down to eight bits. Nothing says what the values of a picture of
+    eight bits would be among deep ones, which seldom fill their range.
+    """
+    deep = {file: array for file, array in samples.items() if array.dtype != np.uint8}
+    if known.deep if known else 2 * len(deep) > len(samples):
+        told.skipped += [f"{f}: it has 8 bits, and needs more" for f in samples if f not in deep]
+        return deep
+    if not deep:
+        return samples
+    if known is None or (known.low, known.high) == ((0,), (255,)):
+        told.notes.append(f"Brought down to 8 bits: {listed(list(deep))}.")
+        return samples | {file: _as_bytes(array) for file, array in deep.items()}
+    # The run learnt from arrays, whose range then stands for black to white.
+    low, span = (
+        (0, 255) if len(known.low) > 1 or known.as_they_are else (known.low[0], known.spans[0])
+    )
+    return {file: deep.get(file, low + span / 255 * array) for file, array in samples.items()}
 
 
 def _as_bytes(deep: Array) -> Array:
@@ -245,10 +252,10 @@ def _as_bytes(deep: Array) -> Array:
     return np.asarray(np.clip(np.rint(levels), 0, 255), np.uint8)
 
 
-def _has_colour(files: Mapping[str, Opener], names: Sequence[str]) -> bool:
+def _has_colour(files: Files, names: Sequence[str]) -> bool:
     for file in names[:: max(1, len(names) // 5)]:
         with files[file]() as stream:
-            pixels = next(pages(file, stream, Wanted((8, 8), colour=True)))
+            pixels = np.atleast_3d(next(pages(file, stream, Wanted((8, 8), colour=True))))
         if pixels.shape[2] == 3 and np.ptp(pixels, axis=2).max() > 0.08 * max(pixels.max(), 255):
             return True
     return False

@@ -1,20 +1,28 @@
 """What a reader hands over: the file's own values, before scaling, shaping and splitting."""
 
-import gzip
-import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
-from fieldlab.core.arrays import Array
+from fieldlab.core.arrays import Array, Ints
+from fieldlab.data.preparation import Column
 
 Opener = Callable[[], IO[bytes]]
+Row = list[str]
+SURVEYED_ROWS = 80
+
+
+@dataclass(eq=False, kw_only=True)
+class Reading:
+    """What a reader has to tell the user."""
+
+    options: set[str] = field(default_factory=set)  # the reading options that it honours
+    notes: list[str] = field(default_factory=list)  # what it assumed
+    skipped: list[str] = field(default_factory=list)  # what it left out, each with the reason
 
 
 @dataclass(eq=False)
-class Raw:
+class Raw(Reading):
     x: Array  # samples first
     y: Array | None = None  # "" or NaN for a sample that has no label
     x_test: Array | None = None
@@ -24,51 +32,26 @@ class Raw:
     full_scale: float | None = None  # the value that means 1, where the format says
     paper_split: tuple[int, int] | None = None
     class_order: tuple[str, ...] = ()  # where the set has an order of its own
-    names: list[str] = field(default_factory=list)  # of the samples: their files, or their IDs
-    # Of a table: each column of x by name, with the words that its numbers stand for, if any.
-    columns: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
-    named: bool = False  # whether those names come from a header
-    label: str = ""  # the column that y comes from
-    decimal: str = ""
-    # Of picture files: the tables beside them, and the side of the patches that they were cut into.
+    names: Array | None = None  # of the samples: their files, their IDs or their rows' numbers
+    place: Callable[[int], str] = lambda index: f"sample {index + 1}"  # where one is in the file
+    columns: tuple[Column, ...] = ()  # of a table; x has the index of a cell's category
     pictures: bool = False
-    tables: dict[str, bytes] = field(default_factory=dict)
-    patch: int = 0
-    whitened: bool = False
-    crop: float = 1.0
-    fit: str = "trim"
-    options: set[str] = field(default_factory=set)  # the reader's options that apply to this file
-    notes: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    tables: dict[str, bytes] = field(default_factory=dict)  # that lie beside picture files
+    recipe: dict[str, Any] = field(default_factory=dict)  # fields of `Preparation` that it settled
 
 
 @dataclass(eq=False)
-class Table:
-    """Cells, before anyone has said what each column is for."""
+class Table(Reading):
+    """A table's cells, before anyone has said which are names and which are samples."""
 
     file: str
-    header: list[str] | None
     columns: list[Any]  # pyarrow arrays
-    writes_points: bool = True  # false where 1.234 may well be a thousand and more
-    options: set[str] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
-
-
-def open_unzipped(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"\x1f\x8b"
-    return cast(IO[bytes], gzip.open(path)) if zipped else path.open("rb")
-
-
-def is_hidden(name: str) -> bool:
-    """For a path with forward slashes: whether the system made it, and not the user."""
-    return bool(re.search(r"(^|/)(\.[^./]|~\$|__MACOSX/)", name))
-
-
-def image_shape(values: int) -> tuple[int, ...] | None:
-    """The square image, grey or colour, that this many values make."""
-    for channels in ((), (3,)):
-        side = math.isqrt(values // math.prod(channels))
-        if side >= 5 and math.prod((side, side, *channels)) == values:
-            return (side, side, *channels)
-    return None
+    lines: Ints  # the line on which each of their rows begins
+    top: dict[int, Row] = field(default_factory=dict)  # the first rows of any width, by line
+    ragged: dict[int, Row] = field(default_factory=dict)  # the rows of another width, by line
+    header: Row | None = None
+    subheading: Row | None = None  # such as a line of units
+    index: Collection[str] = ()  # the columns that the file itself marks as the rows' names
+    numeric: Collection[int] = ()  # the columns in which a workbook holds numbers, and not text
+    writes_points: bool = False  # true where 1.234 cannot be a thousand and more
+    line_word: str = "line"

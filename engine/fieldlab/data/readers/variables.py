@@ -8,8 +8,9 @@ import numpy as np
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import Ambiguous, FieldlabError
 from fieldlab.core.text import listed, spelt
-from fieldlab.data.preparation import NamedArray
-from fieldlab.data.readers.raw import Raw, image_shape
+from fieldlab.data.pixels import square_shape
+from fieldlab.data.preparation import NamedArray, Preparation
+from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import ReadOptions
 
 LABEL_NAME = re.compile(
@@ -18,13 +19,17 @@ LABEL_NAME = re.compile(
 
 
 def choose(
-    arrays: Mapping[str, Array], options: ReadOptions, file: str, matlab: bool, inputs: int
+    arrays: Mapping[str, Array],
+    options: ReadOptions,
+    file: str,
+    matlab: bool,
+    known: Preparation | None,
 ) -> Raw:
-    """`inputs` is the size of a sample, where a run already knows it, or else 0."""
+    """Return the samples among a file's arrays, with their labels and their split."""
     name = _samples_name(arrays, options, file)
     label = _label_name(arrays, name, options, file)
     labels = None if label is None else _label_vector(arrays[label])
-    last = _samples_last(arrays[name], labels, options, matlab, inputs, file)
+    last = _samples_last(arrays[name], labels, options, matlab, known, file)
 
     def samples(key: str | None) -> Array | None:
         return None if key is None else np.moveaxis(arrays[key], -1, 0) if last else arrays[key]
@@ -38,16 +43,13 @@ def choose(
         samples(_test_twin(arrays, name)),
         _label_vector(arrays[test_label]) if test_label else None,
     )
-    raw.options = {"sample_axis", "variable", "label"} if len(arrays) > 1 else {"sample_axis"}
+    raw.options = {"sample_axis", "variable", "label"}
+    raw.recipe = {"sample_axis": "last" if last else "first"}
+    used = (name, label, _test_twin(arrays, name), test_label)
+    raw.skipped = [f"{key}: another array" for key in arrays if key not in used]
     if last and options.sample_axis == "auto":
         raw.notes.append("The last axis is taken to count the samples (see --sample-axis).")
-    if matlab and x.ndim == 2:
-        raw.column_major = True
-        if options.orientation == "auto" and (options.shape or image_shape(x.shape[1])):
-            raw.notes.append(
-                "Pixels are read column by column, as MATLAB stores images. If these lie on their "
-                "side, use --orientation rows."
-            )
+    raw.column_major = matlab and x.ndim == 2
     return raw
 
 
@@ -126,11 +128,7 @@ def _label_name(
     arrays: Mapping[str, Array], samples: str, options: ReadOptions, file: str
 ) -> str | None:
     if options.label:
-        return (
-            None
-            if options.label.lower() == "none"
-            else _require(arrays, options.label, "label", file)
-        )
+        return _require(arrays, options.label, "label", file) if options.wants_labels else None
     shape = arrays[samples].shape
     part = "train" if "train" in samples.lower() else ""
     vectors = [
@@ -155,16 +153,22 @@ def _label_name(
 
 
 def _samples_last(
-    x: Array, labels: Array | None, options: ReadOptions, matlab: bool, inputs: int, file: str
+    x: Array,
+    labels: Array | None,
+    options: ReadOptions,
+    matlab: bool,
+    known: Preparation | None,
+    file: str,
 ) -> bool:
     if options.sample_axis != "auto" or x.ndim < 2:
         return options.sample_axis == "last" and x.ndim > 1
     first = len(x)
     last = int(x.shape[-1])
-    if first != last and inputs * first == x.size:
-        return False
-    if first != last and inputs * last == x.size:
-        return True
+    if known and x.size in (known.inputs * first, known.inputs * last):
+        if first != last:
+            return x.size == known.inputs * last
+        if known.sample_axis != "auto" or not matlab:
+            return known.sample_axis == "last"
     if labels is not None and first != last and len(labels) in (first, last):
         return len(labels) == last
     if x.ndim == 2:
@@ -178,9 +182,9 @@ def _samples_last(
 
 def _samples_are_columns(rows: int, columns: int, file: str) -> bool:
     """In MATLAB both ways are common."""
-    if not image_shape(rows) and (image_shape(columns) or rows > columns):
+    if not square_shape(rows) and (square_shape(columns) or rows > columns):
         return False
-    if image_shape(rows) and not image_shape(columns) and columns > rows:
+    if square_shape(rows) and not square_shape(columns) and columns > rows:
         return True
     problem = f"Does {file} hold {rows:,} samples as rows, or {columns:,} as columns?"
     raise Ambiguous(problem, "sample_axis", ["first", "last"])
