@@ -10,7 +10,7 @@ from PIL import Image
 
 import fieldlab as fl
 from common import command, race, say, seconds
-from fieldlab.exchange.export import FORMATS
+from fieldlab.exporting.formats import FORMATS
 from fieldlab_app.state.session import example
 
 MEMORY_CAP = 2 << 30

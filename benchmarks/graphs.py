@@ -22,9 +22,9 @@ import numpy as np
 import psutil
 
 from common import say, seconds
-from fieldlab.graphs.graph import latencies
-from fieldlab.graphs.reading import read_graph
-from fieldlab.graphs.shrinking import shrink
+from fieldlab.graphs.editing.shrinking import shrink
+from fieldlab.graphs.files import read_graph
+from fieldlab.graphs.running.graph import latencies
 from graphs_models import MODELS, onnx_file, pictures
 
 # isort: split

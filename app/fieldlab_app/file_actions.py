@@ -102,7 +102,7 @@ class FileActions:
 
     def open(self, path: Path) -> None:
         from fieldlab.data.readers.pictures import is_picture
-        from fieldlab.exchange.weight_files import holds_weights
+        from fieldlab.importing.weight_files import holds_weights
 
         path = path.absolute()
         session = self._session
@@ -190,7 +190,7 @@ class FileActions:
             ApplyDialog(self._window, document.shown).open()
 
     def export(self) -> None:
-        from fieldlab.exchange.export import FORMATS
+        from fieldlab.exporting.formats import FORMATS
 
         if document := self.document:
             is_model = bool(document.shown.graphs)
@@ -200,7 +200,7 @@ class FileActions:
 
     def _export(self, document: Any, path: Path) -> None:
         """While τ previews a merge, either network may be the one that is meant."""
-        from fieldlab.exchange.export import PICTURE_ENDINGS
+        from fieldlab.exporting.formats import PICTURE_ENDINGS
 
         layer = document.index if path.suffix.lower() in PICTURE_ENDINGS else 0
 
@@ -225,7 +225,7 @@ class FileActions:
         FigureDialog(self._window, name, panels, self._write).open()
 
     def export_training(self) -> None:
-        from fieldlab.exchange.export import export_training
+        from fieldlab.exporting.formats import export_training
 
         if (document := self.document) is None:
             return

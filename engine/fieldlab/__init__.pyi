@@ -1,3 +1,4 @@
+from .applying import Answers as Answers, apply as apply
 from .autoencoders.settings import TrainSettings as TrainSettings
 from .autoencoders.training import carry_on as carry_on, train as train
 from .classifiers.settings import ClassifySettings as ClassifySettings
@@ -17,19 +18,18 @@ from .estimators import (
     SparseAutoencoder as SparseAutoencoder,
     StackedClassifier as StackedClassifier,
 )
-from .exchange.applying import Answers as Answers, apply as apply
-from .exchange.export import export as export
-from .exchange.importing import import_weights as import_weights
-from .exchange.run_figures import export_figure as export_figure
-from .exchange.settings import ImportSettings as ImportSettings
 from .experiments.reproduce import reproduce as reproduce
 from .experiments.settings import ReproduceSettings as ReproduceSettings
 from .experiments.sweep_figures import save_sweep_figure as save_sweep_figure
 from .experiments.sweep_file import open_sweep as open_sweep, save_sweep as save_sweep
 from .experiments.varying import sweep as sweep
+from .exporting.formats import export as export
+from .figures.run_figures import export_figure as export_figure
 from .figures.settings import FigureSettings as FigureSettings
 from .growth.grow import grow as grow, standard_rival as standard_rival
 from .growth.settings import GrowSettings as GrowSettings
+from .importing.models import import_weights as import_weights
+from .importing.settings import ImportSettings as ImportSettings
 from .merging.algorithms import (
     offline_feature_extraction as offline_feature_extraction,
 )

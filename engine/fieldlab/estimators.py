@@ -21,9 +21,9 @@ from fieldlab.classifiers.stacking import classify
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Array, Floats, Rows, Samples
+from fieldlab.data.building import prepare
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.preparation import Column, Preparation
-from fieldlab.data.prepare import prepare
 from fieldlab.data.readers.raw import Raw
 from fieldlab.data.source import ReadOptions
 from fieldlab.data.transforming import transform

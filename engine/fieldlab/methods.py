@@ -13,9 +13,9 @@ from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
-from fieldlab.exchange.settings import ImportSettings
 from fieldlab.graphs.settings import GraphSettings
 from fieldlab.growth.settings import GrowSettings
+from fieldlab.importing.settings import ImportSettings
 from fieldlab.merging import algorithms, budgets
 from fieldlab.runs.file import read_run
 from fieldlab.runs.run import AnyRun

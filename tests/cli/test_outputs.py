@@ -53,9 +53,9 @@ def refusal(monkeypatch):
         with monkeypatch.context() as patch:
             for name in (
                 "fieldlab_app.cli.learning.carry_out",
-                "fieldlab.exchange.importing.import_with_data",
-                "fieldlab.exchange.applying.apply",
-                "fieldlab.exchange.export.export",
+                "fieldlab.importing.models.import_with_data",
+                "fieldlab.applying.apply",
+                "fieldlab.exporting.formats.export",
                 "fieldlab_app.lessons.marks.read_marks",
                 "fieldlab.experiments.varying.run_trials",
                 "fieldlab.experiments.reproduce.run_trials",

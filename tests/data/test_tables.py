@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
-from fieldlab.data.load import reload
+from fieldlab.runs.reload import reload
 from made_up import blobs
 from spreadsheets import DIALECTS, save_as
 

@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import fieldlab as fl
 from fieldlab.core.errors import Ambiguous
-from fieldlab.exchange.numbers import write_csv
+from fieldlab.exporting.numbers import write_csv
 from fieldlab.figures.mosaic import filter_tiles
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

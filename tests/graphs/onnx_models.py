@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 from onnx import ValueInfoProto, helper, numpy_helper
 
-from fieldlab.graphs.graph import Graph
+from fieldlab.graphs.running.graph import Graph
 
 
 class Builder:

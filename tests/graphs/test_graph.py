@@ -9,10 +9,10 @@ from onnx_models import Builder, built, perceptron, plain, reference, samples
 
 import fieldlab as fl
 from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs import reading
-from fieldlab.graphs.graph import Graph, latencies
-from fieldlab.graphs.reading import read_graph
-from fieldlab.graphs.shrinking import shrink
+from fieldlab.graphs import files as reading
+from fieldlab.graphs.editing.shrinking import shrink
+from fieldlab.graphs.files import read_graph
+from fieldlab.graphs.running.graph import Graph, latencies
 
 
 def saved_with_external_data(folder):

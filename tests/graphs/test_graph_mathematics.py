@@ -5,10 +5,10 @@ import pytest
 from onnx_models import Builder, reference, samples
 from scipy.optimize import minimize
 
-from fieldlab.graphs import least_squares
-from fieldlab.graphs.choosing import removal_order
-from fieldlab.graphs.least_squares import Equations, correction
-from fieldlab.graphs.patches import Window, rows_at
+from fieldlab.graphs.editing import least_squares
+from fieldlab.graphs.editing.choosing import removal_order
+from fieldlab.graphs.editing.least_squares import Equations, correction
+from fieldlab.graphs.editing.patches import Window, rows_at
 
 
 def test_each_removal_is_the_one_that_a_fresh_regression_finds_cheapest(random):

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx_models import Builder, built, plain, reference, samples, transformer
 
-from fieldlab.graphs.pictures import exciting_crops, feature_maps
+from fieldlab.graphs.looking.pictures import exciting_crops, feature_maps
 
 
 def two_layers():

@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 import fieldlab as fl
 import fieldlab_assets
-from fieldlab.graphs.reading import read_graph
-from fieldlab.graphs.shrinking import shrink
+from fieldlab.graphs.editing.shrinking import shrink
+from fieldlab.graphs.files import read_graph
 
 
 def pictures(name, part, count):

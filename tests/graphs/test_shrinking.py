@@ -24,12 +24,12 @@ import fieldlab as fl
 from fieldlab.core.arrays import as_floats
 from fieldlab.core.control import Cancelled, Control
 from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs import walker
-from fieldlab.graphs.choosing import rank_channels
-from fieldlab.graphs.graph import Graph
-from fieldlab.graphs.reading import read_graph
-from fieldlab.graphs.search import Judge, smallest_within
-from fieldlab.graphs.shrinking import RULES, shrink
+from fieldlab.graphs.editing import walker
+from fieldlab.graphs.editing.choosing import rank_channels
+from fieldlab.graphs.editing.search import Judge, smallest_within
+from fieldlab.graphs.editing.shrinking import RULES, shrink
+from fieldlab.graphs.files import read_graph
+from fieldlab.graphs.running.graph import Graph
 from fieldlab_assets import EXAMPLES
 
 TWINS = [(network, 1) for network in NETWORKS] + [(network, 10) for network in SCALE_FREE]

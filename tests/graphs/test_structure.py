@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs.shrinking import shrink
+from fieldlab.graphs.editing.shrinking import shrink
 
 
 def test_the_cost_is_what_one_counts_by_hand():

@@ -11,9 +11,9 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, require_writable
 from fieldlab.core.unused import refuse_unused
 from fieldlab.data.source import NEW_DATA_OPTIONS, ReadOptions
-from fieldlab.exchange.settings import ImportSettings
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.figures.settings import ENDINGS as FIGURE_ENDINGS, FIGURES, FigureSettings
+from fieldlab.importing.settings import ImportSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of
@@ -71,7 +71,7 @@ def apply(
 
     The data is prepared exactly as the run's own was. A table's columns are matched by name.
     """
-    from fieldlab.exchange import applying
+    from fieldlab import applying
     from fieldlab.methods import open_run
 
     run = open_with_data(run_file, moved)[0] if moved else open_run(run_file)
@@ -111,7 +111,7 @@ def apply(
 @flags.as_json
 def import_(weights: Path, output: Path, location: str | None, as_json: bool, **given: Any) -> None:
     """Make a run from an ONNX model, or from safetensors or .npz weights."""
-    from fieldlab.exchange.importing import import_with_data
+    from fieldlab.importing.models import import_with_data
     from fieldlab.runs.file import save_run
     from fieldlab.runs.summary import run_summary
 
@@ -157,8 +157,8 @@ def export(
     .svg or .png for a figure; .gif for an animation; .txt for the commands that repeat it.
     """
     from fieldlab.core.files import write_bytes
-    from fieldlab.exchange import export as exporting
-    from fieldlab.exchange.run_figures import USUAL_TAU, unused_by
+    from fieldlab.exporting import formats as exporting
+    from fieldlab.figures.run_figures import USUAL_TAU, unused_by
     from fieldlab.methods import open_run
     from fieldlab_app.cli.replay import commands_for
 

@@ -68,8 +68,8 @@ def _name_the_steps(lines: list[list[str]]) -> None:
 
 def _shape_flags(run: AnyRun) -> list[str]:
     """Return the size that a model without data was measured at, if it leaves that open."""
-    from fieldlab.graphs.feeding import picture_shape
     from fieldlab.graphs.importing import graph_of
+    from fieldlab.graphs.running.feeding import picture_shape
 
     graph = graph_of(run.graphs[0])
     shape = picture_shape(graph) or graph.sample_shape

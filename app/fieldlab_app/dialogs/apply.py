@@ -5,10 +5,10 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 import fieldlab
+from fieldlab.applying import ENDINGS, Answers
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import counted
 from fieldlab.data.source import NEW_DATA_OPTIONS, ReadOptions
-from fieldlab.exchange.applying import ENDINGS, Answers
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.reading import ReadingDialog, all_notes

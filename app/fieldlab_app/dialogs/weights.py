@@ -10,12 +10,12 @@ import fieldlab
 from fieldlab.core.errors import flag_name
 from fieldlab.core.unused import given
 from fieldlab.data.catalog import CATALOG
-from fieldlab.data.for_model import left_to_model
 from fieldlab.data.source import ReadOptions
-from fieldlab.exchange.importing import import_again, kind_of
-from fieldlab.exchange.settings import ImportSettings
+from fieldlab.feeding.for_model import left_to_model
 from fieldlab.figures import mosaic
 from fieldlab.graphs.settings import FeedSettings
+from fieldlab.importing.models import import_again, kind_of
+from fieldlab.importing.settings import ImportSettings
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.summary import remarks
 from fieldlab_app.dialogs import files

@@ -9,7 +9,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input
 from fieldlab.core.text import name_key, natural
 from fieldlab.data.readers.folders_and_zips import is_hidden
-from fieldlab.exchange.numbers import write_csv
+from fieldlab.exporting.numbers import write_csv
 from fieldlab_app.lessons.answers import Answer, Answers
 from fieldlab_app.lessons.hand_in import read_hand_in
 

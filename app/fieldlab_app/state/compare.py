@@ -10,12 +10,12 @@ import fieldlab
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.source import ReadOptions
-from fieldlab.exchange.numbers import write_csv
 from fieldlab.experiments import sweep_file
 from fieldlab.experiments.plan import Plan
 from fieldlab.experiments.settings import ReproduceSettings
 from fieldlab.experiments.sweep import Sweep, trials_folder
 from fieldlab.experiments.sweep_file import SweepResult
+from fieldlab.exporting.numbers import write_csv
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import planning
 from fieldlab_app.state.data_cache import DataCache, DataChoice

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from fieldlab.core.control import checkpoint
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.load import load_data, load_for_growth, reload
+from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.source import DataSource, ReadOptions
+from fieldlab.runs.reload import reload
 from fieldlab.runs.run import AnyRun
 
 MOST_KEPT = 4

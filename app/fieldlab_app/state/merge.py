@@ -9,7 +9,7 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import ReadOptions
-from fieldlab.exchange.chains import one_layer
+from fieldlab.importing.chains import one_layer
 from fieldlab.merging.preview import error_curve
 from fieldlab.nn.yardsticks import Yardsticks, yardsticks
 from fieldlab.runs.run import AnyRun

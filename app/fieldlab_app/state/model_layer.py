@@ -10,13 +10,13 @@ from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Rows
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures import model_pictures, mosaic
-from fieldlab.graphs.choosing import Rankings, rank_channels
-from fieldlab.graphs.feeding import picture_shape
-from fieldlab.graphs.graph import Graph
-from fieldlab.graphs.groups import MOST_CHANNELS
+from fieldlab.graphs.editing.choosing import Rankings, rank_channels
 from fieldlab.graphs.importing import feed_of, graph_of
-from fieldlab.graphs.pictures import Crops, exciting_crops
-from fieldlab.graphs.previews import Passage
+from fieldlab.graphs.looking.pictures import Crops, exciting_crops
+from fieldlab.graphs.looking.previews import Passage
+from fieldlab.graphs.reading.groups import MOST_CHANNELS
+from fieldlab.graphs.running.feeding import picture_shape
+from fieldlab.graphs.running.graph import Graph
 from fieldlab.runs.graph_record import GraphStage
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.inspection import SHOWN, Inspection

@@ -13,12 +13,13 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
-from fieldlab.graphs import merging, previews
-from fieldlab.graphs.choosing import Rankings
-from fieldlab.graphs.graph import Graph
+from fieldlab.graphs import merging
+from fieldlab.graphs.editing.choosing import Rankings
 from fieldlab.graphs.importing import graph_of
+from fieldlab.graphs.looking import previews
+from fieldlab.graphs.reading.structure import Cost
+from fieldlab.graphs.running.graph import Graph
 from fieldlab.graphs.settings import GraphSettings
-from fieldlab.graphs.structure import Cost
 from fieldlab.runs.graph_record import GraphCut, GraphStage
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import model_layer

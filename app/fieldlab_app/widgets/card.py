@@ -8,7 +8,7 @@ from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QImage
 from PySide6.QtWidgets import QFrame, QLayout, QMenu, QToolButton, QWidget
 
 from fieldlab.core.errors import FieldlabError
-from fieldlab.exchange.numbers import write_csv
+from fieldlab.exporting.numbers import write_csv
 from fieldlab.figures import charts
 from fieldlab.figures.settings import FigureSettings
 from fieldlab_app.dialogs import files

@@ -11,7 +11,7 @@ from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.core.errors import FieldlabError, flag_name
 from fieldlab.core.settings import Spec, as_text
 from fieldlab.data.source import ReadOptions
-from fieldlab.exchange.settings import ImportSettings
+from fieldlab.importing.settings import ImportSettings
 from fieldlab_app.theme import icon, theme
 from fieldlab_app.widgets.basics import (
     button,

@@ -1,9 +1,8 @@
-"""The ways to get a `Dataset`: by name or path, from arrays, or again for a saved run."""
+"""The ways to get a `Dataset`: by name or path, or from arrays."""
 
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fieldlab.core.errors import FieldlabError
-from fieldlab.data import catalog, format1
+from fieldlab.data import catalog
+from fieldlab.data.building import prepare
 from fieldlab.data.catalog import CATALOG, MissingData
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.folders import with_labels, with_split
 from fieldlab.data.preparation import Preparation
-from fieldlab.data.prepare import prepare
 from fieldlab.data.readers.known import from_table
 from fieldlab.data.readers.raw import Raw, Table
 from fieldlab.data.readers.variables import side_by_side
-from fieldlab.data.source import DataSource, ReadOptions
+from fieldlab.data.source import ReadOptions
 
 GROWTH_SAMPLES = 2500
 
@@ -92,52 +91,6 @@ def in_memory(x: Any, options: ReadOptions, known: Preparation | None) -> Raw:
     return _from_table(read_frame(x, "The data frame"), options, known, in_code=True)
 
 
-def reload(source: DataSource, moved_to: str | os.PathLike[str] | None = None) -> Dataset:
-    """The very data that a run was made with, from wherever it is now."""
-    places = [moved_to] if moved_to else [p for p in (source.location, source.beside) if p]
-    if not places:
-        raise MissingData(
-            "This run was made from arrays in Python. Point at a file that holds them."
-        )
-    failures = []
-    for place in dict.fromkeys(places):
-        try:
-            return _same_data(source, place)
-        except MissingData as error:
-            failures.append(error)
-    raise failures[0]
-
-
-def _same_data(source: DataSource, place: str | os.PathLike[str]) -> Dataset:
-    _require_place(place)
-    cause = ""
-    try:
-        if source.format == 1:
-            data = format1.recover(source, partial(_read, place))
-        else:
-            data = _read_again(source, place)
-        if data and data.source.fingerprint == source.fingerprint:
-            return replace(data, source=replace(data.source, format=source.format))
-    except FieldlabError as error:
-        cause = f" {error}"
-    if source.format < DataSource.format:
-        cause += " If it has not changed, an earlier Fieldlab misread it: train the run again."
-    raise MissingData(
-        f"{place} has changed, or is other data than this run was made with.{cause} "
-        "Point at the original."
-    )
-
-
-def _read_again(source: DataSource, place: str | os.PathLike[str]) -> Dataset:
-    known = source.preparation
-    assert known
-    raw, where, name = read_samples(place, source.options, known, is_new=False)
-    raw = with_split(raw)
-    if not known.classes:  # then the labels were not used
-        raw.y = raw.y_test = None
-    return prepare(raw, source.options, where, name, known)
-
-
 def adopt(name: str, path: Path) -> None:
     """Use the user's own file for a set that would be downloaded."""
     if name not in CATALOG or not CATALOG[name].shape:
@@ -166,7 +119,7 @@ def read_samples(
 
     With `known` they are read for that preparation, either as new samples or as its own data.
     """
-    raw, where, name = _read(location, options, known)
+    raw, where, name = read_values(location, options, known)
     if isinstance(raw, Table):
         raw = _from_table(raw, options, known, is_new=is_new)
     elif raw.names is not None:
@@ -198,7 +151,7 @@ def _from_table(
     return matched_columns(Sheet(table, options, known if is_new else None), known)
 
 
-def _require_place(location: str | os.PathLike[str]) -> None:
+def require_place(location: str | os.PathLike[str]) -> None:
     if isinstance(location, str) and location.lower() in CATALOG:
         if CATALOG[location.lower()].address:
             catalog.fetch(location.lower())
@@ -208,10 +161,10 @@ def _require_place(location: str | os.PathLike[str]) -> None:
         )
 
 
-def _read(
+def read_values(
     location: str | os.PathLike[str], options: ReadOptions, known: Preparation | None
 ) -> tuple[Raw | Table, str, str]:
-    _require_place(location)
+    require_place(location)
     name = location.lower() if isinstance(location, str) else ""
     if name in CATALOG:
         read = _read_download if CATALOG[name].address else catalog.read_bundled

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 
 from fieldlab.core.control import report
 from fieldlab.core.files import write_bytes
-from fieldlab.exchange.numbers import write_csv
 from fieldlab.experiments.experiment import Experiment, Key, Plot
 from fieldlab.experiments.results_folder import REPORT, REPORT_HEADING, TABLE
 from fieldlab.experiments.rows import Outcome, Picture, Row, plus_or_minus, summarise
 from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.exporting.numbers import write_csv
 from fieldlab.figures import mosaic
 from fieldlab.figures.palette import CLASS_COLOURS, on_white
 from fieldlab.figures.panels import Tiles

@@ -11,7 +11,6 @@ from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.load import reload
 from fieldlab.data.source import DataSource
 from fieldlab.experiments.plan import DEFAULT_WAY, Point
 from fieldlab.experiments.rivals import shrunk
@@ -24,6 +23,7 @@ from fieldlab.merging.merger import agglomerate, merger_for
 from fieldlab.nn import metrics
 from fieldlab.nn.network import Network
 from fieldlab.runs.method import MethodSettings
+from fieldlab.runs.reload import reload
 from fieldlab.runs.run import AnyRun, finish
 from fieldlab.runs.summary import run_summary
 

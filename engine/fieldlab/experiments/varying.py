@@ -11,7 +11,6 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.source import DataSource, ReadOptions
 from fieldlab.data.splitting import fingerprint
-from fieldlab.exchange.numbers import write_csv
 from fieldlab.experiments.plan import DEFAULT_WAY, WAYS, Plan, Point
 from fieldlab.experiments.results_folder import SAVED, TABLE, require_apart, sweep_in
 from fieldlab.experiments.rows import failed
@@ -19,6 +18,7 @@ from fieldlab.experiments.setting_trial import Bench, SettingTrial, row_for
 from fieldlab.experiments.sweep import Executor, key_of, on_dask, run_trials, trials_folder
 from fieldlab.experiments.sweep_file import SweepResult, save_sweep
 from fieldlab.experiments.variables import method_for, plain_name
+from fieldlab.exporting.numbers import write_csv
 
 OF_RIVALS = "All but the default merge retrain as in the paper, so that they compare fairly."
 

@@ -13,10 +13,10 @@ from fieldlab.data.source import DataSource
 from fieldlab.figures import mosaic
 from fieldlab.figures.kernels import as_rows, picture_order
 from fieldlab.figures.panels import Bars
-from fieldlab.graphs.feeding import picture_shape
-from fieldlab.graphs.graph import Graph
-from fieldlab.graphs.pictures import Crops
-from fieldlab.graphs.structure import Sizes, Structure
+from fieldlab.graphs.looking.pictures import Crops
+from fieldlab.graphs.reading.structure import Sizes, Structure
+from fieldlab.graphs.running.feeding import picture_shape
+from fieldlab.graphs.running.graph import Graph
 
 CROP_SIDE = 32
 MOST_PIXELS = 6_000_000  # in all of a layer's tiles

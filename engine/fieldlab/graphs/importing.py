@@ -12,7 +12,9 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import listed, spelt
 from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.for_model import (
+from fieldlab.data.preparation import Preparation
+from fieldlab.data.source import ReadOptions
+from fieldlab.feeding.for_model import (
     Expected,
     ModelData,
     data_for_model,
@@ -20,15 +22,13 @@ from fieldlab.data.for_model import (
     model_shape,
     read_class_names,
 )
-from fieldlab.data.preparation import Preparation
-from fieldlab.data.source import ReadOptions
-from fieldlab.graphs import format2
-from fieldlab.graphs.feeding import RowFeed, expected_by, picture_shape
-from fieldlab.graphs.graph import Graph, parsed
+from fieldlab.graphs.editing.search import Judge
 from fieldlab.graphs.inputs import Input, Shape, in_words, ports_of
-from fieldlab.graphs.search import Judge
+from fieldlab.graphs.running import format2
+from fieldlab.graphs.running.feeding import RowFeed, expected_by, picture_shape
+from fieldlab.graphs.running.graph import Graph, parsed
+from fieldlab.graphs.running.several_inputs import signature_for
 from fieldlab.graphs.settings import GraphSettings
-from fieldlab.graphs.several_inputs import signature_for
 from fieldlab.nn.metrics import near_chance
 from fieldlab.runs.graph_record import GraphStage, Signature
 from fieldlab.runs.reload import preparation_of

@@ -9,11 +9,11 @@ from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.control import stopwatch
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
-from fieldlab.graphs.choosing import Rankings
-from fieldlab.graphs.graph import latencies
+from fieldlab.graphs.editing.choosing import Rankings
+from fieldlab.graphs.editing.search import smallest_within
+from fieldlab.graphs.editing.shrinking import Rule, Shrunk, shrink
 from fieldlab.graphs.importing import classifies, feed_of, graph_of, measured, stage_of
-from fieldlab.graphs.search import smallest_within
-from fieldlab.graphs.shrinking import Rule, Shrunk, shrink
+from fieldlab.graphs.running.graph import latencies
 from fieldlab.runs.graph_record import GraphCut, GraphStage
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.summary import missed_goal

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures.mosaic import sample_tiles
-from fieldlab.graphs.previews import Passage, class_name
+from fieldlab.graphs.looking.previews import Passage, class_name
 from fieldlab.runs.graph_record import GraphStage
 from fieldlab_app.dialogs import files
 from fieldlab_app.state.network import NetworkModel

@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
 from fieldlab.figures.charts import Panel
 from fieldlab.figures.model_pictures import work_panel
-from fieldlab.graphs.structure import Structure
+from fieldlab.graphs.reading.structure import Structure
 from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.canvas import Canvas, Numbers

@@ -8,8 +8,8 @@ from PySide6.QtCore import QSignalBlocker
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.palette import ORANGE
-from fieldlab.graphs.graph import Graph
-from fieldlab.graphs.previews import quality
+from fieldlab.graphs.looking.previews import quality
+from fieldlab.graphs.running.graph import Graph
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.network import NetworkModel
 from fieldlab_app.widgets.basics import (

@@ -1,1 +1,0 @@
-"""Networks, pictures and numbers, to and from other programs."""

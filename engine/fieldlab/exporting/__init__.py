@@ -1,0 +1,1 @@
+"""Networks and numbers in other programs' formats."""

@@ -1,0 +1,1 @@
+"""Making a model smaller: choosing its channels, editing the graph, and refitting it."""

@@ -1,0 +1,156 @@
+"""The "chosen" rule: keep the channels that the others explain worst, and that matter most."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldlab.compute.pool import serial_blas, spread
+from fieldlab.core.arrays import Doubles, Floats, Ints
+from fieldlab.core.control import checkpoint, report
+from fieldlab.core.errors import require_memory
+from fieldlab.graphs.editing.calibration import Calibration, require_sane
+from fieldlab.graphs.editing.draft import Draft
+from fieldlab.graphs.editing.patches import rows_at, some_places
+from fieldlab.graphs.inputs import Feed
+from fieldlab.graphs.reading.groups import Group
+from fieldlab.graphs.running.graph import Graph
+from fieldlab.graphs.sessions import Session
+
+ROWS_FOR_A_CHANNEL = 64
+LEAST_ROWS = 16_000
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """One group's channels, measured where the first reader takes them in."""
+
+    mean: Doubles
+    covariance: Doubles  # with a little added to its diagonal, so that it has an inverse
+    order: Ints  # the channels, from the first to go to the last
+
+    def kept(self, size: int) -> Ints:
+        """The channels that stay at this size, rising."""
+        return np.sort(self.order[len(self.order) - size :])
+
+
+Rankings = dict[str, Ranking]  # by the group's name
+
+
+def rank_channels(graph: Graph, feed: Feed) -> Rankings:
+    """Every group's ranking, from one pass over the samples. It serves for any sizes."""
+    graph = graph.for_feed(feed)
+    groups = list(graph.structure.groups.values())
+    entries = [group.units**2 for group in groups]
+    needed = 8 * (3 * sum(entries) + 6 * max(entries, default=0))
+    require_memory(needed, "Choosing among this model's filters", "Use the centroids.")
+    moments = _moments(Calibration(graph, feed), groups) if groups else []
+    rankings = {}
+    for done, (group, moment) in enumerate(zip(groups, moments, strict=True)):
+        report("Ranking the channels", done, len(groups))
+        with serial_blas():
+            rankings[group.name] = _ranking(group, moment)
+    return rankings
+
+
+def removal_order(covariance: Doubles, outgoing: Doubles) -> Ints:
+    """Remove the channel whose loss changes the readers least, fold it into the rest, and repeat.
+
+    With C the `covariance`, and K = WWᵀ for the `outgoing` weights W (a row for each channel),
+    that change is Kⱼⱼ / (C⁻¹)ⱼⱼ. Each removal changes C⁻¹ and K by a few outer products. Only
+    their diagonals and one row are ever needed, so those products are kept as their factors.
+    """
+    count = len(covariance)
+    inverse = np.linalg.inv(covariance)
+    gram = outgoing @ outgoing.T
+    inverse_diagonal = inverse.diagonal().copy()
+    gram_diagonal = gram.diagonal().copy()
+    folds = np.zeros((count, count))  # row t: how the t-th channel to go is shared out
+    pushes = np.zeros((count, count))
+    pivots = np.zeros(count)
+    left = np.arange(count)
+    order = []
+    for step in range(count):
+        checkpoint()
+        channel = left[np.argmin(gram_diagonal[left] / inverse_diagonal[left])]
+        left = left[left != channel]
+        order.append(channel)
+        past = folds[:step, channel]
+        inverse_row = inverse[channel] - (past * pivots[:step]) @ folds[:step]
+        gram_row = gram[channel] - past @ pushes[:step] - pushes[:step, channel] @ folds[:step]
+        pivots[step] = inverse_row[channel]
+        folds[step] = inverse_row / pivots[step]
+        pushes[step] = gram_row - gram_row[channel] / 2 * folds[step]
+        inverse_diagonal -= pivots[step] * folds[step] ** 2
+        gram_diagonal -= 2 * folds[step] * pushes[step]
+    return np.array(order)
+
+
+def _ranking(group: Group, moment: Doubles) -> Ranking:
+    """`moment` is the sum of the outer products of the rows (activations, 1)."""
+    rows = moment[-1, -1]
+    mean = moment[-1, :-1] / rows
+    covariance = moment[:-1, :-1] / rows - np.outer(mean, mean)
+    variances = covariance.diagonal().clip(0)
+    # With few rows for its channels, a group only seems to explain itself.
+    doubt = 1e-4 + group.units / rows
+    rounding = 1e-5 * mean**2 + 1e-6 * (variances.mean() or 1)
+    covariance += np.diag(doubt * variances + rounding)
+
+    first, ratios = group.twins
+    distinct = np.flatnonzero(first == np.arange(group.units))
+    outgoing = _outgoing(group)
+    twins = np.setdiff1d(np.arange(group.units), distinct)
+    np.add.at(outgoing, first[twins], ratios[twins, None] * outgoing[twins])
+    order = removal_order(covariance[np.ix_(distinct, distinct)], outgoing[distinct])
+    return Ranking(mean, covariance, np.concatenate([twins, distinct[order]]))
+
+
+def _outgoing(group: Group) -> Doubles:
+    """Channels × all the weights that read each."""
+    parts = [
+        reader.weights.swapaxes(0, 1)[place.positions()].reshape(group.units, -1)
+        for reader, place in group.readers.items()
+    ]
+    return np.hstack(parts, dtype=np.float64)
+
+
+def _moments(calibration: Calibration, groups: list[Group]) -> list[Doubles]:
+    wiring = calibration.graph.wiring
+    taps = [next(iter(group.readers.items())) for group in groups]
+    positions = [place.positions() for _, place in taps]
+    wanted = list(dict.fromkeys(reader.input for reader, _ in taps))
+    computed = Draft(wiring).part(calibration.batch(0), wanted)
+    session = Session(computed)
+    batches = calibration.batches
+    totals = [np.zeros((group.units + 1, group.units + 1)) for group in groups]
+    waiting: list[list[Floats]] = [[] for _ in groups]
+    done = 0
+
+    def measure(batch: int) -> list[Floats]:
+        results = session.run(wanted, calibration.batch(batch))
+        drawn = []
+        for (reader, place), where in zip(taps, positions, strict=True):
+            tensor = results[wanted.index(reader.input)]
+            rows = max(LEAST_ROWS, ROWS_FOR_A_CHANNEL * len(where))
+            count = math.ceil(rows / batches / where.shape[1])
+            places = some_places(tensor.size // len(place.channels), count, (batch,))
+            values = rows_at(tensor, place.axis, places)[:, where.T].reshape(-1, len(where))
+            require_sane(values, reader)
+            drawn.append(np.hstack([values, np.ones((len(values), 1), np.float32)]))
+        return drawn
+
+    def add(drawn: list[Floats]) -> None:
+        nonlocal done
+        done += 1
+        report("Measuring the channels", done, batches)
+        for total, pile, rows in zip(totals, waiting, drawn, strict=True):
+            pile.append(rows)
+            # A product of many rows at once is much faster than many small ones.
+            if len(pile) * len(rows) >= 1024 or done == batches:
+                block = np.vstack(pile, dtype=np.float64)
+                total += block.T @ block
+                pile.clear()
+
+    spread(measure, range(batches), add)
+    return totals

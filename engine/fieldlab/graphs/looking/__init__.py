@@ -1,0 +1,1 @@
+"""Looking at a model: what its filters respond to, and what a merge would give."""

@@ -1,0 +1,88 @@
+"""What merging an ONNX model would give: at one cut, along τ, and for one picture."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fieldlab.core.arrays import Floats, Rows
+from fieldlab.core.errors import FieldlabError
+from fieldlab.data.preparation import Preparation
+from fieldlab.data.source import ReadOptions
+from fieldlab.feeding.new_data import new_samples
+from fieldlab.graphs.importing import classifies, feed_of
+from fieldlab.graphs.looking.pictures import feature_maps
+from fieldlab.graphs.reading.structure import Structure
+from fieldlab.graphs.running.feeding import RowFeed, picture_shape
+from fieldlab.graphs.running.graph import Graph
+from fieldlab.runs.graph_record import GraphStage, Signature
+from fieldlab.runs.run import AnyRun
+
+# Of the way from the whole model to the least that it can reach; coarse first, then finer.
+CURVE_PLACES = (0.5, 0.25, 0.75, 0.12, 0.38, 0.62, 0.88)
+
+
+def quality(stage: GraphStage) -> tuple[str, float] | None:
+    """The best measure that the data allows, and its value in percent."""
+    if stage.accuracy is not None:
+        return "accuracy", 100 * stage.accuracy
+    if stage.answers is not None:
+        return "same answers", 100 * (1.0 if stage.agreement is None else stage.agreement)
+    return None if stage.output_error is None else ("output error", stage.output_error)
+
+
+def curve_taus(structure: Structure) -> Iterator[float]:
+    least = structure.share_at(-1)
+    for place in CURVE_PLACES:
+        with suppress(FieldlabError):
+            yield structure.tau_for(1 - place * (1 - least))
+
+
+@dataclass(frozen=True, eq=False)
+class Passage:
+    """One sample on its way through the model."""
+
+    row: Rows  # one row, in `shape`
+    shape: tuple[int, ...]
+    sample: Floats  # as the model takes it
+    maps: dict[str, Floats]  # by layer
+
+
+def passage_of_row(run: AnyRun, graph: Graph, row: Rows) -> Passage:
+    sample = feed_of(run, graph, row)[:1][0]
+    return Passage(row, run.shape, sample, feature_maps(graph, sample))
+
+
+def passage_of_file(run: AnyRun, graph: Graph, path: Path) -> Passage:
+    shape = picture_shape(graph)
+    if run.preparation:
+        row = new_samples(path, run.preparation, ReadOptions(), run.data).rows[:1]
+        return passage_of_row(run, graph, row)
+    if shape is None:
+        raise FieldlabError("This model does not take pictures.")
+    preparation = Preparation(shape, high=(255.0,), flat=False)
+    row = new_samples(path, preparation, ReadOptions(), None).rows[:1]
+    signature = Signature(own_values=graph.input.ports[0].dtype.kind != "f")
+    sample = RowFeed(graph, row, preparation, run.settings, signature)[:1][0]
+    return Passage(row, shape, sample, feature_maps(graph, sample))
+
+
+def class_name(run: AnyRun, index: int) -> str:
+    names = run.class_names or (run.preparation.classes if run.preparation else ())
+    return names[index] if 0 <= index < len(names) else f"output {index}"
+
+
+def verdict(run: AnyRun, graph: Graph, sample: Floats) -> str:
+    """The model's answer, in words."""
+    outputs = graph.outputs(sample[None])
+    if not classifies(run, graph):
+        return ", ".join(f"{value:.3g}" for value in outputs.ravel()[:3]) + ", …" * (
+            outputs.size > 3
+        )
+    if graph.output.kind == "classes":
+        return class_name(run, int(outputs[0]))
+    probabilities = graph.output.probabilities(outputs)[0]
+    best = int(np.argmax(probabilities))
+    return f"{class_name(run, best)}, {probabilities[best]:.0%} sure"

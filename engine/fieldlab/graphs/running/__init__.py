@@ -1,0 +1,1 @@
+"""Running a model: what goes to its inputs, and what its outputs mean."""

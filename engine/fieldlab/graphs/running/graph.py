@@ -1,0 +1,191 @@
+"""An ONNX model: what it takes, what it costs, and what it answers."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from onnx import ModelProto
+
+from fieldlab.compute.pool import spread, workers
+from fieldlab.core.arrays import Floats, Ints
+from fieldlab.core.control import report
+from fieldlab.core.errors import FieldlabError, require_memory
+from fieldlab.graphs.inputs import Feed, Shape, batches
+from fieldlab.graphs.reading.structure import Structure
+from fieldlab.graphs.reading.wiring import Wiring
+from fieldlab.graphs.running.answers import Output, main_output
+from fieldlab.graphs.sessions import Session
+from fieldlab.runs.graph_record import OutputKind, Signature
+
+R = TypeVar("R")
+
+# A batch is small enough to stay in the processor's cache, and to let a pause be felt soon.
+MOST_WORK_IN_BATCH = 4e9
+MOST_VALUES_IN_TENSOR = 2_000_000
+MOST_SAMPLES_IN_BATCH = 64
+
+
+def parsed(content: bytes) -> ModelProto:
+    try:
+        model: ModelProto = ModelProto.FromString(content)
+    except DecodeError as error:
+        raise FieldlabError("The model is damaged, or is not in ONNX's format.") from error
+    return model
+
+
+class Graph:
+    """A model that onnxruntime has run. It never changes: shrinking makes another.
+
+    Parameters
+    ----------
+    content : a serialized ONNX model with no external data.
+    sample_shape : the shape of a sample, where `input.shape` leaves sizes open. It is guessed
+        otherwise, and the multiply-adds are those of the guess.
+    signature : what has been decided about its inputs and outputs.
+    choose_output : gives the main output and its kind, unless the signature has them.
+    """
+
+    def __init__(
+        self,
+        content: bytes,
+        sample_shape: Shape | None = None,
+        signature: Signature | None = None,
+        choose_output: Callable[[Wiring], tuple[str, OutputKind]] = main_output,
+    ) -> None:
+        signature = signature or Signature()
+        self.content = content
+        self.wiring = Wiring(parsed(content), sample_shape, signature)
+        self.input = self.wiring.input
+        self.sample_shape = self.wiring.sample_shape
+        name, kind = signature.output, signature.kind
+        if not name:
+            name, kind = choose_output(self.wiring)
+        self.output = Output.of(self.wiring, name, kind)
+        self.signature = replace(signature, arrays=self.input.arrays, output=name, kind=kind)
+
+    def for_samples(self, shape: Shape) -> "Graph":
+        """The same model, measured on samples of this shape."""
+        return self if shape == self.sample_shape else Graph(self.content, shape, self.signature)
+
+    def for_feed(self, feed: Feed) -> "Graph":
+        """The same model, measured on samples like the feed's."""
+        if len(feed) == 0 or None not in self.input.shape:
+            return self
+        return self.for_samples(feed[np.arange(1)].shape[1:])
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure(self.wiring)
+
+    @property
+    def parameters(self) -> int:
+        return self.structure.cost({}).parameters
+
+    @property
+    def multiply_adds(self) -> int:
+        """For one sample."""
+        return self.structure.cost({}).multiply_adds
+
+    @property
+    def fixed_batch(self) -> int | None:
+        """The number of samples that the model must be given at a time, if there is one."""
+        return 1 if self.wiring.batch == 1 else self.input.batch
+
+    @cached_property
+    def batch_size(self) -> int:
+        """How many samples to run at a time."""
+        if self.fixed_batch:
+            return self.fixed_batch
+        shapes = [self.wiring.shapes.get(name, ()) for name in self.wiring.varying]
+        largest = max(map(math.prod, shapes)) / self.wiring.batch
+        by_work = MOST_WORK_IN_BATCH / max(self.multiply_adds, 1)
+        return max(1, int(min(by_work, MOST_VALUES_IN_TENSOR / largest, MOST_SAMPLES_IN_BATCH)))
+
+    def outputs(self, feed: Feed) -> Floats:
+        """Return the main output for every sample: samples × `output.shape`."""
+        needed = 8 * len(feed) * math.prod(self.output.shape)
+        require_memory(needed, "Keeping the model's outputs", "Use fewer samples.")
+        parts = self.map_outputs(feed, lambda _, outputs: outputs)
+        return np.concatenate(parts) if parts else np.zeros((0, *self.output.shape), np.float32)
+
+    def classes(self, feed: Feed) -> Ints:
+        """Each sample's most likely class, as an index among the outputs."""
+        parts = self.map_outputs(feed, lambda _, outputs: self.output.classes(outputs))
+        return np.concatenate([np.zeros(0, np.intp), *parts])
+
+    def map_outputs(self, feed: Feed, summary: Callable[[slice, Floats], R]) -> list[R]:
+        """`summary(rows, their outputs)` for each batch, where the outputs are too many to keep."""
+        _ = self._session  # opened here, or each thread would open its own
+        one_by_one = self._mixes_samples
+        pieces = batches(len(feed), self.batch_size)
+        results: list[R] = []
+
+        def run(rows: slice) -> R:
+            samples = feed[rows]
+            parts = np.split(samples, len(samples)) if one_by_one else [samples]
+            return summary(rows, np.concatenate([self._run(part) for part in parts]))
+
+        def gather(result: R) -> None:
+            results.append(result)
+            report("Running the model", pieces[len(results) - 1].stop, len(feed))
+
+        spread(run, pieces, gather)
+        return results
+
+    def _run(self, samples: Floats) -> Floats:
+        count = max(len(samples), self.fixed_batch or (1 if self._takes_one else 2))
+        (value,) = self._session.run([self.output.name], self.input.prepare(samples, count))
+        return self.output.rows(value, count)[: len(samples)]
+
+    @cached_property
+    def _takes_one(self) -> bool:
+        """Whether a batch may be one sample. A Squeeze of every axis of length 1 can forbid it."""
+        if self.fixed_batch:
+            return self.fixed_batch == 1
+        sample = self.input.prepare(self.input.noise(1, self.sample_shape), None)
+        try:
+            self._session.run([self.output.name], sample)
+        except FieldlabError:
+            return False
+        return True
+
+    @cached_property
+    def _mixes_samples(self) -> bool:
+        """Whether an answer depends on the rest of its batch, as under dynamic quantisation."""
+        if self.batch_size == 1:
+            return False
+        pair = self.input.noise(2, self.sample_shape)
+        pair[0] /= 2
+        return not np.array_equal(self._run(pair)[0], self._run(pair[[0, 0]])[0], equal_nan=True)
+
+    @cached_property
+    def _session(self) -> Session:
+        return Session(self.content)
+
+
+def latencies(graphs: Sequence[Graph], rounds: int = 30, seconds: float = 3) -> list[float]:
+    """Each graph's median seconds for one sample (or its fixed batch), on all the cores.
+
+    They take turns, so a slow spell of the computer hits them alike. Slow models stop short of
+    `rounds` once `seconds` have passed.
+    """
+    sessions = [Session(graph.content, workers()) for graph in graphs]
+    times: list[list[float]] = [[] for _ in graphs]
+    deadline = time.perf_counter() + seconds
+    for turn in range(1 + rounds):
+        for graph, session, taken in zip(graphs, sessions, times, strict=True):
+            report("Timing the model", turn, 1 + rounds)
+            sample = graph.input.noise(1, graph.sample_shape)
+            inputs = graph.input.prepare(sample, graph.fixed_batch)
+            start = time.perf_counter()
+            session.run(graph.wiring.outputs, inputs)
+            taken.append(time.perf_counter() - start)
+        if turn >= 3 and time.perf_counter() > deadline:
+            break
+    return [statistics.median(taken[1:]) for taken in times]  # the first run sets things up

@@ -1,0 +1,1 @@
+"""Runs from networks that were trained elsewhere."""
