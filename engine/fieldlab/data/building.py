@@ -162,8 +162,10 @@ def gap_notes(raw: Raw, preparation: Preparation) -> list[str]:
             if new := [word for word, i in zip(own.categories, places, strict=True) if i < 0]:
                 unknown = f"no training row has {listed(new)}, counted as no category"
                 notes.append(f"Column {column.name}: {unknown}.")
-    more = len(notes) - MOST_COLUMN_NOTES
-    return notes[:MOST_COLUMN_NOTES] + [f"{more:,} more columns are treated alike."] * (more > 0)
+    if len(notes) > MOST_COLUMN_NOTES:
+        more = len(notes) - MOST_COLUMN_NOTES
+        notes[MOST_COLUMN_NOTES:] = [f"{more:,} more columns are treated alike."]
+    return notes
 
 
 def _notes(preparation: Preparation, options: ReadOptions) -> list[str]:

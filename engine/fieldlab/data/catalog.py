@@ -125,7 +125,7 @@ def download_folder() -> Path:
 
 
 def local_copy(name: str) -> Path | None:
-    """The set's first file, if all of them are in the download folder or below $FIELDLAB_DATA."""
+    """Return the set's first file, if all are in the download folder or below $FIELDLAB_DATA."""
     first, *others = CATALOG[name].files
     places = [download_folder() / first]
     if own := os.environ.get("FIELDLAB_DATA"):
@@ -172,7 +172,7 @@ def _download(entry: Entry, file: str) -> None:
 
 
 def _cause_of(error: Exception) -> tuple[str, bool]:
-    """What went wrong, and whether another try may go better."""
+    """Return what went wrong, and whether another try may go better."""
     from requests import RequestException, Timeout
 
     if not isinstance(error, RequestException):
@@ -198,7 +198,7 @@ def keep_copy(name: str, path: Path) -> None:
 
 
 class _Progress:
-    """What pooch asks of a progress bar."""
+    """This reports a download's progress, in the form that pooch asks of a progress bar."""
 
     def __init__(self, activity: str) -> None:
         self._activity = activity

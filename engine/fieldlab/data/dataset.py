@@ -14,15 +14,32 @@ PROBE_SAMPLES = 1000
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`train` and `test` each have `rows` (samples × inputs) and `labels`, counted from 0."""
+    """Samples that are ready for a network, split for training and testing.
+
+    Attributes
+    ----------
+    source : DataSource
+        Where the samples came from, with the `preparation` that was applied to them.
+    train, test : Samples
+        Each has `rows` of shape (samples, inputs), as float32 in [0, 1] or as bytes that stand for
+        that, and `labels` of shape (samples,), which count from 0 and may be None.
+    classes : tuple of str
+        The name of each label.
+    notes : tuple of str
+        What was assumed in reading the data.
+    skipped : tuple of str
+        The lines, pages and files that were left out, each with the reason.
+    applicable : frozenset of str
+        The fields of `ReadOptions` that bear on this data.
+    """
 
     source: DataSource
     train: Samples
     test: Samples
     classes: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()  # what was assumed in reading it
-    skipped: tuple[str, ...] = ()  # files left out, each with the reason
-    applicable: frozenset[str] = frozenset()  # the reading options that bear on this file
+    notes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    applicable: frozenset[str] = frozenset()
 
     @property
     def name(self) -> str:
@@ -46,7 +63,7 @@ class Dataset:
 
     @cached_property
     def probe(self) -> Samples:
-        """The test samples behind live curves and previews; training samples if there are none."""
+        """Return the test samples for live curves and previews, or training ones if there are none."""
         chosen = (self.test or self.train).subset(PROBE_SAMPLES)
         return chosen[np.random.RandomState(0).permutation(len(chosen))]  # files are often sorted
 
@@ -54,7 +71,7 @@ class Dataset:
         return replace(self, train=self.train.subset(count), test=self.test.subset(PROBE_SAMPLES))
 
     def through(self, layer: Layer) -> "Dataset":
-        """What the layer above `layer` sees."""
+        """Return the data as the layer above `layer` sees it."""
         train, test = (
             replace(s, rows=forward_all([layer], s.rows)) for s in (self.train, self.test)
         )

@@ -54,13 +54,13 @@ def with_split(raw: Raw) -> Raw:
 
 
 def classes_by_first_word(names: Sequence[str]) -> Array | None:
-    """Such as cat.1.jpg and dog.1.jpg."""
+    """Return the classes in names such as cat.1.jpg and dog.1.jpg, if they have any."""
     words = [re.split(r"[._\- ]", name.rpartition("/")[2])[0] for name in names]
     return np.array(words) if 2 <= len(set(words)) <= len(names) / 3 else None
 
 
 def _parts_and_folders(names: Sequence[str]) -> tuple[list[str], list[tuple[str, ...]]]:
-    """For each picture "train", "test", "val" or "", and the other folders that it lies in."""
+    """Return each picture's "train", "test", "val" or "", and the other folders of its path."""
     folders = [tuple(name.split("/")[:-1]) for name in names]
     found = {path: _part_of(path) for path in set(folders)}
     parts = {part for part, _ in found.values()}
@@ -77,7 +77,7 @@ def _part_of(path: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
 
 
 def _classes_by_folder(parts: list[str], folders: list[tuple[str, ...]]) -> Array | None:
-    """In each part, the class is the first folder at which the pictures' paths divide."""
+    """Return as each picture's class the first folder at which the paths of its part divide."""
     pairs = set(zip(parts, folders, strict=True))
     depths = {}
     for part in set(parts):
@@ -162,7 +162,7 @@ def _read_labels(
 
 
 def _places(table: str, names: Sequence[str]) -> dict[str, int]:
-    """Each picture's index, by every end of its path, with and without its ending.
+    """Return each picture's index under every end of its path, with and without its ending.
 
     Of two pictures with one name, such as train/1.png and test/1.png, the one whose path is more
     like the table's wins.
@@ -180,6 +180,6 @@ def _places(table: str, names: Sequence[str]) -> dict[str, int]:
 
 
 def _is_ours(columns: list[str]) -> bool:
-    """What `apply` writes names the pictures too, and our curves count from 0."""
+    """Return whether Fieldlab wrote this table. Its answers name the pictures too."""
     is_answers = columns[0] == "sample" and bool(re.match("error$|p_|output_", columns[-1]))
     return is_answers or columns[:2] == ["stage", "kind"]

@@ -27,7 +27,17 @@ GROWTH_SAMPLES = 2500
 def load_data(location: str | os.PathLike[str], options: ReadOptions | None = None) -> Dataset:
     """Read data to train on, and fit its preparation. New data for a run goes to `apply`.
 
-    `location` is a built-in name, or the path of a file or folder.
+    Parameters
+    ----------
+    location : str or path
+        A built-in name such as "mnist", or the path of a file or a folder.
+    options : ReadOptions, optional
+        How to read it. An option that has no bearing on this data is refused.
+
+    Returns
+    -------
+    Dataset
+        The samples, split for training and testing.
     """
     options = options or ReadOptions()
     raw, where, name = read_samples(location, options, None)
@@ -37,8 +47,23 @@ def load_data(location: str | os.PathLike[str], options: ReadOptions | None = No
 def load_for_growth(
     location: str | os.PathLike[str], options: ReadOptions | None = None
 ) -> Dataset:
-    """As `load_data`, but unless the options choose the samples, as many as the growth paper
-    uses: its split of its own data sets, and 2500 of any other."""
+    """Read data as `load_data` does, with as many samples as the growth paper uses.
+
+    That is the paper's split of its own data sets, and 2,500 samples of any other, unless the
+    options choose the samples.
+
+    Parameters
+    ----------
+    location : str or path
+        A built-in name such as "mnist", or the path of a file or a folder.
+    options : ReadOptions, optional
+        How to read it. An option that has no bearing on this data is refused.
+
+    Returns
+    -------
+    Dataset
+        The samples, split for training and testing.
+    """
     options = options or ReadOptions()
     raw, where, name = read_samples(location, options, None)
     raw = with_split(raw)
@@ -56,10 +81,22 @@ def load_for_growth(
 def from_arrays(
     x: ArrayLike, y: ArrayLike | None = None, options: ReadOptions | None = None
 ) -> Dataset:
-    """A data set from samples in memory. The values of a sample keep their order.
+    """Make a data set from samples in memory. The values of a sample keep their order.
 
-    `x` is samples × values, samples × height × width (× channels), or a data frame.
-    `y` has a label for each sample.
+    Parameters
+    ----------
+    x : array or data frame
+        The samples, of shape (samples, values), (samples, height, width) or
+        (samples, height, width, channels), in any range.
+    y : array of shape (samples,), optional
+        Each sample's class, as a number or a word.
+    options : ReadOptions, optional
+        How to scale, shape and split them.
+
+    Returns
+    -------
+    Dataset
+        The samples, split for training and testing.
     """
     options = options or ReadOptions()
     raw = in_memory(x, options, None)
@@ -88,7 +125,7 @@ def in_memory(x: Any, options: ReadOptions, known: Preparation | None) -> Raw:
     from fieldlab.data.readers.parquet import read_frame
 
     options = replace(options, label=options.label or "none")  # the caller has chosen the columns
-    return _from_table(read_frame(x, "The data frame"), options, known, in_code=True)
+    return _from_table(replace(read_frame(x, "The data frame"), in_memory=True), options, known)
 
 
 def adopt(name: str, path: Path) -> None:
@@ -130,18 +167,14 @@ def read_samples(
 
 
 def _from_table(
-    table: Table,
-    options: ReadOptions,
-    known: Preparation | None,
-    in_code: bool = False,
-    is_new: bool = True,
+    table: Table, options: ReadOptions, known: Preparation | None, is_new: bool = True
 ) -> Raw:
     from fieldlab.data.tables.columns import chosen_columns, matched_columns
     from fieldlab.data.tables.sheet import Sheet
 
     if not (known and known.columns):
-        raw = chosen_columns(Sheet(table, options, None), options, keeps_all=in_code)
-        return raw if in_code else from_table(raw)
+        raw = chosen_columns(Sheet(table, options, None), options)
+        return raw if table.in_memory else from_table(raw)
     if options.sample_axis == "auto" or not is_new:
         options = replace(options, sample_axis=known.sample_axis)
     if not is_new and options.header == "auto" and known.sample_axis != "last":

@@ -33,10 +33,23 @@ class NamedArray:
 
 @dataclass(frozen=True)
 class Preparation:
-    """The whole recipe that turns a file's samples into a network's inputs."""
+    """The whole recipe that turns a file's samples into a network's inputs.
 
-    shape: tuple[int, ...]  # of one sample: values, height × width, or height × width × channels
-    # The values that become 0 and 1: one pair for all inputs, or a pair for each.
+    A run saves it as `run.preparation`, and `in_words()` gives it as sentences.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        One sample's shape: (values,), (height, width) or (height, width, channels).
+    low, high : tuple of float
+        The values that become 0 and 1: one pair for all inputs, or a pair for each.
+    classes : tuple of str
+        The classes, in the order of the network's outputs.
+    columns : tuple of Column
+        A table's input columns, each with its name, unit, categories and fill for an empty cell.
+    """
+
+    shape: tuple[int, ...]
     low: tuple[float, ...] = (0.0,)
     high: tuple[float, ...] = (1.0,)
     as_they_are: bool = False  # the values were not scaled, and may have any range
@@ -85,14 +98,13 @@ class Preparation:
         """Return the recipe as sentences."""
         lines = []
         if len(self.shape) > 1:
-            stored = " stored column by column," * self.column_major
-            stored += " stored channel after channel," * self.channels_first
-            what = "patch" if self.patch else "image"
-            lines.append(f"Each {what} is {spelt(self.shape)},{stored}".rstrip(",") + ".")
+            lines.append(f"Each {'patch' if self.patch else 'picture'} is {spelt(self.shape)}.")
+        if self.channels_first:
+            lines.append("Its channels are stored one after another.")
         if self.crop < 1:
             lines.append(f"Each picture is cropped to its middle {100 * self.crop:g}%.")
         if self.fit != "trim":
-            lines.append(f"Pictures of other proportions are made to fit by a {self.fit}.")
+            lines.append(f"A picture of other proportions is made to fit: {self.fit}.")
         if self.as_they_are:
             lines.append("Values are passed on as they are.")
         elif len(self.low) == 1:

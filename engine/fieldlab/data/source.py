@@ -176,7 +176,9 @@ class ReadOptions(Settings):
 
     def refuse_others(self, honoured: Collection[str], reason: str) -> None:
         """Raise an error that gives the reason, if an option is set that is not among these."""
-        unused = given(self).keys() - {*honoured, *["label"] * (not self.wants_labels)}
+        unused = given(self).keys() - set(honoured)
+        if not self.wants_labels:  # which any data can honour
+            unused.discard("label")
         refuse_unused(sorted(unused), dict.fromkeys(unused, reason))
 
 
@@ -194,7 +196,7 @@ class DataSource:
 
     @property
     def whereabouts(self) -> str:
-        """Its saved place; but if nothing is there, the place beside the run's file."""
+        """Return the data's saved place, or the place beside the run's file if it has moved."""
         has_moved = self.beside and not Path(self.location).exists() and Path(self.beside).exists()
         return self.beside if has_moved else self.location
 

@@ -10,8 +10,11 @@ from fieldlab.data.source import ReadOptions
 
 
 def held_out(x: Array, labels: Ints | None, options: ReadOptions) -> Mask:
-    """The same share of each class, by a hash of the values: so equal samples stay on one side,
-    and the order of a file's rows does not matter."""
+    """Return which samples are for testing: the same share of each class.
+
+    A hash of the values chooses them, so equal samples stay on one side, and the order of a
+    file's rows does not matter.
+    """
     rows = np.ascontiguousarray(x.reshape(len(x), -1))
     hashes = np.fromiter(map(zlib.crc32, rows), np.int64, len(rows))
     if labels is None:

@@ -49,9 +49,8 @@ def new_samples(
         if raw.x.shape == preparation.shape or raw.x.ndim == 1:
             raw.x = raw.x[None]  # a single sample
     can_invert = len(preparation.shape) > 1 and not preparation.as_they_are
-    options.refuse_others(
-        {*raw.options, *repeated, *["invert"] * can_invert}, f"it has no bearing on {name}"
-    )
+    raw.options |= {"invert"} if can_invert else set()
+    options.refuse_others({*raw.options, *repeated}, f"it has no bearing on {name}")
     check_samples(raw, name, preparation)
     _require_same_kind(raw, name, preparation, own)
     parts = [x for x in (raw.x, raw.x_test) if x is not None]

@@ -42,7 +42,7 @@ def recover(
     source: DataSource,
     read: Callable[[ReadOptions, Preparation | None], tuple[Raw | Table, str, str]],
 ) -> Dataset | None:
-    """`read` gives the file's contents, its location and its name."""
+    """Return the run's data, or None. `read` gives a file's contents, location and name."""
     # One picture of eight bits brought all of the others down to eight.
     as_bytes = Preparation(source.shape, high=(255.0,), flat=False)
     for depth, decision in [*((None, decision) for decision in DECISIONS), (as_bytes, {})]:
@@ -77,7 +77,7 @@ def _readings(found: Raw | Table, options: ReadOptions, inputs: int) -> Iterator
 
 
 def _by_folders(raw: Raw, names: list[str]) -> Raw:
-    """The top folder was the class, unless the top folders were just train and test."""
+    """Take the top folders for the classes, unless they are just train and test."""
     folders = [name.split("/")[:-1] for name in names]
     while all(folders) and len({parts[0] for parts in folders}) == 1:
         folders = [parts[1:] for parts in folders]
@@ -99,7 +99,7 @@ def _by_folders(raw: Raw, names: list[str]) -> Raw:
 
 
 def _preparations(raw: Raw, options: ReadOptions, shape: tuple[int, ...]) -> Iterator[Preparation]:
-    """Scales came from all of the samples, the test samples too."""
+    """Yield the recipes that format 1 may have used. Its scales came from the test samples too."""
     x = raw.x if raw.x_test is None else np.concatenate([raw.x, raw.x_test])
     low, high = (0.0, float(raw.full_scale)) if raw.full_scale else value_range(x)
     by_columns = options.orientation == "columns"

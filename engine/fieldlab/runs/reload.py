@@ -20,9 +20,21 @@ from fieldlab.runs.run import AnyRun
 def with_data(
     run: AnyRun, moved_to: str | os.PathLike[str] | None = None
 ) -> tuple[AnyRun, Dataset | None]:
-    """The run, knowing where its data is now, and that data; None if it was made without any.
+    """Find and read the data that a run was made with.
 
-    `moved_to` is the data's new place. Data that has changed is refused.
+    Parameters
+    ----------
+    run : Run
+        The run, such as one from `open_run`.
+    moved_to : str or path, optional
+        The data's new place. Data that has changed is refused.
+
+    Returns
+    -------
+    run : Run
+        The same run, knowing where its data is now.
+    data : Dataset or None
+        The data, or None if the run was made without any.
     """
     if run.data is None:
         return run, None
@@ -33,7 +45,7 @@ def with_data(
 
 
 def as_the_run_read_it(run: AnyRun, data: Dataset) -> Dataset:
-    """A program may load the file for itself, and so prepare it otherwise than the model needs."""
+    """Return the data as the run needs it. A program may have loaded the file in another way."""
     if run.data is None or data.source == run.data:
         return data
     if run.data.location and data.source.location == run.data.location:
@@ -42,7 +54,7 @@ def as_the_run_read_it(run: AnyRun, data: Dataset) -> Dataset:
 
 
 def preparation_of(run: AnyRun) -> Preparation:
-    """How new data becomes the run's inputs. A run of format 1 needs its own data to tell."""
+    """Return how new data becomes the run's inputs. A run of format 1 needs its data to tell."""
     if run.data is None:
         return Preparation(run.shape, as_they_are=True)
     known = run.preparation or reload(run.data).source.preparation
@@ -51,7 +63,7 @@ def preparation_of(run: AnyRun) -> Preparation:
 
 
 def reload(source: DataSource, moved_to: str | os.PathLike[str] | None = None) -> Dataset:
-    """The very data that a run was made with, from wherever it is now."""
+    """Return the very data that a run was made with, from wherever it is now."""
     places = [moved_to] if moved_to else [p for p in (source.location, source.beside) if p]
     if not places:
         raise MissingData(
@@ -97,7 +109,7 @@ def _read_again(source: DataSource, place: str | os.PathLike[str]) -> Dataset:
 
 
 def with_outputs(data: Dataset, names: tuple[str, ...]) -> Dataset:
-    """Data that is already in memory, with its labels counted as these outputs are."""
+    """Return the data with its labels counted in the order of these outputs."""
     known = data.source.preparation
     source = replace(data.source, preparation=known and replace(known, classes=names))
     if data.classes == names or not data.classes:

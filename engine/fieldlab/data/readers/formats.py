@@ -40,7 +40,7 @@ MOST_NESTING = 3  # of zips in zips
 def read_path(
     path: Path, options: ReadOptions, prepared: Preparation | None = None, nesting: int = 0
 ) -> Raw | Table:
-    """With `prepared`, the file is read for that preparation, which settles what it can."""
+    """Read a file or a folder. With `prepared`, it is read as that preparation says."""
     refuse_foreign_model(path)
     if path.is_dir():
         return _read_folder(path, options, prepared, nesting)
@@ -176,7 +176,7 @@ def _one_of_several(
 
 
 def _data_files(files: Mapping[str, Opener], name: str, options: ReadOptions) -> list[str]:
-    """The one file of data among these, or a set of IDX files; nothing if they are pictures."""
+    """Return the one data file among these, or a set of IDX files, or nothing for pictures."""
     visible = sorted(file for file in files if not is_hidden(file))
     if options.sheet in visible:
         return [options.sheet]

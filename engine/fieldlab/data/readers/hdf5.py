@@ -40,7 +40,7 @@ def read_hdf5(path: Path, matlab: bool) -> dict[str, Array]:
 
 
 def _is_plain(node: Any) -> bool:
-    """External and virtual data sets would read other files on this computer."""
+    """Return whether a node holds its own values. An external one would read other files."""
     return bool(getattr(node, "shape", None)) and not (node.external or node.is_virtual)
 
 
@@ -86,7 +86,7 @@ def _cell_of_words(node: Any) -> Array | None:
 
 
 def _sparse(group: Any, name: str) -> Array | None:
-    """MATLAB keeps the nonzeros column by column. Like its other arrays, this is transposed."""
+    """Return a sparse MATLAB matrix as a dense one. It is transposed, like the other arrays."""
     from scipy.sparse import csr_array
 
     parts = [group.get(part) for part in ("data", "ir", "jc")]

@@ -32,7 +32,7 @@ def recognises(head: bytes) -> bool:
 
 
 def read_set(path: Path) -> Raw:
-    """`path` may be any file of the set."""
+    """Read the images and labels of the set that this file belongs to."""
     family = ROLE.sub("", path.name).lower()
     siblings = [
         p
@@ -100,7 +100,7 @@ def _header(stream: IO[bytes], name: str) -> tuple[np.dtype[np.generic], tuple[i
 def _chunks(
     stream: IO[bytes], dtype: np.dtype[np.generic], shape: tuple[int, ...], name: str
 ) -> Iterator[Array]:
-    """Piece by piece, so that a header that lies costs no memory."""
+    """Yield the array piece by piece, so that a header that lies costs no memory."""
     each = math.prod(shape[1:]) * dtype.itemsize
     for done in range(0, shape[0], step := max(1, CHUNK_BYTES // each)):
         report(f"Reading {name}", done, shape[0])
@@ -111,7 +111,7 @@ def _chunks(
 
 
 def _norb_views(pairs: Array) -> Array:
-    """As in the merging paper: the inner 64×64 of one camera, resized bicubically to 32×32."""
+    """Return the inner 64×64 of one camera's view at 32×32, as the merging paper does."""
     from PIL import Image
 
     inner = (Image.fromarray(view) for view in pairs[:, 0, 16:80, 16:80])

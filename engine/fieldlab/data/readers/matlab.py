@@ -11,7 +11,7 @@ from fieldlab.core.errors import reading, require_room
 
 
 def read_matlab(path: Path) -> dict[str, Array]:
-    """The fields of a struct come out as `struct.field`. Objects, such as strings, are left."""
+    """Return a file's arrays, with a struct's fields as `struct.field`, and no objects."""
     from scipy.io import loadmat
     from scipy.io.matlab import MatlabFunction, MatlabOpaque, varmats_from_mat, whosmat
 

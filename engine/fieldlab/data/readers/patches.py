@@ -18,7 +18,7 @@ WHITENING_CUTOFF = 0.25  # cycles a pixel
 
 
 def cut(photos: Sequence[Array], side: int, whiten: bool = False) -> Raw:
-    """Test patches come from each photograph's right-hand fifth, which training never sees."""
+    """Cut patches. The test ones come from each photograph's right fifth, and no others do."""
     if side < 2 or any(photo.shape[0] < side or photo.shape[1] < 2 * side for photo in photos):
         raise FieldlabError(
             f"Patches of {side} pixels need pictures at least that high and twice as wide, "
@@ -53,7 +53,7 @@ def cut(photos: Sequence[Array], side: int, whiten: bool = False) -> Raw:
 
 
 def _whitened(photo: Array) -> Array:
-    """A photograph's strength falls as 1/f. This evens that out, short of the finest noise."""
+    """Even out a photograph's spectrum, which falls as 1/f, short of the finest noise."""
     frequency = np.hypot(np.fft.fftfreq(photo.shape[0])[:, None], np.fft.rfftfreq(photo.shape[1]))
     gain = frequency * np.exp(-((frequency / WHITENING_CUTOFF) ** 4))
     spectrum = np.fft.rfft2(photo, axes=(0, 1)) * gain.reshape(gain.shape + (1,) * (photo.ndim - 2))

@@ -43,7 +43,7 @@ class Wanted:
 
 
 def picture_size(name: str, stream: IO[bytes]) -> tuple[int, int]:
-    """Width and height when upright."""
+    """Return a picture's width and height when it is upright."""
     with warnings.catch_warnings(action="ignore"):
         if tiff := _tiff_beyond_pillow(name, stream):
             return tiff.pages.first.imagewidth, tiff.pages.first.imagelength
@@ -62,9 +62,11 @@ def pages(name: str, stream: IO[bytes], wanted: Wanted) -> Iterator[Array | str]
         picture = None if tiff else _open(name, stream)
     if picture is None:
         for series in tiff.series:
-            is_copy = series.keyframe.subfiletype & COPY_OR_MASK
-            yield from () if is_copy else _tiff_pages(name, series, wanted)
-            yield from [SMALLER_COPY] * (len(series.levels) - (not is_copy))
+            for level in series.levels:
+                if level is series and not series.keyframe.subfiletype & COPY_OR_MASK:
+                    yield from _tiff_pages(name, series, wanted)
+                else:
+                    yield SMALLER_COPY
     elif isinstance(picture, TiffImageFile):
         require_room(name, (picture.n_frames, *(wanted.size or picture.size)), 4)
         for page in ImageSequence.Iterator(picture):
@@ -76,7 +78,8 @@ def pages(name: str, stream: IO[bytes], wanted: Wanted) -> Iterator[Array | str]
     else:
         frames = getattr(picture, "n_frames", 1)
         yield _from_pillow(picture, wanted)
-        yield from ["only a TIFF file gives more than its first frame"] * (frames > 1)
+        if frames > 1:
+            yield "only a TIFF file gives more than its first frame"
 
 
 def _head(stream: IO[bytes]) -> bytes:
@@ -164,7 +167,7 @@ def _from_deep_png(stream: IO[bytes], wanted: Wanted) -> Array:
 
 
 def _from_bands(pixels: Array, wanted: Wanted, is_rgb: bool) -> Array:
-    """Every band is kept, except that red, green and blue may make grey."""
+    """Resize every band. Red, green and blue are first made grey, unless colour is wanted."""
     if is_rgb:
         pixels = pixels[..., :3] if wanted.colour else (pixels[..., :3] @ GREY_WEIGHTS)[..., None]
     bands = [
@@ -218,7 +221,7 @@ def _middle(picture: Image.Image, shape: tuple[int, int], share: float) -> Image
 
 
 def _on_background(picture: Image.Image) -> Image.Image:
-    """On white; but a white drawing would vanish there, and goes on black."""
+    """Lay a transparent picture on white, or on black if it would vanish on white."""
     on_white = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
     if np.asarray(on_white).min() < 250:
         return on_white

@@ -17,7 +17,7 @@ from fieldlab.data.preparation import Preparation
 from fieldlab.data.readers import patches
 from fieldlab.data.readers.folders_and_zips import file_opener, is_hidden
 from fieldlab.data.readers.picture_files import PHOTO_SIDE, OurExport, Wanted, pages, picture_size
-from fieldlab.data.readers.raw import Opener, Raw, Reading
+from fieldlab.data.readers.raw import Opener, Raw, ReaderReport
 from fieldlab.data.source import ReadOptions
 
 FEW_PHOTOS = 20
@@ -53,7 +53,9 @@ def is_picture(path: Path) -> bool:
 def read_pictures(every: Files, name: str, options: ReadOptions, known: Preparation | None) -> Raw:
     """Read the pictures among these files. With `known`, they are read as that preparation says."""
     files = {file: every[file] for file in sorted(every, key=natural) if not is_hidden(file)}
-    told = Reading(skipped=[f"{f}: a hidden or system file" for f in sorted(every.keys() - files)])
+    told = ReaderReport(
+        skipped=[f"{f}: a hidden or system file" for f in sorted(every.keys() - files)]
+    )
     if known and len(known.shape) == 1:
         raise FieldlabError(f"{name} holds pictures, and the run learnt from a table's rows.")
     side = known.patch if known else _patch_side(files, name, options)
@@ -102,7 +104,9 @@ def _as_prepared(files: Files, name: str, known: Preparation) -> Wanted:
     return Wanted(None if known.patch else (width, height), colour, known.crop, known.fit)
 
 
-def _as_asked(files: Files, name: str, options: ReadOptions, side: int, told: Reading) -> Wanted:
+def _as_asked(
+    files: Files, name: str, options: ReadOptions, side: int, told: ReaderReport
+) -> Wanted:
     if options.shape and (side or options.size or len(options.shape) == 1):
         raise FieldlabError("For pictures, --shape is HEIGHTxWIDTH, without --size or --patch.")
     if side:
@@ -168,7 +172,8 @@ def _decode(files: Files, name: str, wanted: Wanted, skipped: list[str]) -> dict
                 if not isinstance(page, str):
                     found.setdefault(file, []).append(page)
                 else:
-                    skipped.append(f"{file}{f', page {number}' * (len(read) > 1)}: {page}")
+                    place = f"{file}, page {number}" if len(read) > 1 else file
+                    skipped.append(f"{place}: {page}")
 
     parts = even_slices(len(names), max(2, len(names) // FILES_AT_ONCE))
     sizes = [size_of(file, files[file]) or (0, 0) for file in names[:: 1 + len(names) // 5]]
@@ -208,7 +213,7 @@ def _pages_are_bands(found: Mapping[str, list[Array]], name: str, options: ReadO
 
 
 def _samples(
-    found: Mapping[str, list[Array]], bands: bool, known: Preparation | None, told: Reading
+    found: Mapping[str, list[Array]], bands: bool, known: Preparation | None, told: ReaderReport
 ) -> dict[str, Array]:
     samples = {}
     for file, stack in found.items():
@@ -224,7 +229,7 @@ def _samples(
 
 
 def _of_one_depth(
-    samples: dict[str, Array], known: Preparation | None, told: Reading
+    samples: dict[str, Array], known: Preparation | None, told: ReaderReport
 ) -> dict[str, Array]:
     """Return the pictures in the run's bit depth, or without a run in that of most of them.
 

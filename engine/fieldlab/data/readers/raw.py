@@ -13,7 +13,7 @@ SURVEYED_ROWS = 80
 
 
 @dataclass(eq=False, kw_only=True)
-class Reading:
+class ReaderReport:
     """What a reader has to tell the user."""
 
     options: set[str] = field(default_factory=set)  # the reading options that it honours
@@ -22,7 +22,7 @@ class Reading:
 
 
 @dataclass(eq=False)
-class Raw(Reading):
+class Raw(ReaderReport):
     x: Array  # samples first
     y: Array | None = None  # "" or NaN for a sample that has no label
     x_test: Array | None = None
@@ -41,7 +41,7 @@ class Raw(Reading):
 
 
 @dataclass(eq=False)
-class Table(Reading):
+class Table(ReaderReport):
     """A table's cells, before anyone has said which are names and which are samples."""
 
     file: str
@@ -54,4 +54,5 @@ class Table(Reading):
     index: Collection[str] = ()  # the columns that the file itself marks as the rows' names
     numeric: Collection[int] = ()  # the columns in which a workbook holds numbers, and not text
     writes_points: bool = False  # true where 1.234 cannot be a thousand and more
-    line_word: str = "line"
+    line_word: str = "line"  # or "row" or "column", as a message should call one
+    in_memory: bool = False  # then the caller counts on an answer for every row

@@ -181,7 +181,7 @@ def _samples_last(
 
 
 def _samples_are_columns(rows: int, columns: int, file: str) -> bool:
-    """In MATLAB both ways are common."""
+    """Return whether a MATLAB matrix has a sample in each column. Both ways are common."""
     if not square_shape(rows) and (square_shape(columns) or rows > columns):
         return False
     if square_shape(rows) and not square_shape(columns) and columns > rows:

@@ -22,11 +22,8 @@ FREE_TEXT = "holds names or free text"
 UNCOMPUTED = " If it holds formulas, save the file in a spreadsheet program to work them out."
 
 
-def chosen_columns(sheet: Sheet, options: ReadOptions, keeps_all: bool) -> Raw:
-    """Return a table's samples for training, with a note on each column that is no input.
-
-    With `keeps_all`, no column of numbers is taken for an index unless the table says so.
-    """
+def chosen_columns(sheet: Sheet, options: ReadOptions) -> Raw:
+    """Return a table's samples for training, with a note on each column that is no input."""
     notes = sheet.table.notes
     ignored = _listed_columns(sheet, options.ignore, "ignore")
     wanted = _listed_columns(sheet, options.use, "use")
@@ -39,7 +36,7 @@ def chosen_columns(sheet: Sheet, options: ReadOptions, keeps_all: bool) -> Raw:
             formulas = UNCOMPUTED if sheet.table.numeric else ""
             notes.append(f"Column {name} is empty, and is left out.{formulas}")
         elif name != label:
-            reasons[name] = "" if name in wanted else _reason_to_leave_out(sheet, name, keeps_all)
+            reasons[name] = "" if name in wanted else _reason_to_leave_out(sheet, name)
     notes += [
         f"Column {n} {why}, and is left out (see --use)." for n, why in reasons.items() if why
     ]
@@ -151,14 +148,14 @@ def _names_rows(sheet: Sheet, name: str) -> bool:
     return is_named_so and not sheet.cells[name].is_strange
 
 
-def _reason_to_leave_out(sheet: Sheet, name: str, keeps_numbers: bool) -> str:
+def _reason_to_leave_out(sheet: Sheet, name: str) -> str:
     cells = sheet.cells[name]
     if cells.is_strange:
         return "holds neither numbers nor words"
     if name in sheet.table.index or (_names_rows(sheet, name) and not cells.readings):
         return NAMES_ROWS
     if cells.readings:
-        return NAMES_ROWS if not keeps_numbers and _is_index(sheet, name) else ""
+        return NAMES_ROWS if not sheet.table.in_memory and _is_index(sheet, name) else ""
     if cells.holds_dates:
         return "holds dates or times"
     words, codes = cells.words()

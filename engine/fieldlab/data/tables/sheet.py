@@ -2,23 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from fieldlab.compute.pool import collect
-from fieldlab.core.arrays import Array, Mask
+from fieldlab.core.arrays import Array
 from fieldlab.core.errors import Ambiguous, FieldlabError, require_room
-from fieldlab.core.text import NUMBER, name_key
+from fieldlab.core.text import name_key
 from fieldlab.data.preparation import Column, Preparation
 from fieldlab.data.readers.raw import Raw, Table
 from fieldlab.data.source import ReadOptions
 from fieldlab.data.tables.cells import Cells
-from fieldlab.data.tables.headers import left_out, under_header
+from fieldlab.data.tables.headers import under_header
+from fieldlab.data.tables.rows import sample_rows, transposed
 
-TOTAL = r"^\W*(grand )?(total|sum|summe|gesamt|mean|average)s?\W*$"
 NO_LABEL = re.compile(r"#?n/a|nan|\?|#\S+[!?]", re.I)
 EITHER_MARK = r"(^|[^\d.,])[1-9]\d{0,2}[.,]\d{3}($|[^\d.,])"
 
@@ -28,16 +26,17 @@ class Sheet:
 
     def __init__(self, table: Table, options: ReadOptions, known: Preparation | None) -> None:
         if options.sample_axis == "last" and "sample_axis" in table.options:
-            table = _transposed(under_header(table, options.header, None))
+            table = transposed(under_header(table, options.header, None))
         table = under_header(table, options.header, known)
         self.table = table
         self.file = table.file
         self._asked_mark = options.decimal
         self._saved_mark = known.decimal if known else ""
         names = _unique_names(table)
-        self._rows = np.flatnonzero(_is_sample(table, names, known))
+        self._rows = np.flatnonzero(sample_rows(table, names, known))
         if not len(self._rows):
-            raise FieldlabError(f"{table.file} has {'a header and ' * bool(table.header)}no rows.")
+            lack = "a header and no rows" if table.header else "no rows"
+            raise FieldlabError(f"{table.file} has {lack}.")
 
         def cells_of(place: int) -> Cells:
             column = table.columns[place]
@@ -155,85 +154,6 @@ def _unique_names(table: Table) -> list[str]:
         name = " ".join(given.split()) or (f"column {number}" if table.header else str(number))
         names[f"{name} ({number})" if name in names else name] = None
     return list(names)
-
-
-def _transposed(table: Table) -> Table:
-    """Return a table whose samples are its columns. Words in its first column name the inputs."""
-    _set_ragged_aside(table)
-    is_filled = _filled_cells(table) > 0
-    columns = [column.filter(is_filled) for column in table.columns]
-    skip = 0 if Cells(columns[0]).readings else 1
-    names = [cell or "" for cell in columns[0].to_pylist()] if skip else None
-    cells = pa.concat_arrays([chunk for column in columns[skip:] for chunk in column.chunks])
-    height = len(columns[0])
-    rows = [pa.chunked_array([cells[row::height]]) for row in range(height)]
-    if table.header:
-        rows.insert(0, pa.chunked_array([table.header[skip:]]))
-        names = ["id", *(names or map(str, range(1, height + 1)))]
-    lines = np.arange(skip, len(columns)) + 1
-    numeric = range(len(rows)) if table.numeric else ()
-    table = replace(table, columns=rows, lines=lines, numeric=numeric, line_word="column")
-    return replace(table, header=names or [], subheading=None, ragged={})
-
-
-def _filled_cells(table: Table) -> Array:
-    filled = np.full(len(table.lines), len(table.columns))
-    for column in table.columns:
-        if column.null_count:
-            filled -= column.is_null().to_numpy()
-    return filled
-
-
-def _set_ragged_aside(table: Table) -> None:
-    """Name the rows of another width as remarks, but refuse one that may be a broken sample."""
-    for line, row in table.ragged.items():
-        if any(NUMBER.fullmatch(cell.strip()) for cell in row) and not row[0].startswith("#"):
-            raise FieldlabError(
-                f"Line {line} of {table.file} has {len(row)} values, and the others "
-                f"{len(table.columns)}."
-            )
-        table.skipped.append(left_out(table, line, row, "a remark"))
-
-
-def _is_sample(table: Table, names: list[str], known: Preparation | None) -> Mask:
-    """Return which rows are samples, and name the others: blanks, headers, remarks and totals."""
-    _set_ragged_aside(table)
-    filled = _filled_cells(table)
-    lead = next((i for i, c in enumerate(table.columns) if c.null_count < len(c)), 0)
-    first = table.columns[lead]
-    others = {"": (filled == 0) & bool(table.top)}  # a data frame's rows are all samples
-    if table.top and table.header and not all(map(NUMBER.fullmatch, table.header[lead:][:2])):
-        pairs = zip(table.columns[lead:][:2], table.header[lead:], strict=False)
-        same = [pc.equal(column, name).fill_null(False).to_numpy() for column, name in pairs]
-        others["the header again"] = np.all(same, axis=0)
-    if table.top:  # Parquet and data frames have no remarks
-        is_word = pc.match_substring_regex(first, r"^\W*\pL").fill_null(False).to_numpy()
-        remarks = is_word & (filled == 1) & (len(names) > 2)
-        totals = np.zeros(len(first), bool)
-        if is_word.any():
-            totals |= (
-                pc.match_substring_regex(first, TOTAL, ignore_case=True).fill_null(False).to_numpy()
-            )
-        if known is None:
-            totals[np.flatnonzero(filled > 0)[:-3]] = False
-            values = pc.unique(first.filter(is_word & ~remarks & ~totals)).to_pylist()
-        else:
-            values = [*known.classes, *(w for column in known.columns for w in column.categories)]
-            used = [known.label, known.identifier, *(column.name for column in known.columns)]
-            totals &= names[lead] in used or names[lead] not in known.header
-        if (remarks | totals).any():  # but "average" may be a rating
-            keys = set(map(name_key, values))
-            for row in np.flatnonzero(remarks | totals):
-                if name_key(first[row].as_py()) in keys:
-                    remarks[row] = totals[row] = False
-        others |= {"a remark": remarks, "a total": totals}
-    is_sample = np.ones(len(filled), bool)
-    for what, rows in others.items():
-        for row in np.flatnonzero(rows & is_sample):
-            cells = [first[row].as_py()] if what else []
-            table.skipped.append(left_out(table, table.lines[row], cells, what))
-        is_sample &= ~rows
-    return is_sample
 
 
 def _side_by_side(columns: Sequence[Array], file: str) -> Array:
