@@ -63,7 +63,7 @@ class Dataset:
 
     @cached_property
     def probe(self) -> Samples:
-        """Return the test samples for live curves and previews, or training ones if there are none."""
+        """Return test samples for live curves and previews, or training ones if there are none."""
         chosen = (self.test or self.train).subset(PROBE_SAMPLES)
         return chosen[np.random.RandomState(0).permutation(len(chosen))]  # files are often sorted
 
