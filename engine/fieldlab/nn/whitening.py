@@ -5,10 +5,13 @@ inputs times the variance of the gradient that reaches each unit (Martens and Gr
 its second factor cut to a number).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from fieldlab.compute.pool import collect, serial_blas
+from fieldlab.compute.pool import collect, product, serial_blas
 from fieldlab.core.arrays import Floats, Samples, as_floats
+from fieldlab.core.control import checkpoint
 from fieldlab.nn.network import Network
 
 WHITENING_SAMPLES = 2000
@@ -19,6 +22,9 @@ ROUGH_SAMPLES = 1000
 ROUGH_DIRECTIONS = 32
 ROUGH_DAMPING = 10.0
 
+# (rows, out): writes the rows, times the inverse of a damped covariance, into `out`.
+_Inverse = Callable[[Floats, Floats], object]
+
 
 class Whitening:
     @serial_blas()
@@ -26,7 +32,7 @@ class Whitening:
         self._network = network
         inputs = _inputs_of_layers(network, samples.subset(WHITENING_SAMPLES))
         self._means = [x.mean(axis=0) for x in inputs]
-        self._inverses = collect(_inverse_covariance, inputs)
+        self._inverses = [_inverse_covariance(x) for x in inputs]
 
     def __call__(self, gradient: Floats) -> Floats:
         step = np.empty_like(gradient)
@@ -37,7 +43,7 @@ class Whitening:
             (by_weight, by_bias) = by[i]
             (weight, bias) = to[i]
             mean = self._means[i]
-            np.matmul(by_weight - np.outer(by_bias, mean), self._inverses[i], out=weight)
+            self._inverses[i](by_weight - np.outer(by_bias, mean), weight)
             bias[:] = by_bias - weight @ mean
 
         collect(whiten, range(len(by)))
@@ -94,8 +100,32 @@ def _directions_to_shrink(x: Floats) -> Floats:
     return np.asarray(axes @ turn * np.sqrt(1 - kept), np.float32)
 
 
-def _inverse_covariance(x: Floats) -> Floats:
+def _inverse_covariance(x: Floats) -> _Inverse:
+    """Invert whichever is smaller: inputs × inputs, or samples × samples."""
+    checkpoint()
     centred = x - x.mean(axis=0)
+    if len(x) < x.shape[1]:
+        return _inverse_through_samples(centred)
     covariance = centred.T @ centred / np.float32(len(x))
-    covariance[np.diag_indices(len(covariance))] += DAMPING * covariance.diagonal().mean() + 1e-4
-    return np.asarray(np.linalg.inv(covariance), np.float32)
+    covariance[np.diag_indices(len(covariance))] += _damping(covariance.diagonal().mean())
+    inverse = np.asarray(np.linalg.inv(covariance), np.float32)
+    return lambda rows, out: np.matmul(rows, inverse, out=out)
+
+
+def _inverse_through_samples(centred: Floats) -> _Inverse:
+    """Use Woodbury's identity: (δI + XᵀX/n)⁻¹ = (I − Xᵀ(nδI + XXᵀ)⁻¹X) / δ, for n samples X."""
+    gram = product(centred, centred.T)
+    damping = _damping(gram.trace() / centred.size)
+    gram[np.diag_indices(len(gram))] += len(centred) * damping
+    inverse = np.asarray(np.linalg.inv(gram), np.float32)
+
+    def apply(rows: Floats, out: Floats) -> None:
+        np.matmul(rows @ centred.T @ inverse, centred, out=out)
+        np.subtract(rows, out, out=out)
+        out /= damping
+
+    return apply
+
+
+def _damping(mean_variance: np.float32) -> np.float32:
+    return DAMPING * mean_variance + 1e-4

@@ -30,8 +30,9 @@ def mean_error(train: Samples, test: Samples) -> float:
 
 def yardsticks(train: Samples, test: Samples) -> Yardsticks:
     """Fitted on the training samples, and measured on the test samples."""
-    is_wide = train.rows.shape[1] > LARGEST_MATRIX
-    x = as_floats(train.subset(LARGEST_MATRIX if is_wide else MOST_SAMPLES).rows)
+    inputs = train.rows.shape[1]
+    x = as_floats(train.subset(LARGEST_MATRIX if inputs > LARGEST_MATRIX else MOST_SAMPLES).rows)
+    is_wide = inputs > len(x)  # then samples × samples is the smaller matrix
     mean = x.mean(axis=0)
     x = x - mean
     held_out = as_floats(test.rows) - mean
