@@ -25,6 +25,8 @@ MODULES = {
     "stepping": "growth",
     "scouting": "growth",
     "classifier": "classifying",
+    "tables": "tables",
+    "columns": "tables",
     "readers": "readers",
     "saving": "files",
     "launching": "window",

@@ -21,13 +21,22 @@ PRESETS = {
     ),
     "Paper": (ClassifySettings(tau=(0.7, 1.0)), None),
 }
+# A preset's numbers for these suit pictures. For a table the engine chooses them.
+LENGTHS = ("iterations", "finetune_iterations")
+
+
+def _preset(name: str, for_table: bool) -> ClassifySettings:
+    settings = PRESETS[name][0]
+    return replace(settings, iterations=None, finetune_iterations=None) if for_table else settings
 
 
 class ClassifyModel(Mergeable):
     settings: ClassifySettings
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
-        self.settings = PRESETS["Classroom"][0]
+        self._preset = "Classroom"
+        self._for_table = False
+        self.settings = _preset(self._preset, self._for_table)
         self.cell: tuple[int, int] | None = None  # of the confusion matrix: (truth, answer)
         self._before, self._after = (BackgroundValue(code_map, leisurely=True) for _ in range(2))
         self.usage = BackgroundValue(usage_seconds)
@@ -50,6 +59,7 @@ class ClassifyModel(Mergeable):
 
     def poll(self) -> None:
         super().poll()
+        self._fit_preset_to_data()
         network = self.shown.network
         for part in (self._before, self._after):
             part.keep_only_if(network)
@@ -63,10 +73,22 @@ class ClassifyModel(Mergeable):
             self.usage.want(preview.network, data.test or data.train, about=preview, interrupt=True)
             self._after.want(preview.network, 0, data, before, about=network, interrupt=True)
 
+    def _fit_preset_to_data(self) -> None:
+        """Follow a change between pictures and a table, except where the user has typed."""
+        chosen = self.chosen_data.value
+        if self.job or chosen is None or (len(chosen.shape) == 1) == self._for_table:
+            return
+        old = _preset(self._preset, self._for_table)
+        self._for_table = not self._for_table
+        new = _preset(self._preset, self._for_table)
+        for name in LENGTHS:
+            if getattr(self.settings, name) == getattr(old, name):
+                self.settings = replace(self.settings, **{name: getattr(new, name)})
+
     def use_preset(self, name: str) -> None:
-        settings, samples = PRESETS[name]
-        self.settings = replace(settings, seed=self.settings.seed)
-        options: ReadOptions = replace(self.choice.options, samples=samples)
+        self._preset = name
+        self.settings = replace(_preset(name, self._for_table), seed=self.settings.seed)
+        options: ReadOptions = replace(self.choice.options, samples=PRESETS[name][1])
         self.choice = DataChoice(self.choice.location, options)
 
     def begin(self, one_step: bool = False) -> None:

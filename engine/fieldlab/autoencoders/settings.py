@@ -55,7 +55,8 @@ class SparseSettings(MethodSettings):
         None,
         "Iterations",
         f"L-BFGS iterations, the paper's epochs. Unless set: {FAST_ITERATIONS} with the fast "
-        f"optimiser, {PAPER_ITERATIONS} with the paper's.",
+        f"optimiser, {PAPER_ITERATIONS} with the paper's. A classifier takes fewer on a table with "
+        "more columns than rows.",
         high=MOST_ITERATIONS,
         unset="auto",
     )
@@ -82,7 +83,8 @@ class SparseSettings(MethodSettings):
         None,
         "Decay α",
         f"How hard all weights are pulled towards zero (α). Unless set: the paper's {PAPER_DECAY}, "
-        "or less for data that varies so little that every filter would die.",
+        "or less for data that varies so little that every filter would die, and for a classifier "
+        "on a small table.",
         kind=float,
         unset=f"auto: {PAPER_DECAY}",
         high=100,

@@ -14,7 +14,7 @@ from fieldlab.core.arrays import Floats, Samples
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.nn.backprop import Evaluation, Objective
-from fieldlab.nn.network import Network
+from fieldlab.nn.network import Layer, Network
 from fieldlab.nn.whitening import RoughWhitening, Whitening
 from fieldlab.runs.stage import Stage
 from fieldlab.runs.trainer import Conditioning, Step, Trainer, record
@@ -33,22 +33,31 @@ SQUARE_KEPT = 0.999
 
 def fit_classifier(stage: Stage, data: Dataset, settings: ClassifySettings) -> Iterator[Stage]:
     """Minimise mean cross-entropy with the labels, for the iterations that the stage plans."""
-    if _suits_batches(stage, data.train, settings):
-        steps = _adam_steps(stage, data.train, settings)
+    # A softmax alone, or a merged network, has only a short way to go.
+    if stage.kind == "finetune" and stage.planned and suits_batches(data.train, settings):
+        steps = adam_steps(stage, data.train, settings)
     else:
-        steps = _lbfgs_steps(stage, data.train, settings)
+        steps = lbfgs_steps(stage, data.train, settings)
     return record(stage, steps, data, settings.supervised_loss)
 
 
-def _suits_batches(stage: Stage, samples: Samples, settings: ClassifySettings) -> bool:
-    if stage.kind != "finetune" or stage.planned == 0:
-        return False  # a softmax alone, or a merged network, has only a short way to go
+def blank_softmax(inputs: int, classes: int, settings: ClassifySettings) -> Stage:
+    """Return the start of training a softmax alone, with every class equally likely."""
+    head = Layer(np.zeros((classes, inputs), np.float32), np.zeros(classes, np.float32), "softmax")
+    return Stage("softmax", Network((head,), depth=0), settings.softmax_iterations)
+
+
+def batches_in_iteration(samples: Samples) -> int:
+    return max(LEAST_BATCHES_IN_ITERATION, len(samples) // (ITERATIONS_IN_PASS * BATCH))
+
+
+def suits_batches(samples: Samples, settings: ClassifySettings) -> bool:
     if settings.nonnegative:
         return False  # noisy steps would leave many more weights below zero
     return settings.fast and len(samples) >= LEAST_SAMPLES_FOR_BATCHES
 
 
-def _lbfgs_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> Iterator[Step]:
+def lbfgs_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> Iterator[Step]:
     conditioning = Conditioning(lambda net: Whitening(net, samples), 20) if settings.fast else None
     trainer = Trainer(stage.network, settings.supervised_loss, settings.history, conditioning)
     # Labels are learnt by heart sooner than pixels, so most iterations need every sample.
@@ -57,7 +66,7 @@ def _lbfgs_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> 
     return trainer.steps([*rounds, (samples, stage.planned - early)])
 
 
-def _adam_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> Iterator[Step]:
+def adam_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> Iterator[Step]:
     """The start, then each iteration: a few batches, with their mean objective and error."""
     network = stage.network
     loss = settings.supervised_loss
@@ -65,7 +74,7 @@ def _adam_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> I
     yield Step(network, Objective(network, first, loss)(network.vector()), len(first))
 
     batches = _batches(samples, settings.seed)
-    count = max(LEAST_BATCHES_IN_ITERATION, len(samples) // (ITERATIONS_IN_PASS * BATCH))
+    count = batches_in_iteration(samples)
     adam = _Adam(network, settings.finetune_rate, stage.planned * count)
     for iteration in range(stage.planned):
         if iteration % WHITENING_LIFETIME == 0:

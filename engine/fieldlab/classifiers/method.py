@@ -1,5 +1,6 @@
 """How a classifier's run retrains and sums itself up."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,8 @@ class Classifier(Autoencoder):
 
     def __init__(self, settings: "ClassifySettings", title: str) -> None:
         super().__init__(settings, title)
-        self.retraining = settings.planned_finetuning // 2
+        planned = settings.planned_finetuning
+        self.retraining = max(planned // 2, 1) if planned else 0
 
     def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
         from fieldlab.classifiers.finetuning import fit_classifier
@@ -38,3 +40,25 @@ class Classifier(Autoencoder):
         before, after = run.accuracies
         taus = [record.tau for stage in run.stages for record in stage.merged]
         return {"accuracy_before": before, "accuracy_after": after, "taus": taus}
+
+    def remarks(self, run: "AnyRun") -> list[str]:
+        return [*self._against_guessing(run.stages[-1]), *super().remarks(run)]
+
+    def _against_guessing(self, stage: "Stage") -> list[str]:
+        """Return a remark unless the accuracy beats guessing by more than its standard error."""
+        guessing = self._settings.guessing
+        scores = stage.scores
+        if not (guessing and scores and stage.network.classifies):
+            return []
+        error = scores.train_error if scores.test_error is None else scores.test_error
+        right = round((1 - error) * guessing.samples)
+        luck = math.sqrt(guessing.right * (1 - guessing.right / guessing.samples))
+        if right > guessing.right + luck:
+            return []
+        verdict = "no better" if right <= guessing.right else "hardly better"
+        part = "training" if scores.test_error is None else "test"
+        return [
+            f"This classifier is {verdict} than guessing the commonest class: it gets {right:,} of "
+            f"the {guessing.samples:,} {part} samples right, and guessing gets {guessing.right:,}. "
+            "The samples may be too few, or say too little about their classes."
+        ]

@@ -19,12 +19,33 @@ from fieldlab.runs.method import Method
 
 FAST_FINETUNING = 60
 PAPER_FINETUNING = 400
+PICTURE_DECAY = 3e-5
+
+
+@dataclass(frozen=True)
+class Guessing:
+    """How always answering with the commonest training class does on the test samples, or on the
+    training samples if there are none."""
+
+    right: int
+    samples: int
 
 
 @dataclass(frozen=True)
 class ClassifySettings(SparseSettings):
     """The flags of `fieldlab classify`, with underscores. `specs()` describes each."""
 
+    sparsity_target: float | None = setting(  # type: ignore[assignment]
+        None,
+        "Activity p",
+        "How active each unit should be, on average over the samples (p). Unless set: "
+        f"{SparseSettings.sparsity_target}, or 0.5 for a small table with the fast optimiser.",
+        kind=float,
+        low=0.001,
+        high=0.999,
+        unset="auto",
+        advanced=True,
+    )
     layers: tuple[int, ...] = setting(
         (200, 20), "Layers", "The hidden units of each stacked layer.", low=1, high=MOST_UNITS
     )
@@ -55,7 +76,8 @@ class ClassifySettings(SparseSettings):
         "Fine-tuning",
         "Iterations on the whole network, with the labels. Unless set: "
         f"{FAST_FINETUNING} with the fast optimiser (twice that for the nonnegative models), "
-        f"{PAPER_FINETUNING} with the paper's.",
+        f"{PAPER_FINETUNING} with the paper's. For a table, the fast optimiser takes the number "
+        "that does best on training rows which it holds out.",
         high=MOST_ITERATIONS,
         unset="auto",
     )
@@ -75,11 +97,14 @@ class ClassifySettings(SparseSettings):
         advanced=True,
         only_with=("model", SIGNED_MODELS),
     )
-    finetune_decay: float = setting(
-        3e-5,
+    finetune_decay: float | None = setting(
+        None,
         "Final decay",
         "Weight decay while training with the labels. The nonnegative models keep their own "
-        "penalty too.",
+        f"penalty too. Unless set: {PICTURE_DECAY:.5f}. For a table, the fast optimiser takes less "
+        "the more rows there are.",
+        kind=float,
+        unset="auto",
         high=100,
         advanced=True,
     )
@@ -93,6 +118,7 @@ class ClassifySettings(SparseSettings):
         advanced=True,
         only_with=("model", SIGNED_MODELS),
     )
+    guessing: Guessing | None = None  # no flag: `classify` fills it in from the data
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,6 +137,7 @@ class ClassifySettings(SparseSettings):
 
     def for_layer(self, index: int) -> TrainSettings:
         shared = {name: getattr(self, name) for name in SparseSettings.specs()}
+        shared["sparsity_target"] = self.activity
         if index:
             shared["decay"] = self.deep_decay
         return TrainSettings(**shared, hidden=self.layers[index])
@@ -122,6 +149,14 @@ class ClassifySettings(SparseSettings):
         return Cut(tau) if tau < 1 else None
 
     @property
+    def activity(self) -> float:
+        return self.sparsity_target or SparseSettings.sparsity_target
+
+    @property
+    def final_decay(self) -> float:
+        return PICTURE_DECAY if self.finetune_decay is None else self.finetune_decay
+
+    @property
     def planned_finetuning(self) -> int:
         if self.finetune_iterations is not None:
             return self.finetune_iterations
@@ -129,7 +164,7 @@ class ClassifySettings(SparseSettings):
 
     @property
     def supervised_loss(self) -> Loss:
-        decay = weight_decay(self.finetune_decay)
+        decay = weight_decay(self.final_decay)
         return Loss(
             "softmax", both(MODELS[self.model].penalty(self), decay) if self.nonnegative else decay
         )

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from fieldlab.autoencoders import training
-from fieldlab.classifiers import finetuning
+from fieldlab.classifiers import early_stopping, finetuning
+from fieldlab.classifiers.defaults import has_table_defaults, suited
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.settings import AS_PRINTED
 from fieldlab.core.errors import FieldlabError
@@ -24,9 +23,10 @@ def classify(
     """Stack autoencoders on labelled `data`, put a softmax on top, and fine-tune the whole.
 
     Yields the run after each iteration. `run.network.outputs(rows)` is samples × classes.
+    `run.settings` has the values that were chosen for the settings left open.
     """
-    settings = settings or ClassifySettings()
     _require_labels(data)
+    settings = suited(settings or ClassifySettings(), data)
     widths = (data.inputs, *settings.layers)
     parameters = 2 * sum(a * b for a, b in zip(widths, settings.layers, strict=False))
     require_training_memory(data.train, parameters, sum(settings.layers), settings.history)
@@ -48,16 +48,16 @@ def classify(
         encoder = (*encoder, up)
         decoder = (down, *decoder)
 
-    classes = len(data.classes)
-    head = Layer(
-        np.zeros((classes, features.inputs), np.float32), np.zeros(classes, np.float32), "softmax"
-    )
-    start = Stage("softmax", Network((head,), depth=0), settings.softmax_iterations)
+    start = finetuning.blank_softmax(features.inputs, len(data.classes), settings)
     for stage in finetuning.fit_classifier(start, features, settings):
         run = done.working_on(_stacked(stage, encoder, (), None), "Training the softmax")
         yield replace(run, activity="Training the softmax")
     del features
 
+    if settings.finetune_iterations is None and has_table_defaults(data, settings):
+        iterations = early_stopping.best_iterations(run.network, data.train, settings)
+        settings = replace(settings, finetune_iterations=iterations)
+        run = replace(run, settings=settings)
     start = Stage("finetune", run.network, settings.planned_finetuning)
     for stage in finetuning.fit_classifier(start, data, settings):
         yield run.working_on(stage, "Fine-tuning")
