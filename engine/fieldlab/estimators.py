@@ -90,7 +90,7 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
         negative_l2: float = _DEFAULT.negative_l2,
         negative_l1: float = _DEFAULT.negative_l1,
         dropout: float = _DEFAULT.dropout,
-        history: int = _DEFAULT.history,
+        history: int = TrainSettings.history,
         measure: str = MergeSettings.measure,
         outgoing: str = MergeSettings.outgoing,
         retraining: int | None = None,
@@ -157,7 +157,7 @@ class StackedClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         negative_l2: float = _DEFAULT.negative_l2,
         negative_l1: float = _DEFAULT.negative_l1,
         dropout: float = _DEFAULT.dropout,
-        history: int = _DEFAULT.history,
+        history: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})

@@ -45,7 +45,7 @@ def run(noisy):
     return trained(noisy)
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(1, 5), (7, 300), (29, 30), (30, 30), (80, 9)])
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1100), (7, 1500), (400, 1100), (7, 30), (80, 9)])
 def test_whitening_solves_the_dense_equations(random, rows, columns):
     x = random.random((rows, 1)) + 0.3 * random.random((rows, columns))  # one strong direction
     network = Network((Layer(np.zeros((3, columns)), np.zeros(3), "softmax"),), depth=0)
@@ -57,9 +57,11 @@ def test_whitening_solves_the_dense_equations(random, rows, columns):
     damping = DAMPING * x.var(axis=0).mean() + 1e-4
     curvature = extended.T @ extended / rows + np.diag([damping] * columns + [0])
     expected = np.linalg.solve(curvature, np.column_stack(network.split(gradient)[0]).T).T
-    np.testing.assert_allclose(
-        np.column_stack(network.split(step)[0]), expected, atol=1e-4 * np.abs(expected).max()
-    )
+    weight, bias = network.split(step)[0]
+    size = np.abs(expected).max()
+    np.testing.assert_allclose(weight, expected[:, :-1], atol=1e-4 * size)
+    # A bias adds up float32's rounding of all its weights.
+    np.testing.assert_allclose(bias, expected[:, -1], atol=3e-3 * size)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +149,7 @@ def test_given_settings_are_kept(random):
         "finetune_iterations": 60,
         "sparsity_target": 0.05,
         "decay": 0.003,
+        "history": 10,
         "finetune_decay": 0.0,
     }
     run = trained(table(random.random((20, 30)), np.arange(20) % 2, 16), **given)

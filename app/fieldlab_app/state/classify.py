@@ -5,7 +5,7 @@ from typing import Any
 
 import fieldlab
 from fieldlab.classifiers.settings import ClassifySettings
-from fieldlab.data.source import ReadOptions
+from fieldlab.data.source import DataSource, ReadOptions
 from fieldlab.nn.metrics import usage_seconds
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
@@ -21,13 +21,20 @@ PRESETS = {
     ),
     "Paper": (ClassifySettings(tau=(0.7, 1.0)), None),
 }
-# A preset's numbers for these suit pictures. For a table the engine chooses them.
-LENGTHS = ("iterations", "finetune_iterations")
+# What suits pictures, or one table, does not suit another table. There the engine chooses these.
+CHOSEN_FOR_A_TABLE = (
+    "iterations",
+    "finetune_iterations",
+    "sparsity_target",
+    "decay",
+    "finetune_decay",
+    "history",
+)
 
 
-def _preset(name: str, for_table: bool) -> ClassifySettings:
-    settings = PRESETS[name][0]
-    return replace(settings, iterations=None, finetune_iterations=None) if for_table else settings
+def _table_of(source: DataSource | None) -> str | None:
+    """Return a table's fingerprint, or None for pictures."""
+    return source.fingerprint if source and len(source.shape) == 1 else None
 
 
 class ClassifyModel(Mergeable):
@@ -35,8 +42,8 @@ class ClassifyModel(Mergeable):
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         self._preset = "Classroom"
-        self._for_table = False
-        self.settings = _preset(self._preset, self._for_table)
+        self._table: str | None = None  # that the form was filled in for
+        self.settings = self._filled_in = self._preset_settings()
         self.cell: tuple[int, int] | None = None  # of the confusion matrix: (truth, answer)
         self._before, self._after = (BackgroundValue(code_map, leisurely=True) for _ in range(2))
         self.usage = BackgroundValue(usage_seconds)
@@ -59,7 +66,7 @@ class ClassifyModel(Mergeable):
 
     def poll(self) -> None:
         super().poll()
-        self._fit_preset_to_data()
+        self._fit_settings_to_data()
         network = self.shown.network
         for part in (self._before, self._after):
             part.keep_only_if(network)
@@ -73,21 +80,31 @@ class ClassifyModel(Mergeable):
             self.usage.want(preview.network, data.test or data.train, about=preview, interrupt=True)
             self._after.want(preview.network, 0, data, before, about=network, interrupt=True)
 
-    def _fit_preset_to_data(self) -> None:
-        """Follow a change between pictures and a table, except where the user has typed."""
+    def adopt_settings(self) -> None:
+        super().adopt_settings()
+        self._filled_in = self.settings
+        self._table = _table_of(self.run.data)
+
+    def _fit_settings_to_data(self) -> None:
+        """Take back what was filled in for other data. What the user has typed stays."""
         chosen = self.chosen_data.value
-        if self.job or chosen is None or (len(chosen.shape) == 1) == self._for_table:
+        if self.job or chosen is None or _table_of(chosen.source) == self._table:
             return
-        old = _preset(self._preset, self._for_table)
-        self._for_table = not self._for_table
-        new = _preset(self._preset, self._for_table)
-        for name in LENGTHS:
+        self._table = _table_of(chosen.source)
+        old = self._filled_in
+        self._filled_in = self._preset_settings()
+        for name in CHOSEN_FOR_A_TABLE:
             if getattr(self.settings, name) == getattr(old, name):
-                self.settings = replace(self.settings, **{name: getattr(new, name)})
+                self.settings = replace(self.settings, **{name: getattr(self._filled_in, name)})
+
+    def _preset_settings(self) -> ClassifySettings:
+        left_open: dict[str, Any] = dict.fromkeys(CHOSEN_FOR_A_TABLE if self._table else ())
+        return replace(PRESETS[self._preset][0], **left_open)
 
     def use_preset(self, name: str) -> None:
         self._preset = name
-        self.settings = replace(_preset(name, self._for_table), seed=self.settings.seed)
+        self._filled_in = self._preset_settings()
+        self.settings = replace(self._filled_in, seed=self.settings.seed)
         options: ReadOptions = replace(self.choice.options, samples=PRESETS[name][1])
         self.choice = DataChoice(self.choice.location, options)
 

@@ -20,7 +20,8 @@ SMALL_TABLE_DECAY = 1e-4
 TABLE_PRIOR = 0.03
 MOST_FINAL_DECAY = 1e-4  # with more, a few rows can no longer teach XOR
 # With more columns than rows, an autoencoder that trains for longer learns the rows by heart.
-WIDE_TABLE_ITERATIONS = 3
+WIDE_TABLE_ITERATIONS = 2
+WIDE_TABLE_HISTORY = 4  # each step that L-BFGS keeps is two copies of the weights
 
 
 def has_table_defaults(data: Dataset, settings: ClassifySettings) -> bool:
@@ -36,6 +37,7 @@ def suited(settings: ClassifySettings, data: Dataset) -> ClassifySettings:
         settings,
         sparsity_target=settings.activity,
         finetune_decay=settings.final_decay,
+        history=settings.steps_kept,
         guessing=_guessing(data),
     )
 
@@ -49,9 +51,10 @@ def _for_table(settings: ClassifySettings, samples: Samples) -> ClassifySettings
         if not settings.nonnegative:
             bearable = training.suited(settings.for_layer(0), samples).alpha
             settings = _unless_set(settings, decay=min(SMALL_TABLE_DECAY, bearable))
-    merges = settings.tau or settings.keep or settings.auto  # and so needs trained filters
-    if rows < columns and not merges:
-        settings = _unless_set(settings, iterations=WIDE_TABLE_ITERATIONS)
+    if rows < columns:
+        settings = _unless_set(settings, history=WIDE_TABLE_HISTORY)
+        if not (settings.tau or settings.keep or settings.auto):  # a merge needs trained filters
+            settings = _unless_set(settings, iterations=WIDE_TABLE_ITERATIONS)
     return settings
 
 

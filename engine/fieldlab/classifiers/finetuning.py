@@ -59,7 +59,7 @@ def suits_batches(samples: Samples, settings: ClassifySettings) -> bool:
 
 def lbfgs_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> Iterator[Step]:
     conditioning = Conditioning(lambda net: Whitening(net, samples), 20) if settings.fast else None
-    trainer = Trainer(stage.network, settings.supervised_loss, settings.history, conditioning)
+    trainer = Trainer(stage.network, settings.supervised_loss, settings.steps_kept, conditioning)
     # Labels are learnt by heart sooner than pixels, so most iterations need every sample.
     early = min(stage.planned // 3, 25) if settings.fast and len(samples) > 2 * EARLY_SAMPLES else 0
     rounds = [(samples.subset(EARLY_SAMPLES), early)] if early else []

@@ -46,6 +46,16 @@ class ClassifySettings(SparseSettings):
         unset="auto",
         advanced=True,
     )
+    history: int | None = setting(  # type: ignore[assignment]
+        None,
+        "History",
+        f"How many past steps L-BFGS remembers. Unless set: {SparseSettings.history}, or fewer for "
+        "a table with more columns than rows. The paper's minFunc keeps 100.",
+        low=1,
+        high=1000,
+        unset="auto",
+        advanced=True,
+    )
     layers: tuple[int, ...] = setting(
         (200, 20), "Layers", "The hidden units of each stacked layer.", low=1, high=MOST_UNITS
     )
@@ -138,6 +148,7 @@ class ClassifySettings(SparseSettings):
     def for_layer(self, index: int) -> TrainSettings:
         shared = {name: getattr(self, name) for name in SparseSettings.specs()}
         shared["sparsity_target"] = self.activity
+        shared["history"] = self.steps_kept
         if index:
             shared["decay"] = self.deep_decay
         return TrainSettings(**shared, hidden=self.layers[index])
@@ -151,6 +162,10 @@ class ClassifySettings(SparseSettings):
     @property
     def activity(self) -> float:
         return self.sparsity_target or SparseSettings.sparsity_target
+
+    @property
+    def steps_kept(self) -> int:
+        return self.history or SparseSettings.history
 
     @property
     def final_decay(self) -> float:

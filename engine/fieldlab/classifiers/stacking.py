@@ -29,7 +29,7 @@ def classify(
     settings = suited(settings or ClassifySettings(), data)
     widths = (data.inputs, *settings.layers)
     parameters = 2 * sum(a * b for a, b in zip(widths, settings.layers, strict=False))
-    require_training_memory(data.train, parameters, sum(settings.layers), settings.history)
+    require_training_memory(data.train, parameters, sum(settings.layers), settings.steps_kept)
 
     done = Run(settings, data.source)
     features = data

@@ -29,9 +29,8 @@ class Lbfgs:
         self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=history)  # s, y, s·y
         self.precondition = precondition
 
-    def descend(self, function: Function, start: Evaluation) -> Iterator[Evaluation]:
+    def descend(self, function: Function, here: Evaluation) -> Iterator[Evaluation]:
         """Each iteration's result, until no step lowers the objective."""
-        here = start
         if not (math.isfinite(here.objective) and np.isfinite(here.gradient).all()):
             raise FieldlabError(
                 "Training diverged: the objective is no longer a finite number. "

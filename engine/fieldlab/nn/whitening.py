@@ -15,6 +15,7 @@ from fieldlab.core.control import checkpoint
 from fieldlab.nn.network import Network
 
 WHITENING_SAMPLES = 2000
+FEW_INPUTS = 1024  # their covariance is quick to invert, however few the samples are
 # Added to each covariance, in units of its mean eigenvalue.
 DAMPING = 2.0
 # The rough whitening, which has to be cheap enough for every small batch.
@@ -101,10 +102,10 @@ def _directions_to_shrink(x: Floats) -> Floats:
 
 
 def _inverse_covariance(x: Floats) -> _Inverse:
-    """Invert whichever is smaller: inputs × inputs, or samples × samples."""
+    """Invert inputs × inputs or, where that is large and they are fewer, samples × samples."""
     checkpoint()
     centred = x - x.mean(axis=0)
-    if len(x) < x.shape[1]:
+    if x.shape[1] > max(len(x), FEW_INPUTS):
         return _inverse_through_samples(centred)
     covariance = centred.T @ centred / np.float32(len(x))
     covariance[np.diag_indices(len(covariance))] += _damping(covariance.diagonal().mean())

@@ -65,11 +65,14 @@ class Trainer:
                 if number == 0:
                     yield Step(self.network, start, len(samples))
                     self._condition()
-                for evaluation in islice(self._lbfgs.descend(objective, start), count):
+                descent = self._lbfgs.descend(objective, start)
+                del start  # it holds two copies of the weights
+                for evaluation in islice(descent, count):
                     self.network = self.network.with_vector(evaluation.vector)
                     self._iterations += 1
                     yield Step(self.network, evaluation, len(samples))
                     self._condition()
+                del descent
                 number += 1
 
     def _condition(self) -> None:
