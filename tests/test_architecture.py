@@ -38,6 +38,7 @@ ENGINE_ORDER = [
     "classifiers",
     "growth",
     "graphs",
+    "mergeable",
     "figures",
     "importing",
     "exporting",

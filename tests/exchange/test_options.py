@@ -57,7 +57,7 @@ SHAPING = {
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch, random):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fieldlab.graphs.merging.latencies", lambda graphs: [1.0, 1.0])
+    monkeypatch.setattr("fieldlab.mergeable.onnx_model.latencies", lambda graphs: [1.0, 1.0])
     shapes = {"a.weight": (12, 784), "a.bias": 12, "b.weight": (10, 12), "b.bias": 10}
     weights = {name: random.normal(0, 0.1, shape) for name, shape in shapes.items()}
     weights["a.weight"] += random.normal(0, 0.1, (12, 1))

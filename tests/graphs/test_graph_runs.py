@@ -99,7 +99,7 @@ def test_five_unlabelled_pictures_of_another_size_give_agreement_and_a_warning(t
     [(21, 1.3, True), (21, 1.02, False), (16, 1.3, False), (32, 1.3, False)],
 )
 def test_a_model_that_got_slower_by_an_awkward_size_says_so(monkeypatch, keep, seconds, is_told):
-    monkeypatch.setattr("fieldlab.graphs.merging.latencies", lambda graphs: [1.0, seconds])
+    monkeypatch.setattr("fieldlab.mergeable.onnx_model.latencies", lambda graphs: [1.0, seconds])
     merged = fl.finish(fl.merge(fl.import_weights(CNN), None, {"conv2": fl.Cut(keep=keep)}))
     assert ("took longer" in " ".join(run_summary(merged)["notes"])) == is_told
 

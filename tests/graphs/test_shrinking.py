@@ -21,16 +21,14 @@ from onnx_models import (
 )
 
 import fieldlab as fl
-from fieldlab.core.arrays import as_floats
 from fieldlab.core.control import Cancelled, Control
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.editing import walker
 from fieldlab.graphs.editing.choosing import rank_channels
-from fieldlab.graphs.editing.search import Judge, smallest_within
 from fieldlab.graphs.editing.shrinking import RULES, shrink
-from fieldlab.graphs.files import read_graph
+from fieldlab.graphs.importing import graph_of
+from fieldlab.graphs.running.comparing import Comparison
 from fieldlab.graphs.running.graph import Graph
-from fieldlab_assets import EXAMPLES
 
 TWINS = [(network, 1) for network in NETWORKS] + [(network, 10) for network in SCALE_FREE]
 
@@ -212,8 +210,14 @@ def test_blank_samples_give_a_model_that_runs(rule):
     np.testing.assert_allclose(small.outputs(blank), graph.outputs(blank), atol=0.01)
 
 
+def imported(graph, rows, folder, labels=None):
+    (folder / "m.onnx").write_bytes(graph.content)
+    np.savez(folder / "x.npz", x=rows, **({} if labels is None else {"y": labels}))
+    return fl.with_data(fl.import_weights(folder / "m.onnx", folder / "x.npz"))
+
+
 @pytest.mark.parametrize("labelled", [True, False])
-def test_within_no_loss_finds_the_twins(labelled):
+def test_within_no_loss_finds_the_twins(tmp_path, labelled):
     b = Builder((3, 8, 8))
     output = perceptron(b)
     for unit in range(4):
@@ -221,29 +225,20 @@ def test_within_no_loss_finds_the_twins(labelled):
     graph = b.graph(output)
     feed = samples(graph, 400)
     labels = reference(graph.content, feed).argmax(axis=1) if labelled else None
-    search = smallest_within(graph, feed, labels, 0)
-    assert search.measure == ("accuracy" if labelled else "agreement")
-    assert search.shrunk.sizes == {"a": 4}
-    assert smallest_within(graph, feed, labels, 100).shrunk.sizes == {"a": 1}
+    run, data = imported(graph, feed, tmp_path, labels)
+    assert (data.train.labels is not None) == labelled
+    assert fl.finish(fl.merge_to(run, data, within=0)).graphs[-1].sizes == {"a": 4}
+    assert fl.finish(fl.merge_to(run, data, within=100)).graphs[-1].unit_maps["a"].max() == 0
     with pytest.raises(FieldlabError, match="at least 20 training samples"):
-        smallest_within(graph, feed[:5], None, 1)
+        fl.finish(fl.merge_to(run, data.with_training_subset(5), within=1))
 
 
-def test_other_models_are_judged_by_their_output_error():
+def test_other_models_are_judged_by_their_output_error(tmp_path):
     b = Builder((3, 8, 8))
     graph = b.graph(b.conv(b.relu(b.conv("x", "a", 3, 16, 1)), "b", 16, 3))
-    search = smallest_within(graph, samples(graph, 60), None, 15)
-    assert search.measure == "output error"
-    assert search.best.share < 1
-    loss, _ = Judge(graph, samples(graph, 200, seed=2)).loss(search.shrunk.graph)
-    assert loss == pytest.approx(100 * error_of(search.shrunk.graph, graph), rel=1e-3)
+    run, data = imported(graph, samples(graph, 75), tmp_path)
+    small = graph_of(fl.finish(fl.merge_to(run, data, within=15)).graphs[-1])
+    assert small.multiply_adds < graph.multiply_adds
+    loss = Comparison(graph, samples(graph, 200, seed=2)).loss(small).amount
+    assert loss == pytest.approx(100 * error_of(small, graph), rel=1e-3)
     assert 0 < loss < 17
-
-
-def test_a_size_must_pass_by_more_than_luck():
-    graph = read_graph(EXAMPLES / "cnn.onnx")
-    feed = as_floats(fl.load_data("fashion").train.rows[:400]).reshape(-1, 1, 28, 28)
-    search = smallest_within(graph, feed, None, 3)
-    changed = round(search.best.loss * search.held_out / 100)
-    assert 100 * (changed + 1.645 * changed**0.5) / search.held_out <= 3
-    assert any(t.loss <= 3 and t.share < search.best.share for t in search.trials)

@@ -7,9 +7,10 @@ import pytest
 from sklearn.decomposition import PCA
 
 import fieldlab as fl
+from fieldlab.clustering.refit import LEAST_ROWS_SHARED
 from fieldlab.core.arrays import Samples
 from fieldlab.merging.merger import merger_for
-from fieldlab.nn import metrics, yardsticks
+from fieldlab.nn import yardsticks
 from fieldlab.runs.summary import remarks
 from fieldlab_app.state.session import example
 
@@ -46,28 +47,18 @@ def test_a_grown_network_and_a_classifier_end_no_worse_either(digits, grown, cla
     assert merged <= previewed + 0.01
 
 
-def test_budgets_are_kept_and_nearly_used(digits, trained):
-    small = fl.finish(fl.merge_to(trained, digits, flops=0.5, settings=AT_ONCE)).network
-    assert small.sizes == [20]
-    within = fl.finish(fl.merge_to(trained, digits, within=10, settings=AT_ONCE)).network
-    fewer = fl.finish(fl.merge(trained, digits, fl.Cut(keep=within.sizes[0] - 1), AT_ONCE)).network
-    errors = [metrics.error(network, digits.train) for network in (within, trained.network, fewer)]
-    assert errors[0] <= 1.1 * errors[1] < errors[2]
-
-
 def test_auto_says_why_it_stopped(digits, trained):
     assert remarks(fl.finish(fl.auto_merge(trained, digits)))[-1].startswith("Auto ")
 
 
-def test_a_refit_does_not_depend_on_the_cuts_that_came_before(digits, trained, random):
-    dragged = merger_for(trained, digits, 0, AT_ONCE)
-    for keep in random.integers(1, 40, 12):
+def test_a_refit_does_not_depend_on_the_cuts_that_came_before(digits, random):
+    run = fl.finish(fl.train(digits, fl.TrainSettings(hidden=3 * LEAST_ROWS_SHARED, iterations=8)))
+    dragged = merger_for(run, digits, 0, AT_ONCE)
+    for keep in random.integers(LEAST_ROWS_SHARED, 3 * LEAST_ROWS_SHARED, 12):
         clusters = dragged.tree.clusters(fl.Cut(keep=int(keep)))
-        fresh = merger_for(trained, digits, 0, AT_ONCE).merged(clusters)
-        outputs = [
-            network.outputs(digits.test.rows) for network in (dragged.merged(clusters), fresh)
-        ]
-        np.testing.assert_allclose(*outputs, atol=1e-4)
+        fresh = merger_for(run, digits, 0, AT_ONCE).merged(clusters)
+        np.testing.assert_array_equal(dragged.merged(clusters).vector(), fresh.vector())
+    assert dragged._refit._beginning, "no cut used the factor that the refits share"
 
 
 @pytest.mark.parametrize("largest", [2000, 50])

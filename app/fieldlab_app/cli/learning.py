@@ -180,10 +180,10 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
             "Say how to merge, with one of --tau, --keep, --flops, --within, --auto, or --join "
             "and --drop."
         )
-    from fieldlab.methods import unused_settings
+    from fieldlab.mergeable import as_mergeable
 
     run, data = open_to_change(run_file, moved, given["output"])
-    unused = unused_settings(run, settings, data is not None, scans=auto)
+    unused = as_mergeable(run, data, settings).unused_settings(scans=auto)
     if run.method.command == "import":
         unused["stop_after"] = "only a network that was trained here is retrained"
     refuse_unused([name for name, value in given.items() if value is not None], unused)

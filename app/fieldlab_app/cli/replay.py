@@ -8,7 +8,7 @@ from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import flag_name
 from fieldlab.core.settings import as_text
 from fieldlab.core.unused import given
-from fieldlab.methods import unused_settings
+from fieldlab.mergeable import as_mergeable
 from fieldlab.runs.graph_record import GraphCut
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage
@@ -111,6 +111,8 @@ def _merge_flags(run: AnyRun, stage: Stage) -> list[str]:
     first = stage.merged[0]
     if stage.scanned:
         how = ["--auto"]
+    elif stage.within is not None:
+        how = ["--within", str(stage.within)]
     elif first.cut is None:
         shared = np.bincount(first.units + 1)[first.units + 1] > 1
         picked = {"--join": shared & (first.units >= 0), "--drop": first.units < 0}
@@ -125,7 +127,7 @@ def _merge_flags(run: AnyRun, stage: Stage) -> list[str]:
     else:
         how = ["--keep", as_text(tuple(stage.network.sizes[record.layer] for record in records))]
     layers = tuple(record.layer + 1 for record in records)
-    how += ["--layer", as_text(layers)] if layers != (1,) else []
+    how += ["--layer", as_text(layers)] if layers != (1,) or stage.within is not None else []
     settings = stage.merging or MergeSettings()
-    unused = unused_settings(run, settings, run.data is not None, stage.scanned)
+    unused = as_mergeable(run, None, settings).unused_settings(stage.scanned)
     return how + as_flags({n: value for n, value in given(settings).items() if n not in unused})

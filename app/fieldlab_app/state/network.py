@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,16 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
-from fieldlab.graphs import merging
 from fieldlab.graphs.editing.choosing import Rankings
 from fieldlab.graphs.importing import graph_of
 from fieldlab.graphs.looking import previews
-from fieldlab.graphs.reading.structure import Cost
 from fieldlab.graphs.running.graph import Graph
 from fieldlab.graphs.settings import GraphSettings
+from fieldlab.mergeable.interface import MergePlan, MergePreview
+from fieldlab.mergeable.onnx_model import OnnxNetwork
 from fieldlab.runs.graph_record import GraphCut, GraphStage
 from fieldlab.runs.run import AnyRun
+from fieldlab.runs.stage import Cost
 from fieldlab_app.state import model_layer
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache
@@ -106,7 +107,8 @@ class NetworkModel(Document):
 
     @property
     def rule(self) -> str:
-        return merging.rule_of(self.merging, self.run.data is not None)
+        rule = self.merging.rule
+        return "chosen" if rule == "chosen" or (rule == "auto" and self.run.data) else "centroids"
 
     @property
     def cut(self) -> GraphCut:
@@ -337,12 +339,27 @@ class NetworkModel(Document):
         found = self._study.value
 
         def method(data: Dataset | None) -> Iterator[AnyRun]:
-            stage = previewed or merging.merged(run, data, cut, found.rankings if found else None)
-            stage = stage if stage.latencies else merging.timed(stage, run)
-            yield merging.with_stage(run, replace(stage, cut=cut))
+            network = _network(run, data, cut.rule, found.rankings if found else None)
+            plan = _plan(network, cut)
+            yield from network.merge(
+                plan, MergePreview(plan, previewed, None) if previewed else None
+            )
 
         self._measuring.forget()
         self.build_on(run, method)
+
+
+def _network(
+    run: AnyRun, data: Dataset | None, rule: str, rankings: Rankings | None
+) -> OnnxNetwork:
+    network = OnnxNetwork(run, data, MergeSettings(rule=rule))
+    if rankings:
+        network.rankings = rankings
+    return network
+
+
+def _plan(network: OnnxNetwork, cut: GraphCut) -> MergePlan:
+    return MergePlan(cut.tau, network.plan_for(cut.cuts).cuts)
 
 
 def _measure(
@@ -355,9 +372,11 @@ def _measure(
     sizes: dict[str, int],
 ) -> None:
     """The cut on show first, then its latency, and then the rest of the curve."""
+    network = _network(run, data, rule, rankings)
 
     def merged(cut: GraphCut) -> GraphStage:
-        stage = merging.merged(run, data, cut, rankings)
+        stage = network.preview(_plan(network, cut)).stage
+        assert isinstance(stage, GraphStage)
         if found := previews.quality(stage):
             known.curve[stage.multiply_adds] = found[1]
         return stage
@@ -367,7 +386,9 @@ def _measure(
             cuts = {name: Cut(keep=size) for name, size in sizes.items()}
             known.latest = sizes, merged(GraphCut(rule, None, cuts))
         if not known.latest[1].latencies:
-            known.latest = sizes, merging.timed(known.latest[1], run)
+            timed = network.timed(MergePreview(MergePlan(), known.latest[1], None)).stage
+            assert isinstance(timed, GraphStage)
+            known.latest = sizes, timed
     for tau in previews.curve_taus(graph.structure) if data and sizes else ():
         if tau not in known.tried:
             merged(GraphCut(rule, tau))

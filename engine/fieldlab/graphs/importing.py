@@ -22,9 +22,9 @@ from fieldlab.feeding.for_model import (
     model_shape,
     read_class_names,
 )
-from fieldlab.graphs.editing.search import Judge
 from fieldlab.graphs.inputs import Input, Shape, in_words, ports_of
 from fieldlab.graphs.running import format2
+from fieldlab.graphs.running.comparing import Comparison
 from fieldlab.graphs.running.feeding import RowFeed, expected_by, picture_shape
 from fieldlab.graphs.running.graph import Graph, parsed
 from fieldlab.graphs.running.several_inputs import signature_for
@@ -222,7 +222,7 @@ def measured(stage: GraphStage, graph: Graph, run: AnyRun, data: Dataset) -> Gra
         if stage is first:
             graph.outputs(feed[:1])  # whether the data fits at all
             return stage
-        error, _ = Judge(graph_of(first), feed, classifies=False).loss(graph)
+        error = Comparison(graph_of(first), feed, classifies=False).loss(graph).amount
         return replace(stage, output_error=error)
     answers = graph.classes(feed)
     accuracy = None if samples.labels is None else float(np.mean(answers == samples.labels))

@@ -1,6 +1,6 @@
 """The merging paper's Algorithms 1 and 2, on any run that has a network."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from fieldlab.autoencoders.settings import TrainSettings
@@ -55,21 +55,10 @@ def stops_paying(previous: float, error: float, uncut: float, tolerance: float) 
     return previous <= NEAR_UNCUT * uncut and error >= previous * (1 - tolerance)
 
 
-def merge(
-    run: AnyRun,
-    data: Dataset | None,
-    cuts: Cut | Mapping[int, Cut],
-    settings: MergeSettings | None = None,
-) -> Iterator[AnyRun]:
-    """Merge a trained run's filters, and retrain. Yields the run after each iteration.
-
-    `data` is the run's own. `cuts` is one `Cut` for the first layer, or {layer: cut} with the
-    layers counted from 0.
-    """
-    settings = settings or MergeSettings()
-    by_layer = {0: cuts} if isinstance(cuts, Cut) else cuts
-    pairs = [(merger_for(run, data, index, settings), cut) for index, cut in by_layer.items()]
-    yield from retrained(run, data, agglomerate(pairs), settings.iterations)
+def merge(run: AnyRun, data: Dataset, cut: Cut, settings: MergeSettings) -> Iterator[AnyRun]:
+    """Merge the first layer of a trained run, and yield the run as it retrains."""
+    merged = agglomerate([(merger_for(run, data, 0, settings), cut)])
+    yield from retrained(run, data, merged, settings.iterations)
 
 
 def merge_by_hand(
@@ -81,7 +70,6 @@ def merge_by_hand(
     layer: int = 0,
 ) -> Iterator[AnyRun]:
     """Make one of the units `join`, do without the units `drop`, and retrain. All count from 0."""
-    data = data and run.method.judged(run, data)
     merger = merger_for(run, data, layer, settings or MergeSettings())
     units = by_hand(merger.layer.units, join, drop)
     record = Merged(layer, units)
@@ -98,7 +86,6 @@ def auto_merge(
     iteration.
     """
     settings = settings or MergeSettings()
-    data = run.method.judged(run, data)
     scan = Scan(run, data, merger_for(run, data, layer, settings))
     yield scan.run
     tau = yield from choose_tau(scan, settings.scan_tolerance)

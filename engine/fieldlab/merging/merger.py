@@ -23,6 +23,11 @@ REFIT_SAMPLES = 3000
 REFIT_SAMPLES_PER_UNIT = 4
 
 
+def refit_samples(units: int) -> int:
+    """Return the most samples that the refit of a layer of this size uses."""
+    return max(REFIT_SAMPLES, REFIT_SAMPLES_PER_UNIT * units)
+
+
 class Merger:
     """One layer of one network, with all that its merges share worked out once."""
 
@@ -42,8 +47,7 @@ class Merger:
         self.layer = network.layers[index]
         self.settings = settings
         self._nonnegative = nonnegative
-        count = max(REFIT_SAMPLES, REFIT_SAMPLES_PER_UNIT * self.layer.units)
-        self.samples = samples.subset(count) if samples else None
+        self.samples = samples.subset(refit_samples(self.layer.units)) if samples else None
         activations = None
         if self.samples:
             x = forward(network.layers[:index], self.samples.rows)

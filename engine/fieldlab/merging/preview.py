@@ -43,6 +43,7 @@ class Picked:
 
     join: tuple[int, ...] = ()
     drop: tuple[int, ...] = ()
+    layer: int = 0
 
 
 @dataclass(frozen=True, eq=False)

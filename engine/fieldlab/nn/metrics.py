@@ -1,6 +1,8 @@
 """How good a network is: error, sparsity, dead units and kept distances."""
 
+import math
 import time
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +31,41 @@ def error(network: Network, samples: Samples) -> float:
         return len(part) * error_of(network.outputs(part.rows), network, part)
 
     return sum(collect(total, row_blocks(len(samples), network.parameters))) / len(samples)
+
+
+class Worsening(NamedTuple):
+    """How much worse a network has become: in points for a classifier, and else in percent."""
+
+    amount: float
+    standard_error: float = 0.0  # known only where the amount is a count of answers
+
+
+def worsening(before: Floats, after: Floats, network: Network, samples: Samples) -> Worsening:
+    """Return how much worse a network's outputs for these samples have become."""
+    if network.classifies:
+        assert samples.labels is not None
+        return points_lost(before.argmax(axis=1), after.argmax(axis=1), samples.labels)
+    if samples.targets is not None:  # the outputs have only themselves to be judged against
+        return output_error(squared_length(after - before), before)
+    old = error_of(before, network, samples)
+    return Worsening(100 * (error_of(after, network, samples) - old) / max(old, 1e-9))
+
+
+def points_lost(before: Array, after: Array, labels: Array) -> Worsening:
+    """Return the points of accuracy lost between two sets of answers for the same samples."""
+    lost = int(np.count_nonzero((before == labels) & (after != labels)))
+    gained = int(np.count_nonzero((before != labels) & (after == labels)))
+    point = 100 / len(labels)
+    return Worsening(point * (lost - gained), point * math.sqrt(lost + gained))
+
+
+def output_error(squared_gap: float, outputs: Floats) -> Worsening:
+    """Return the length of a change to the outputs, in percent of their own length."""
+    return Worsening(100 * math.sqrt(squared_gap / (squared_length(outputs) or 1)))
+
+
+def squared_length(values: Floats) -> float:
+    return float(np.square(values, dtype=np.float64).sum())
 
 
 def distance_correlation(network: Network, samples: Samples) -> float | None:

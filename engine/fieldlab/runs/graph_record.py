@@ -54,3 +54,12 @@ class GraphStage:
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
     signature: Signature | None = None  # a run of format 2 has none
+
+    @property
+    def is_merge(self) -> bool:
+        return self.cut is not None
+
+    @property
+    def tau(self) -> float | None:
+        """Return the τ that the stage's merge shared among its layers."""
+        return self.cut.tau if self.cut else None

@@ -18,7 +18,7 @@ from fieldlab.nn.network import Network
 from fieldlab.runs.graph_record import GraphStage
 from fieldlab.runs.growth_record import Growth
 from fieldlab.runs.method import Method, MethodSettings
-from fieldlab.runs.stage import Stage
+from fieldlab.runs.stage import AnyStage, Stage
 from fieldlab.runs.stored_weights import StoredWeights
 
 S = TypeVar("S", bound=MethodSettings, covariant=True)
@@ -67,6 +67,11 @@ class Run(Generic[S]):
         if scores and scores.test_error is not None:
             parts.append(f"test error {scores.test_error:.4g}")
         return f"<Run: {', '.join(parts)}>"
+
+    @property
+    def all_stages(self) -> tuple[AnyStage, ...]:
+        """Return the stages of whichever kind of network the run holds."""
+        return (*self.stages, *self.graphs)
 
     @property
     def preparation(self) -> Preparation | None:
@@ -123,7 +128,7 @@ class Run(Generic[S]):
 
     @property
     def seconds(self) -> float:
-        parts = (*self.stages, *self.graphs, self.growth)
+        parts = (*self.all_stages, self.growth)
         return sum(part.seconds for part in parts if part)
 
     @property

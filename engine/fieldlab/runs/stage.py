@@ -1,12 +1,18 @@
 """The record of one stretch of training."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Ints
 from fieldlab.nn.network import Network
+from fieldlab.runs.graph_record import GraphStage
+
+
+class Cost(NamedTuple):
+    parameters: int  # with BatchNorm folded; weights that two layers share count for each
+    multiply_adds: int  # for one sample
 
 
 @dataclass(frozen=True)
@@ -67,3 +73,30 @@ class Stage:
     @property
     def seconds(self) -> float:
         return self.history[-1].seconds if self.history else 0.0
+
+    @property
+    def parameters(self) -> int:
+        return self.network.parameters
+
+    @property
+    def multiply_adds(self) -> int:
+        return self.network.multiply_adds
+
+    @property
+    def accuracy(self) -> float | None:
+        """Return a finished classifier's share of right answers on the test samples."""
+        error = self.scores.test_error if self.scores and self.network.classifies else None
+        return None if error is None else 1 - error
+
+    @property
+    def is_merge(self) -> bool:
+        return bool(self.merged)
+
+    @property
+    def tau(self) -> float | None:
+        """Return the τ of the first layer that the stage merged."""
+        return self.merged[0].tau if self.merged else None
+
+
+# Either kind has `parameters`, `multiply_adds`, `accuracy`, `seconds`, `is_merge` and `tau`.
+AnyStage = Stage | GraphStage

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +15,10 @@ from fieldlab.graphs.reading.groups import Group, find_group
 from fieldlab.graphs.reading.layers import WEIGHTS_AT, Layer, find_layers, multiply_adds
 from fieldlab.graphs.reading.nodes import inner_graphs, operator
 from fieldlab.graphs.reading.wiring import Wiring
+from fieldlab.runs.stage import Cost
 
 Sizes = Mapping[str, int]  # channels to keep, by the group's name; a group left out keeps all
 DUPLICATE_TAU = 0.99  # filters this alike merge even where that leaves an awkward size
-
-
-class Cost(NamedTuple):
-    parameters: int  # with BatchNorm folded; weights that two layers share count for each
-    multiply_adds: int  # for one sample
 
 
 @dataclass(frozen=True)

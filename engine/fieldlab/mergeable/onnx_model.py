@@ -1,0 +1,274 @@
+"""An ONNX model as a mergeable network."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.group import FilterGroup
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.core.arrays import Ints
+from fieldlab.core.control import stopwatch
+from fieldlab.core.errors import FieldlabError
+from fieldlab.data.dataset import Dataset
+from fieldlab.graphs.editing.choosing import Rankings, rank_channels
+from fieldlab.graphs.editing.shrinking import Rule, Shrunk, shrink
+from fieldlab.graphs.importing import classifies, feed_of, graph_of, measured, stage_of
+from fieldlab.graphs.inputs import Feed, Subset
+from fieldlab.graphs.running.comparing import Comparison
+from fieldlab.graphs.running.graph import Graph, latencies
+from fieldlab.mergeable.interface import (
+    SCAN_SETTINGS,
+    Candidate,
+    LayerInfo,
+    MergeableNetwork,
+    MergePlan,
+    MergePreview,
+    Quality,
+)
+from fieldlab.runs.graph_record import GraphCut, GraphStage
+from fieldlab.runs.run import AnyRun
+from fieldlab.runs.stage import Cost
+from fieldlab.runs.summary import missed_goal
+
+FEW_SAMPLES = 50
+CLEARLY_SLOWER = 1.1
+FILTERS_IN_BLOCK = 16
+# Of the way from the whole model to the least that it can reach; coarse first, then finer.
+CURVE_PLACES = (0.5, 0.25, 0.75, 0.12, 0.38, 0.62, 0.88)
+
+
+class OnnxNetwork(MergeableNetwork):
+    """Its layers are the convolutions and the dense layers. Its merges are never retrained."""
+
+    most_trials = 6
+
+    @cached_property
+    def graph(self) -> Graph:
+        return graph_of(self.run.graphs[-1])
+
+    @cached_property
+    def rankings(self) -> Rankings | None:
+        """Return the order in which each group's channels go. It takes a pass over the data."""
+        return None if self._feed is None else rank_channels(self.graph, self._feed)
+
+    @property
+    def rule(self) -> Rule:
+        rule = self.settings.rule
+        return "chosen" if rule == "chosen" or (rule == "auto" and self.data) else "centroids"
+
+    @cached_property
+    def layers(self) -> list[LayerInfo]:
+        structure = self.graph.structure
+        return [
+            LayerInfo(layer.name, layer.units, structure.reasons.get(layer.name, ""))
+            for layer in structure.layers
+        ]
+
+    def filters(self, layer: int) -> FilterGroup:
+        structure = self.graph.structure
+        group = structure.groups.get(self.layers[layer].name)
+        return group.filters if group else FilterGroup(structure.layers[layer].filters)
+
+    def sizes(self, plan: MergePlan) -> tuple[int, ...]:
+        return tuple(self.graph.structure.units_left(self.group_sizes(plan)).values())
+
+    def group_sizes(self, plan: MergePlan) -> dict[str, int]:
+        """Return the size of each layer that can shrink, by its name."""
+        cut = self._record(plan)
+        return self.graph.structure.sizes_at(cut.tau, cut.cuts)
+
+    def cost(self, plan: MergePlan) -> Cost:
+        return self.graph.structure.cost(self.group_sizes(plan))
+
+    def plan_for(self, cuts: Cut | Mapping[Any, Cut]) -> MergePlan:
+        by_layer: dict[Any, Cut] = {None: cuts} if isinstance(cuts, Cut) else dict(cuts)
+        rest = by_layer.pop(None, None)
+        if rest and rest.tau is None:
+            advice = ". Give the rest a τ." if by_layer else ": name it with --layer."
+            raise FieldlabError(f"A number of filters is for one layer{advice}")
+        own = {self._index(layer): cut for layer, cut in by_layer.items()}
+        return MergePlan(rest.tau if rest else None, own)
+
+    def preview(self, plan: MergePlan) -> MergePreview:
+        stage = self.run.graphs[-1]
+        if self.sizes(plan) != self.sizes(MergePlan()):
+            stage = self._merged(plan)
+        return MergePreview(plan, stage, quality_of(stage) if self.data else None)
+
+    def timed(self, preview: MergePreview) -> MergePreview:
+        assert isinstance(preview.stage, GraphStage)
+        if preview.stage is self.run.graphs[-1]:
+            return preview
+        return replace(preview, stage=self._with_latencies(preview.stage))
+
+    def merge(self, plan: MergePlan, preview: MergePreview | None = None) -> Iterator[AnyRun]:
+        stage = preview.stage if preview else None
+        if not isinstance(stage, GraphStage) or stage is self.run.graphs[-1]:
+            stage = self._merged(plan)
+        yield self._added(replace(stage, cut=self._record(plan)))
+
+    def merge_to(
+        self, flops: float | None = None, within: float | None = None, layers: Sequence[int] = ()
+    ) -> Iterator[AnyRun]:
+        if layers:
+            raise FieldlabError("A budget is shared among all of an ONNX model's groups.")
+        return super().merge_to(flops, within)
+
+    def survivors(self, layer: int, plan: MergePlan) -> Ints | None:
+        name = self.layers[layer].name
+        if self.rule != "chosen" or name not in self.graph.structure.groups or not self.rankings:
+            return None
+        return self.rankings[name].kept(self.group_sizes(plan)[name])
+
+    def with_settings(self, settings: MergeSettings) -> "OnnxNetwork":
+        other = copy.copy(self)  # neither the graph nor the rankings depend on the settings
+        other.settings = settings
+        if other.rule != self.rule:
+            other._curve_points = {}
+        return other
+
+    def unused_settings(self, scans: bool = False) -> dict[str, str]:
+        unused = self._unused_by_any(scans)
+        unused |= dict.fromkeys(SCAN_SETTINGS, "Algorithm 2 is not for ONNX models")
+        unused["ridge"] = "an ONNX model's refit sets its own ridge"
+        if self.settings.outgoing != ("refit" if self.data else "sum"):
+            unused["outgoing"] = "an ONNX model is refitted on its data, and summed without any"
+        if self.settings.measure != "ngc":
+            unused["measure"] = "an ONNX model's filters are always compared by NGC"
+        return unused
+
+    @cached_property
+    def _feed(self) -> Feed | None:
+        return feed_of(self.run, self.graph, self.data.train.rows) if self.data else None
+
+    def _shared_layers(self) -> Sequence[int]:
+        return [index for index, layer in enumerate(self.layers) if not layer.left_whole]
+
+    def _curve_taus(self, layer: int | None) -> Iterator[float]:
+        layers = () if layer is None else (layer,)
+        least = self.share(self.plan_at(-1, layers))
+        yield 1.0
+        for place in CURVE_PLACES:
+            with suppress(FieldlabError):
+                yield self.tau_for(1 - place * (1 - least), layers)
+
+    def _index(self, layer: int | str) -> int:
+        """Return the index of a layer that a user named, or counted among those that can shrink."""
+        structure = self.graph.structure
+        if isinstance(layer, int):
+            names = list(structure.groups)
+            if str(layer + 1) in names:  # PyTorch names a Sequential's layers by numbers
+                layer = str(layer + 1)
+            elif 0 <= layer < len(names):
+                layer = names[layer]
+            else:
+                raise FieldlabError(f"There is no group {layer + 1}: this model has {len(names)}.")
+        return structure.layers.index(structure.layer(str(layer)))
+
+    def _record(self, plan: MergePlan) -> GraphCut:
+        if plan.picked:
+            raise FieldlabError("An ONNX model's filters cannot be picked by hand.")
+        named = {self.layers[layer].name: cut for layer, cut in plan.cuts.items()}
+        return GraphCut(self.rule, plan.tau, named)
+
+    def _merged(self, plan: MergePlan) -> GraphStage:
+        clock = stopwatch()
+        structure = self.graph.structure
+        if not structure.groups:
+            reasons = _left_whole_notes(structure.reasons)
+            raise FieldlabError(" ".join(["No layer of this model can shrink.", *reasons[:1]]))
+        sizes = self.group_sizes(plan)
+        needs_rankings = self.rule == "chosen" and sizes != self.group_sizes(MergePlan())
+        rankings = self.rankings if needs_rankings else None
+        shrunk = shrink(self.graph, self._feed, sizes, self.rule, rankings)
+        return replace(self._stage(shrunk, self._record(plan)), seconds=clock())
+
+    def _trials(
+        self, data: Dataset, fitting: Ints, held_out: Ints, within: float
+    ) -> Callable[[MergePlan], Candidate]:
+        assert self._feed is not None
+        clock = stopwatch()
+        graph = self.graph
+        labels = data.train[held_out].labels
+        comparison = Comparison(
+            graph, Subset(self._feed, held_out), labels, classifies(self.run, graph)
+        )
+        feed = Subset(self._feed, fitting)
+        rankings = rank_channels(graph, feed) if self.rule == "chosen" else None
+
+        def accept(plan: MergePlan, shrunk: Shrunk) -> Iterator[AnyRun]:
+            stage = self._stage(shrunk, replace(self._record(plan), within=within))
+            note = (
+                f"The size was chosen on {comparison.samples:,} training samples that the refit "
+                "did not see."
+            )
+            before = self.run.graphs[-1].accuracy
+            if before is not None and stage.accuracy is not None:
+                note += missed_goal(100 * (before - stage.accuracy), within, "points")
+            yield self._added(replace(stage, seconds=clock(), notes=(*stage.notes, note)))
+
+        def attempt(plan: MergePlan) -> Candidate:
+            shrunk = shrink(graph, feed, self.group_sizes(plan), self.rule, rankings)
+            loss = comparison.loss(shrunk.graph)
+            return Candidate(shrunk.graph.multiply_adds, loss, lambda: accept(plan, shrunk))
+
+        return attempt
+
+    def _stage(self, shrunk: Shrunk, cut: GraphCut) -> GraphStage:
+        """Return the record of a merge, with its figures on the test samples."""
+        data = self.data
+        notes = _left_whole_notes(shrunk.left_whole)
+        if data is None:
+            notes.append(
+                "Without data nothing is refitted or measured, so only true duplicates merge well. "
+                "Import the model again with --data."
+            )
+        elif len(data.train) < FEW_SAMPLES:
+            notes.append(
+                f"The refit had only {len(data.train)} training samples. A few hundred keep far "
+                "more of the accuracy."
+            )
+        stage = stage_of(shrunk.graph)
+        stage = replace(stage, cut=cut, unit_maps=shrunk.unit_maps, notes=tuple(notes))
+        return measured(stage, shrunk.graph, self.run, data) if data else stage
+
+    def _with_latencies(self, stage: GraphStage) -> GraphStage:
+        if stage.latencies:
+            return stage
+        original = graph_of(self.run.graphs[0])
+        before, after = latencies([original, graph_of(stage)])
+        left = [
+            stage.sizes[name]
+            for name, group in original.structure.groups.items()
+            if group.layer.kind != "dense" and stage.sizes.get(name, group.units) < group.units
+        ]
+        if after > CLEARLY_SLOWER * before and any(size % FILTERS_IN_BLOCK for size in left):
+            note = (
+                "This model does less work, but took longer here. onnxruntime is quickest if each "
+                f"convolution keeps a multiple of {FILTERS_IN_BLOCK} filters."
+            )
+            stage = replace(stage, notes=(*stage.notes, note))
+        return replace(stage, latencies=(before, after))
+
+    def _added(self, stage: GraphStage) -> AnyRun:
+        """Return the run with one more stage. Only its first and last stages keep their graphs."""
+        first, *later = self.run.graphs
+        between = [replace(earlier, content=None) for earlier in later]
+        return replace(self.run, graphs=(first, *between, self._with_latencies(stage)))
+
+
+def quality_of(stage: GraphStage) -> Quality:
+    """Return the best measure that a model's data allows."""
+    if stage.accuracy is not None:
+        return Quality("accuracy", 100 * stage.accuracy)
+    if stage.answers is not None:
+        return Quality("same answers", 100 * (1.0 if stage.agreement is None else stage.agreement))
+    return Quality("output error", stage.output_error or 0.0)
+
+
+def _left_whole_notes(reasons: Mapping[str, str]) -> list[str]:
+    return [f"{name} is left whole, because {reason}." for name, reason in reasons.items()]
