@@ -1,6 +1,7 @@
 """What docs/architecture.md promises."""
 
 import ast
+import graphlib
 import os
 import re
 import shutil
@@ -71,6 +72,30 @@ def test_the_engines_parts_import_only_from_those_before_them(place):
         f"{name}.".split(".")[1] for name in imports_of(place) if name.split(".")[0] == "fieldlab"
     }
     assert ours <= set(allowed)
+
+
+STILL_IN_CYCLES = (
+    "fieldlab.autoencoders.method",
+    "fieldlab.classifiers.method",
+    "fieldlab.growth.method",
+)
+
+
+def test_no_modules_of_the_engine_import_each_other_in_a_cycle():
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    engine = ROOT / "engine"
+    modules = {
+        ".".join(path.relative_to(engine).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in engine.glob("fieldlab/**/*.py")
+    }
+    # `from a import b` names either the module a.b, or something in the module a.
+    imported = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports_of(path)}
+        for module, path in modules.items()
+        if module not in STILL_IN_CYCLES
+    }
+    assert "fieldlab.runs.reload" in imported["fieldlab.graphs.method"]
+    graphlib.TopologicalSorter(imported).prepare()  # a CycleError names the modules
 
 
 def test_the_window_does_not_know_its_menus_and_the_player_has_no_qt():

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 LITTLE = 0.5  # of the variance
 
 
-class Autoencoder(Method):
+class Autoencoder(Method["AnyRun"]):
     name = command = "train"
     can_carry_on = True
 

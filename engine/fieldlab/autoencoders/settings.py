@@ -10,7 +10,7 @@ from fieldlab.autoencoders.method import Autoencoder
 from fieldlab.core.settings import MOST_ITERATIONS, seed_setting, setting
 from fieldlab.nn.loss import Loss, Penalty
 from fieldlab.nn.penalties import negative_weights, weight_decay
-from fieldlab.runs.method import Method, MethodSettings
+from fieldlab.runs.method import MethodSettings
 
 PAPER_DECAY = 3e-3
 MOST_UNITS = 10_000
@@ -125,7 +125,7 @@ class SparseSettings(MethodSettings):
     )
 
     @property
-    def method(self) -> Method:
+    def method(self) -> Autoencoder:
         return Autoencoder(self, MODELS[self.model].label)
 
     @property

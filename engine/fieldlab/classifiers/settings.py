@@ -15,7 +15,6 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.core.settings import MOST_ITERATIONS, setting
 from fieldlab.nn.loss import Loss
 from fieldlab.nn.penalties import both, weight_decay
-from fieldlab.runs.method import Method
 
 FAST_FINETUNING = 60
 PAPER_FINETUNING = 400
@@ -142,7 +141,7 @@ class ClassifySettings(SparseSettings):
             raise FieldlabError("Choose one way to merge: tau, keep or auto.")
 
     @property
-    def method(self) -> Method:
+    def method(self) -> Classifier:
         return Classifier(self, MODELS[self.model].label)
 
     def for_layer(self, index: int) -> TrainSettings:

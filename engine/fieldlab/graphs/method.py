@@ -6,17 +6,16 @@ from fieldlab.runs.method import Method
 
 if TYPE_CHECKING:
     from fieldlab.data.dataset import Dataset
-    from fieldlab.graphs.settings import GraphSettings
     from fieldlab.runs.run import AnyRun
 
 
-class OnnxModel(Method):
+class OnnxModel(Method["AnyRun"]):
     name = "graph"
     command = "import"
     title = "ONNX"
 
-    def __init__(self, settings: "GraphSettings") -> None:
-        self.file = settings.file
+    def __init__(self, file: str) -> None:
+        self.file = file
 
     def judged(self, run: "AnyRun", data: "Dataset") -> "Dataset":
         from fieldlab.runs.reload import as_the_run_read_it

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fieldlab.core.settings import setting
 from fieldlab.graphs.method import OnnxModel
-from fieldlab.runs.method import Method, MethodSettings
+from fieldlab.runs.method import MethodSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,5 +54,5 @@ class FeedSettings(MethodSettings):
 @dataclass(frozen=True)
 class GraphSettings(FeedSettings):
     @property
-    def method(self) -> Method:
-        return OnnxModel(self)
+    def method(self) -> OnnxModel:
+        return OnnxModel(self.file)

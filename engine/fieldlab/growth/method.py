@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fieldlab.runs.stage import Stage
 
 
-class Growing(Method):
+class Growing(Method["AnyRun"]):
     name = command = "grow"
     title = "Grown"
     dead_remedy = "Grow again with a lower RBM rate, or remove them by merging."

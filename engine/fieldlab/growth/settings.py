@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fieldlab.core.settings import MOST_ITERATIONS, seed_setting, setting
 from fieldlab.growth.method import Growing
-from fieldlab.runs.method import Method, MethodSettings
+from fieldlab.runs.method import MethodSettings
 
 # The leave-one-out takes time as the cube of this.
 MOST_NODES = 4000
@@ -87,7 +87,7 @@ class GrowSettings(MethodSettings):
     )
 
     @property
-    def method(self) -> Method:
+    def method(self) -> Growing:
         return Growing(self)
 
 

@@ -1,17 +1,19 @@
 """How a run of imported weights is judged and sums itself up."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fieldlab.core.arrays import Samples
+from fieldlab.core.errors import FieldlabError
 from fieldlab.nn.metrics import near_chance
 from fieldlab.nn.network import Network, forward_all
 from fieldlab.runs.method import Method
 
 if TYPE_CHECKING:
     from fieldlab.data.dataset import Dataset
-    from fieldlab.importing.settings import ImportSettings
     from fieldlab.runs.run import AnyRun
+    from fieldlab.runs.stage import Stage
 
 
 def has_answers(network: Network, data: "Dataset") -> bool:
@@ -20,14 +22,25 @@ def has_answers(network: Network, data: "Dataset") -> bool:
     )
 
 
-class Imported(Method):
+class Imported(Method["AnyRun"]):
     name = command = "import"
     title = "Imported"
 
-    def __init__(self, settings: "ImportSettings") -> None:
-        self._settings = settings
-        self.file = settings.file
-        self.knows_activations = settings.activation != "auto"
+    def __init__(
+        self, file: str, layer: str | None, activation: str, filter_shape: tuple[int, ...] | None
+    ) -> None:
+        self.file = file
+        self.knows_activations = activation != "auto"
+        self._layer = layer
+        self._activation = activation
+        self._filter_shape = filter_shape
+
+    def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
+        from fieldlab.runs.scoring import measured
+
+        if stage.planned:
+            raise FieldlabError("Only a network that was trained here can be retrained.")
+        yield measured(stage, data)
 
     def judged(self, run: "AnyRun", data: "Dataset") -> "Dataset":
         """Where the data has nothing to compare the outputs with, the network's own first outputs
@@ -49,7 +62,7 @@ class Imported(Method):
         return replace(data, train=answered(data.train), test=answered(data.test), classes=())
 
     def input_shape(self) -> tuple[int, ...] | None:
-        return self._settings.filter_shape
+        return self._filter_shape
 
     def figures(self, run: "AnyRun") -> dict[str, Any]:
         network = run.network
@@ -58,7 +71,7 @@ class Imported(Method):
         wrong = scores.test_error if labelled and scores else None
         return {
             "activations": network.activation_names if self.knows_activations else None,
-            "layer": self._settings.layer,
+            "layer": self._layer,
             "layers_in_file": [layer.name for layer in run.stored.layers] if run.stored else None,
             "accuracy": None if wrong is None else 1 - wrong,
         }
@@ -66,16 +79,16 @@ class Imported(Method):
     def remarks(self, run: "AnyRun") -> list[str]:
         from fieldlab.importing.finding_layers import why_no_chain
 
-        if self._settings.activation == "stated" or len(run.stages) > 1:
+        if self._activation == "stated" or len(run.stages) > 1:
             return []
-        if self._settings.layer:
+        if self._layer:
             obstacle = run.stored and why_no_chain(run.stored, self.file)
             rest = "If it is a plain chain, import it again with --activation to take it whole."
             if obstacle or not run.stored:
                 rest = "To shrink the whole network, export it to ONNX."
             return [
                 f"A file of weights does not say what it computes, so this is its layer "
-                f"{self._settings.layer} alone. {rest}"
+                f"{self._layer} alone. {rest}"
             ]
         if not self.knows_activations:
             return ["The file does not say what the hidden units are. Give the activation."]

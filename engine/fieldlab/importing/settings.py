@@ -6,7 +6,6 @@ from fieldlab.core.settings import setting
 from fieldlab.graphs.settings import FeedSettings
 from fieldlab.importing.method import Imported
 from fieldlab.nn.activations import ACTIVATIONS
-from fieldlab.runs.method import Method
 
 
 @dataclass(frozen=True)
@@ -47,5 +46,5 @@ class ImportSettings(FeedSettings):
     )
 
     @property
-    def method(self) -> Method:
-        return Imported(self)
+    def method(self) -> Imported:
+        return Imported(self.file, self.layer, self.activation, self.filter_shape)

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from fieldlab.core.errors import FieldlabError
 from fieldlab.core.settings import Settings
 
 if TYPE_CHECKING:  # the command line reads the settings, and must not wait for these
     from fieldlab.data.dataset import Dataset
-    from fieldlab.runs.run import AnyRun
     from fieldlab.runs.stage import Stage
 
+RunT = TypeVar("RunT")  # a run knows its method, so this file does not know `Run`
 
-class Method:
-    """Its methods import the kernels only when they train, so looking at a run never waits."""
+
+class Method(Generic[RunT]):
+    """A method knows how its kind of run retrains and sums itself up.
+
+    The settings build it from plain values, so it never imports them. It imports the kernels only
+    when it trains, so looking at a run never waits for a compiler.
+    """
 
     name: ClassVar[str]  # in the run file
     command: ClassVar[str]  # that makes such a run
@@ -28,44 +32,40 @@ class Method:
     file = ""  # that it was imported from
 
     def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
-        """The stage after each of the iterations that it plans. The last one has scores."""
-        from fieldlab.runs.scoring import measured
-
-        if stage.planned:
-            raise FieldlabError("Only a network that was trained here can be retrained.")
-        yield measured(stage, data)
+        """Yield the stage after each of the iterations that it plans. The last one has scores."""
+        raise NotImplementedError
 
     def can_score(self, stage: "Stage") -> bool:
-        """For a stage that was stopped part-way."""
+        """Return whether a stage that was stopped part-way can be given scores."""
         return True
 
-    def judged(self, run: "AnyRun", data: "Dataset") -> "Dataset":
-        """The data, with the answers that the run's outputs are compared with."""
+    def judged(self, run: RunT, data: "Dataset") -> "Dataset":
+        """Return the data with the answers that the run's outputs are compared with."""
         return data
 
     def input_shape(self) -> tuple[int, ...] | None:
-        """Of a run that has no data to tell it."""
+        """Return the shape of a sample, for a run that has no data to tell it."""
         return None
 
-    def figures(self, run: "AnyRun") -> dict[str, Any]:
-        """Headline figures beyond those that every run has."""
+    def figures(self, run: RunT) -> dict[str, Any]:
+        """Return the headline figures beyond those that every run has."""
         return {}
 
     def facts(self) -> dict[str, Any]:
-        """Settings that a lesson may quote."""
+        """Return the settings that a lesson may quote."""
         return {}
 
-    def explains_little(self, run: "AnyRun") -> bool:
-        """Whether to suggest more faithful settings."""
+    def explains_little(self, run: RunT) -> bool:
+        """Return whether to suggest more faithful settings."""
         return False
 
-    def remarks(self, run: "AnyRun") -> list[str]:
-        """What a user should know of an unusual result."""
+    def remarks(self, run: RunT) -> list[str]:
+        """Return what a user should know of an unusual result."""
         return []
 
 
 @dataclass(frozen=True)
 class MethodSettings(Settings):
     @property
-    def method(self) -> Method:
+    def method(self) -> Method[Any]:
         raise NotImplementedError

@@ -55,7 +55,7 @@ class Run(Generic[S]):
     scanning: bool = False  # whether that activity is Algorithm 2's scan
 
     @cached_property
-    def method(self) -> Method:
+    def method(self) -> "Method[AnyRun]":
         return self.settings.method
 
     def __repr__(self) -> str:
