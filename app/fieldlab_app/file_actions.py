@@ -19,7 +19,7 @@ from fieldlab.core.jobs import Job
 from fieldlab.core.text import counted
 from fieldlab.data.source import ReadOptions
 from fieldlab.experiments import sweep_file
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.methods import open_run
 from fieldlab.runs.file import SUFFIX
 from fieldlab.runs.run import AnyRun
@@ -219,7 +219,7 @@ class FileActions:
         else:
             write(document.shown)
 
-    def save_figure(self, name: str, panels: list[Panel]) -> None:
+    def save_figure(self, name: str, panels: list[Subplot]) -> None:
         from fieldlab_app.dialogs.figure import FigureDialog
 
         FigureDialog(self._window, name, panels, self._write).open()

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from fieldlab.graphs.editing import least_squares
 from fieldlab.graphs.editing.choosing import removal_order
 from fieldlab.graphs.editing.least_squares import Equations, correction
-from fieldlab.graphs.editing.patches import Window, rows_at
+from fieldlab.graphs.editing.patches import SlidingWindow, rows_at
 
 
 def test_each_removal_is_the_one_that_a_fresh_regression_finds_cheapest(random):
@@ -41,7 +41,7 @@ def test_patches_times_weights_are_the_convolution(attributes):
     x = samples(graph, 2)
     expected = reference(graph.content, x)
     places = np.arange(expected.size // 3)
-    window = Window.of(b.nodes[0], (3, 3), x.shape[2:], expected.shape[2:])
+    window = SlidingWindow.of(b.nodes[0], (3, 3), x.shape[2:], expected.shape[2:])
     matrix = b.weights["a.weight"].transpose(2, 3, 1, 0).reshape(-1, 3)
     found = window.patches(x, expected.shape[2:], places) @ matrix + b.weights["a.bias"]
     np.testing.assert_allclose(found, rows_at(expected, 1, places), atol=1e-5)

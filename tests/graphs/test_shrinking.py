@@ -137,7 +137,7 @@ def test_running_again_from_the_input_gives_what_remembering_does(monkeypatch):
     graph = built(residual)
     feed = samples(graph, 2000)
     remembered = shrink(graph, feed, {"a": 4}).graph
-    monkeypatch.setattr(walker.Walker, "room_at", lambda self, stop: 3)
+    monkeypatch.setattr(walker.ActivationCache, "room_at", lambda self, stop: 3)
     forgetful = shrink(graph, feed, {"a": 4}).graph
     assert error_of(forgetful, graph) == pytest.approx(error_of(remembered, graph), rel=0.1)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import onnxruntime
 import pytest
 
-from fieldlab.graphs.sessions import Session
+from fieldlab.graphs.sessions import OnnxSession
 
 ROOT = Path(__file__).parents[2]
 MODEL = ROOT / "assets/fieldlab_assets/examples/cnn.onnx"
@@ -47,7 +47,7 @@ def test_events_are_turned_off_before_a_model_opens(monkeypatch):
     calls = []
     monkeypatch.setattr(onnxruntime, "disable_telemetry_events", lambda: calls.append("off"))
     monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *_, **__: calls.append("open"))
-    Session(MODEL.read_bytes())
+    OnnxSession(MODEL.read_bytes())
     assert calls == ["off", "open"]
 
 

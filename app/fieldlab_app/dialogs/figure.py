@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
-from fieldlab.figures.charts import Panel, drawn, save_figure
+from fieldlab.figures.charts import Subplot, drawn, save_figure
 from fieldlab.figures.settings import ENDINGS, FigureSettings
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.reading import ReadingDialog
@@ -36,7 +36,7 @@ class FigureDialog(ReadingDialog):
         self,
         parent: QWidget,
         name: str,
-        panels: Sequence[Panel],
+        panels: Sequence[Subplot],
         write: Callable[[Callable[[], None], Path], None],
     ) -> None:
         self.page = Page()

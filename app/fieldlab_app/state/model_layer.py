@@ -13,7 +13,7 @@ from fieldlab.figures import model_pictures, mosaic
 from fieldlab.graphs.editing.choosing import Rankings, rank_channels
 from fieldlab.graphs.importing import feed_of, graph_of
 from fieldlab.graphs.looking.pictures import Crops, exciting_crops
-from fieldlab.graphs.looking.previews import Passage
+from fieldlab.graphs.looking.previews import SampleTrace
 from fieldlab.graphs.reading.groups import MOST_CHANNELS
 from fieldlab.graphs.running.feeding import picture_shape
 from fieldlab.graphs.running.graph import Graph
@@ -82,7 +82,7 @@ def view_of(
     graph: Graph,
     index: int,
     found: Study | None,
-    passage: Passage | None,
+    passage: SampleTrace | None,
     colour_map: str,
 ) -> LayerView:
     """With a `passage`, the layer's feature maps for it."""

@@ -92,7 +92,7 @@ class NetworkModel(Document):
         return self._view.value
 
     @property
-    def passage(self) -> previews.Passage | None:
+    def passage(self) -> previews.SampleTrace | None:
         return self._passage.value
 
     @property
@@ -397,7 +397,7 @@ def _measure(
 
 def _passage(
     run: AnyRun, graph: Graph, data: Dataset | None, picture: int | Path
-) -> previews.Passage:
+) -> previews.SampleTrace:
     if isinstance(picture, Path):
         return previews.passage_of_file(run, graph, picture)
     assert data
@@ -406,6 +406,6 @@ def _passage(
     return previews.passage_of_row(run, graph, rows[place : place + 1])
 
 
-def _verdicts(run: AnyRun, passage: previews.Passage, preview: GraphStage | None) -> list[str]:
+def _verdicts(run: AnyRun, passage: previews.SampleTrace, preview: GraphStage | None) -> list[str]:
     stages = dict.fromkeys([run.graphs[0], preview or run.graphs[0]])
     return [previews.verdict(run, graph_of(stage), passage.sample) for stage in stages]

@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QHelpEvent, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from fieldlab.figures import mosaic
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import rich
 
@@ -52,7 +52,7 @@ class Canvas(QWidget):
     def numbers(self) -> Numbers:
         return []
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         """What it shows, for a figure that is drawn from the numbers."""
         return []
 

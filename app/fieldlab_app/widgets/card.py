@@ -66,7 +66,7 @@ class Card(Panel):
     def numbers(self) -> Numbers:
         return [line for part in self._parts("numbers") for line in part.numbers()]
 
-    def panels(self) -> list[charts.Panel]:
+    def panels(self) -> list[charts.Subplot]:
         return [panel for part in self._parts("panels") for panel in part.panels()]
 
     def _has_figure(self) -> bool:

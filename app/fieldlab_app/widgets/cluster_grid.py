@@ -8,7 +8,7 @@ from fieldlab.clustering.clusters import centroids
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Floats, Ints, Mask
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import clusters_panel, scale_for
 from fieldlab.figures.mosaic import Pixels, filter_tiles
 from fieldlab.figures.palette import CLUSTER_COLOURS
@@ -238,7 +238,7 @@ class ClusterGrid(TileView):
             text += f"\nStrongest columns: {', '.join(columns)}"
         return text + "\nClick to inspect; Shift-click a second to compare. Scroll to zoom."
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         layer = self.layer
         pictures = layer.pictures
         if not (layer.group and pictures) or layer.input_names or self._view == "lit":

@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPen
 
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.figures import mosaic
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import similarity_panel
 from fieldlab.figures.palette import CLUSTER_COLOURS
 from fieldlab_app.state.layer import LayerModel
@@ -149,7 +149,7 @@ class SimilarityMatrix(Matrix):
             self.layer.select(int(self._group.tree.order[down]))
             self.layer.select(int(self._group.tree.order[across]), second=True)
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         return [similarity_panel(self._group)] if self._group else []
 
     def numbers(self) -> Numbers:

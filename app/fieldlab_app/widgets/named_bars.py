@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter
 
 from fieldlab.core.arrays import Floats
 from fieldlab.figures import mosaic
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.panels import MOST_NAMES, Bars
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import Line, described, set_tip
@@ -63,7 +63,7 @@ class NamedBars(Canvas):
     def tip_at(self, place: QPointF) -> str:
         return "\n".join(f"{self.names[i]}: {self._weights[i]:+.3g}" for i in self.shown)
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         shown = sorted(strongest(self._weights, MOST_NAMES))
         weights = self._weights[shown].tolist()
         return [Bars([self.names[i] for i in shown], {"": weights}, "weight")] if shown else []

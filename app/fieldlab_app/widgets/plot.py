@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QToolTip, QWidget
 
 import pyqtgraph as pg  # isort: skip
 
-from fieldlab.figures.charts import Chart, Panel, Series
+from fieldlab.figures.charts import Chart, Series, Subplot
 from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.basics import box, column, label, on_change, rich
 from fieldlab_app.widgets.canvas import Canvas, Numbers
@@ -354,7 +354,7 @@ class Plot(QWidget):
     def x_text(self, x: float) -> str:
         return f"{x:.4g}"
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         return [self.chart] if self.series else []
 
     def numbers(self) -> Numbers:

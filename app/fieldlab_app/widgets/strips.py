@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 
 from fieldlab.core.arrays import Rows, as_floats
 from fieldlab.figures import mosaic
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.panels import strips
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
@@ -105,7 +105,7 @@ class Strips(Canvas):
             for n, tile in enumerate(as_floats(strip.values), 1)
         ]
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         by_size: dict[tuple[int, ...], dict[str, mosaic.Pixels]] = {}
         for number, strip in enumerate(self.strips, 1):
             by_size.setdefault(strip.tiles.shape[1:], {})[strip.title or str(number)] = strip.tiles

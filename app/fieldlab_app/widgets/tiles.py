@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.figures import mosaic
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import filters_panel
 from fieldlab.figures.palette import GREEN
 from fieldlab.figures.panels import Tiles
@@ -134,7 +134,7 @@ class TileView(Zoomable):
             {"filter": n, **dict(zip(names, row, strict=True))} for n, row in enumerate(rows, 1)
         ]
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         if self.tiles is None or self.empty:
             return []
         if self.table is None:

@@ -17,7 +17,7 @@ from fieldlab.nn.backprop import Evaluation, Objective
 from fieldlab.nn.network import Layer, Network
 from fieldlab.nn.whitening import RoughWhitening, Whitening
 from fieldlab.runs.stage import Stage
-from fieldlab.runs.trainer import Conditioning, Step, Trainer, record
+from fieldlab.runs.trainer import Conditioning, Trainer, TrainingStep, record
 
 EARLY_SAMPLES = 10_000
 # With fewer samples a step on all of them is cheap, and L-BFGS needs no learning rate.
@@ -57,7 +57,9 @@ def suits_batches(samples: Samples, settings: ClassifySettings) -> bool:
     return settings.fast and len(samples) >= LEAST_SAMPLES_FOR_BATCHES
 
 
-def lbfgs_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> Iterator[Step]:
+def lbfgs_steps(
+    stage: Stage, samples: Samples, settings: ClassifySettings
+) -> Iterator[TrainingStep]:
     conditioning = Conditioning(lambda net: Whitening(net, samples), 20) if settings.fast else None
     trainer = Trainer(stage.network, settings.supervised_loss, settings.steps_kept, conditioning)
     # Labels are learnt by heart sooner than pixels, so most iterations need every sample.
@@ -66,12 +68,14 @@ def lbfgs_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> I
     return trainer.steps([*rounds, (samples, stage.planned - early)])
 
 
-def adam_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> Iterator[Step]:
+def adam_steps(
+    stage: Stage, samples: Samples, settings: ClassifySettings
+) -> Iterator[TrainingStep]:
     """The start, then each iteration: a few batches, with their mean objective and error."""
     network = stage.network
     loss = settings.supervised_loss
     first = samples.subset(LEAST_BATCHES_IN_ITERATION * BATCH)
-    yield Step(network, Objective(network, first, loss)(network.vector()), len(first))
+    yield TrainingStep(network, Objective(network, first, loss)(network.vector()), len(first))
 
     batches = _batches(samples, settings.seed)
     count = batches_in_iteration(samples)
@@ -90,7 +94,7 @@ def adam_steps(stage: Stage, samples: Samples, settings: ClassifySettings) -> It
                 error += at.error / count
                 seen += len(batch)
         network = network.with_vector(adam.vector.copy())
-        yield Step(network, replace(at, objective=objective, error=error), seen)
+        yield TrainingStep(network, replace(at, objective=objective, error=error), seen)
 
 
 def _batches(samples: Samples, seed: int) -> Iterator[Samples]:

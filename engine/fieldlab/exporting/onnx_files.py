@@ -19,7 +19,7 @@ from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
 
 
-class _Builder:
+class _GraphBuilder:
     """The nodes and the constants of a graph that is being written."""
 
     def __init__(self) -> None:
@@ -35,7 +35,7 @@ class _Builder:
         return output
 
 
-def _prepared(graph: _Builder, preparation: Preparation) -> str:
+def _prepared(graph: _GraphBuilder, preparation: Preparation) -> str:
     """From a table's own values to the network's inputs. A category comes as its index."""
     flowing = "input"
     columns = preparation.columns
@@ -70,7 +70,7 @@ def write_onnx(run: AnyRun, path: Path) -> None:
             "again with --activation."
         )
     layers = run.network.layers
-    graph = _Builder()
+    graph = _GraphBuilder()
     is_table = run.data is not None and len(run.shape) == 1
     preparation = preparation_of(run) if is_table else run.preparation
     inverted = preparation is not None and preparation.invert

@@ -35,7 +35,7 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedInput:
     """What a network says of its data."""
 
     shape: Shape  # of a sample, in the network's own order; 0 where it takes any size
@@ -81,7 +81,7 @@ class ModelData:
 
 
 def data_for_model(
-    data: Dataset | str | os.PathLike[str], options: ReadOptions, expected: Expected
+    data: Dataset | str | os.PathLike[str], options: ReadOptions, expected: ExpectedInput
 ) -> ModelData:
     """Read a path or a name; or take a data set, whose file is then read again."""
     if not isinstance(data, Dataset):
@@ -101,7 +101,7 @@ def left_to_model(options: ReadOptions) -> ReadOptions:
     return replace(options, **{name: getattr(ReadOptions, name) for name in SHAPING})
 
 
-def _from_memory(data: Dataset, expected: Expected) -> ModelData:
+def _from_memory(data: Dataset, expected: ExpectedInput) -> ModelData:
     known = data.source.preparation
     assert known
     stored = data.shape
@@ -123,7 +123,7 @@ def _from_memory(data: Dataset, expected: Expected) -> ModelData:
 
 
 def _from_file(
-    location: str | os.PathLike[str], options: ReadOptions, expected: Expected
+    location: str | os.PathLike[str], options: ReadOptions, expected: ExpectedInput
 ) -> ModelData:
     _check_size(expected.shape)
     wanted = _picture_shape(expected, options)
@@ -187,7 +187,7 @@ def _check_size(shape: Shape) -> None:
         )
 
 
-def _picture_shape(expected: Expected, options: ReadOptions) -> Shape:
+def _picture_shape(expected: ExpectedInput, options: ReadOptions) -> Shape:
     """Return the shape to read picture files in. A height or a width of 0 is left to them."""
     if expected.layout != "flat":
         asked = options.shape if options.shape and len(options.shape) > 1 else (0, 0)
@@ -201,7 +201,7 @@ def _without_one_channel(shape: Shape) -> Shape:
     return shape[:2] if shape[2:] == (1,) else shape
 
 
-def _as_stored(raw: Raw, options: ReadOptions, expected: Expected) -> Preparation:
+def _as_stored(raw: Raw, options: ReadOptions, expected: ExpectedInput) -> Preparation:
     """Pictures and bytes become 0…1. Tables and other arrays stay as they are, unless
     `options.scale` says otherwise."""
     is_bytes = raw.x.dtype == np.uint8 and not raw.columns
@@ -231,7 +231,7 @@ def _as_stored(raw: Raw, options: ReadOptions, expected: Expected) -> Preparatio
 
 
 def model_shape(
-    expected: Expected, stored: Shape, seen: Shape, name: str, notes: Sequence[str] = ()
+    expected: ExpectedInput, stored: Shape, seen: Shape, name: str, notes: Sequence[str] = ()
 ) -> Shape:
     """Return the network's shape for samples that are `stored` so, and are `seen` so."""
     if expected.layout != "flat" and len(seen) > 1:

@@ -22,7 +22,7 @@ DOTS_IN_INCH = 300
 _drawing = threading.Lock()  # Matplotlib's settings belong to the whole process
 
 
-class Panel(Protocol):
+class Subplot(Protocol):
     """One part of a figure."""
 
     @property
@@ -124,7 +124,7 @@ def _legend(axes: Any, named: dict[str, Any]) -> None:
     )
 
 
-def drawn(panels: Sequence[Panel], kind: str, settings: FigureSettings, about: str = "") -> bytes:
+def drawn(panels: Sequence[Subplot], kind: str, settings: FigureSettings, about: str = "") -> bytes:
     """The panels one above another, as "pdf", "svg" or "png". `about` describes the file."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -176,7 +176,7 @@ def _use_fonts_with_every_letter(figure: Any) -> None:
 
 
 def save_figure(
-    panels: Sequence[Panel],
+    panels: Sequence[Subplot],
     path: str | os.PathLike[str],
     settings: FigureSettings | None = None,
     about: str = "",

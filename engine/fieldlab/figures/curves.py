@@ -12,7 +12,7 @@ from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.palette import CLASS_COLOURS, CLUSTER_COLOURS, GREEN, ORANGE
 from fieldlab.growth.coefficient import chance
 from fieldlab.runs.run import AnyRun, ScanPoint
-from fieldlab.runs.stage import Point, Stage
+from fieldlab.runs.stage import HistoryPoint, Stage
 
 STEM = 0.035
 SYMBOLS = {
@@ -53,7 +53,7 @@ def stage_mark(run: AnyRun, index: int) -> str:
 
 def along(
     stages: Sequence[Stage], by_seconds: bool = False
-) -> tuple[list[float], list[Point], list[float]]:
+) -> tuple[list[float], list[HistoryPoint], list[float]]:
     """The stages end to end: each point's x, the points, and where each stage starts."""
     x: list[float] = []
     starts = []

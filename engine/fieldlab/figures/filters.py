@@ -12,7 +12,7 @@ from fieldlab.core.arrays import Array, Floats
 from fieldlab.core.control import report
 from fieldlab.core.files import SIGNATURE, written_whole
 from fieldlab.figures import mosaic
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.palette import CLUSTER_COLOURS
 from fieldlab.figures.panels import MOST_NAMES, Heatmap, Tiles
 from fieldlab.nn.network import Network
@@ -31,7 +31,7 @@ def layer_tiles(
 
 def filters_panel(
     filters: Floats, tiles: mosaic.Pixels, names: Sequence[str], colour_map: str
-) -> Panel:
+) -> Subplot:
     """A table's filters, which have `names`, stand side by side with a line for each column."""
     if names:
         aspect = 0.15 + 0.03 * min(len(names), MOST_NAMES)

@@ -15,7 +15,7 @@ from fieldlab.core.files import require_not_input
 from fieldlab.core.unused import refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures import curves, filters, mosaic, panels
-from fieldlab.figures.charts import Panel, save_figure
+from fieldlab.figures.charts import Subplot, save_figure
 from fieldlab.figures.settings import FIGURES, FigureSettings
 from fieldlab.merging.preview import analyse, error_curve, preview
 from fieldlab.nn import metrics
@@ -59,7 +59,7 @@ def export_figure(
         save_figure(_of_network(run, figure, layer, Cut(tau)), path, settings, about)
 
 
-def _of_network(run: AnyRun, figure: str, layer: int, cut: Cut) -> list[Panel]:
+def _of_network(run: AnyRun, figure: str, layer: int, cut: Cut) -> list[Subplot]:
     if figure == "training":
         return [curves.training_chart(run)]
     if figure == "growth":
@@ -100,7 +100,7 @@ def _of_network(run: AnyRun, figure: str, layer: int, cut: Cut) -> list[Panel]:
     return [panels.strips({n: mosaic.sample_tiles(r[:30], data.shape) for n, r in rows.items()})]
 
 
-def _confusion(run: AnyRun, data: Dataset, outputs: Floats) -> Panel:
+def _confusion(run: AnyRun, data: Dataset, outputs: Floats) -> Subplot:
     if not (run.network.classifies and data.classes) or data.probe.labels is None:
         raise FieldlabError("A confusion matrix needs a classifier, and labels.")
     counts = metrics.confusion(outputs.argmax(axis=1), data.probe.labels, len(data.classes))
@@ -114,7 +114,7 @@ def _of_group(
     tiles: mosaic.Pixels,
     heads: mosaic.Pixels | None,
     shape: tuple[int, ...],
-) -> Panel:
+) -> Subplot:
     if figure == "clusters":
         return filters.clusters_panel(group, count, tiles, heads, filters.scale_for(shape, "light"))
     if figure == "dendrogram":
@@ -122,12 +122,12 @@ def _of_group(
     return filters.similarity_panel(group)
 
 
-def _of_growth(run: AnyRun) -> list[Panel]:
+def _of_growth(run: AnyRun) -> list[Subplot]:
     if run.growth is None:
         raise FieldlabError("This network was not grown.")
     chosen = run.growth.chosen
     settings = run.settings
-    charts: list[Panel] = []
+    charts: list[Subplot] = []
     for depth, size in enumerate(chosen):
         curve = run.growth.curve(chosen[:depth])
         if len(curve) > 1:
@@ -141,7 +141,7 @@ def _of_growth(run: AnyRun) -> list[Panel]:
     return charts
 
 
-def _of_graph(run: AnyRun, figure: str, index: int, cut: Cut) -> Panel:
+def _of_graph(run: AnyRun, figure: str, index: int, cut: Cut) -> Subplot:
     from fieldlab.figures.model_pictures import kernels, work_panel
     from fieldlab.graphs.importing import graph_of
 

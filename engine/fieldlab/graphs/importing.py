@@ -15,7 +15,7 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.source import ReadOptions
 from fieldlab.feeding.for_model import (
-    Expected,
+    ExpectedInput,
     ModelData,
     data_for_model,
     is_numpy_file,
@@ -93,7 +93,7 @@ def _first_run(graph: Graph, settings: GraphSettings, notes: list[str]) -> Run[G
     return Run(settings, None, graphs=(stage,), class_names=names)
 
 
-def _asked_shape(expected: Expected, options: ReadOptions) -> Shape | None:
+def _asked_shape(expected: ExpectedInput, options: ReadOptions) -> Shape | None:
     """Return the shape of a sample that the options give, for a model without data."""
     asked = options.shape
     if asked is None:

@@ -11,7 +11,7 @@ from fieldlab.core.errors import FieldlabError
 FATAL_ONLY = 4  # onnxruntime would print each error as well as raise it
 
 
-class Session:
+class OnnxSession:
     """A model that is ready to run. Several threads may run it at once.
 
     Parameters

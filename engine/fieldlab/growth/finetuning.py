@@ -8,7 +8,7 @@ from fieldlab.compute.pool import even_slices
 from fieldlab.data.dataset import Dataset
 from fieldlab.nn.loss import Loss
 from fieldlab.runs.stage import Stage
-from fieldlab.runs.trainer import Step, Trainer, record
+from fieldlab.runs.trainer import Trainer, TrainingStep, record
 
 # Hinton and Salakhutdinov's batching; the growth paper does not give its own.
 BATCH = 1000
@@ -28,7 +28,7 @@ def fit_autoencoder(stage: Stage, data: Dataset, seed: int) -> Iterator[Stage]:
     count = len(data.train)
     batches = even_slices(count, round(count / BATCH))
 
-    def epochs() -> Iterator[Step]:
+    def epochs() -> Iterator[TrainingStep]:
         for epoch in range(max(stage.planned, 1)):
             order = random.permutation(count)
             searches = LINE_SEARCHES if stage.planned else 0

@@ -20,7 +20,7 @@ from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.source import ReadOptions
-from fieldlab.feeding.for_model import Expected, data_for_model, read_class_names
+from fieldlab.feeding.for_model import ExpectedInput, data_for_model, read_class_names
 from fieldlab.figures.kernels import as_rows, picture_order
 from fieldlab.importing.finding_layers import find_layers, why_no_chain
 from fieldlab.importing.method import has_answers
@@ -150,7 +150,7 @@ def _data_for(
             own = msgspec.convert(facts["preparation"], Preparation)
     classes = outputs if 1 < outputs != inputs else 0
     names = names or (own.classes if own and len(own.classes) == classes else ())
-    found = data_for_model(data, options, Expected((inputs,), preparation=own)).labelled(
+    found = data_for_model(data, options, ExpectedInput((inputs,), preparation=own)).labelled(
         classes, names
     )
     if found.inputs != inputs:

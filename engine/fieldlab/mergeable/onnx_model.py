@@ -15,7 +15,7 @@ from fieldlab.core.control import stopwatch
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.graphs.editing.choosing import Rankings, rank_channels
-from fieldlab.graphs.editing.shrinking import Rule, Shrunk, shrink
+from fieldlab.graphs.editing.shrinking import Rule, ShrunkModel, shrink
 from fieldlab.graphs.importing import classifies, feed_of, graph_of, measured, stage_of
 from fieldlab.graphs.inputs import Feed, Subset
 from fieldlab.graphs.running.comparing import Comparison
@@ -200,7 +200,7 @@ class OnnxNetwork(MergeableNetwork):
         feed = Subset(self._feed, fitting)
         rankings = rank_channels(graph, feed) if self.rule == "chosen" else None
 
-        def accept(plan: MergePlan, shrunk: Shrunk) -> Iterator[AnyRun]:
+        def accept(plan: MergePlan, shrunk: ShrunkModel) -> Iterator[AnyRun]:
             stage = self._stage(shrunk, replace(self._record(plan), within=within))
             note = (
                 f"The size was chosen on {comparison.samples:,} training samples that the refit "
@@ -218,7 +218,7 @@ class OnnxNetwork(MergeableNetwork):
 
         return attempt
 
-    def _stage(self, shrunk: Shrunk, cut: GraphCut) -> GraphStage:
+    def _stage(self, shrunk: ShrunkModel, cut: GraphCut) -> GraphStage:
         """Return the record of a merge, with its figures on the test samples."""
         data = self.data
         notes = _left_whole_notes(shrunk.left_whole)

@@ -16,7 +16,7 @@ class Cost(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Point:
+class HistoryPoint:
     """One iteration. For a classifier an error is the share of mistakes."""
 
     iteration: int
@@ -54,7 +54,7 @@ class Stage:
     kind: Literal["train", "merge", "change", "softmax", "finetune", "import"]
     network: Network
     planned: int = 0
-    history: tuple[Point, ...] = ()
+    history: tuple[HistoryPoint, ...] = ()
     scores: Scores | None = None  # None until the stage has ended
     merged: tuple[Merged, ...] = ()
     merging: MergeSettings | None = None

@@ -15,7 +15,7 @@ from fieldlab.nn.lbfgs import Lbfgs, Preconditioner
 from fieldlab.nn.loss import Loss
 from fieldlab.nn.network import Network
 from fieldlab.runs.scoring import scores_of
-from fieldlab.runs.stage import Point, Scores, Stage
+from fieldlab.runs.stage import HistoryPoint, Scores, Stage
 
 # (samples, share of the iterations, most iterations): a small subset is soon learnt by heart.
 SMALL_SUBSETS = ((2500, 0.45, 25), (10_000, 0.37, 60))
@@ -24,7 +24,7 @@ ITERATIONS_PER_MASK = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class TrainingStep:
     network: Network
     evaluation: Evaluation
     samples: int
@@ -54,7 +54,7 @@ class Trainer:
         self._lbfgs = Lbfgs(history)
         self._iterations = 0
 
-    def steps(self, rounds: Iterable[tuple[Samples, int]]) -> Iterator[Step]:
+    def steps(self, rounds: Iterable[tuple[Samples, int]]) -> Iterator[TrainingStep]:
         """The start, then each iteration of each round of (samples, iterations)."""
         number = 0
         for samples, iterations in rounds:
@@ -63,14 +63,14 @@ class Trainer:
                 objective.mask_seed = (self._seed, number)
                 start = objective(self.network.vector())
                 if number == 0:
-                    yield Step(self.network, start, len(samples))
+                    yield TrainingStep(self.network, start, len(samples))
                     self._condition()
                 descent = self._lbfgs.descend(objective, start)
                 del start  # it holds two copies of the weights
                 for evaluation in islice(descent, count):
                     self.network = self.network.with_vector(evaluation.vector)
                     self._iterations += 1
-                    yield Step(self.network, evaluation, len(samples))
+                    yield TrainingStep(self.network, evaluation, len(samples))
                     self._condition()
                 del descent
                 number += 1
@@ -114,7 +114,9 @@ def growing_subsets(samples: Samples, iterations: int, warm: bool) -> Iterator[t
     yield samples, left
 
 
-def record(stage: Stage, steps: Iterable[Step], data: Dataset, loss: Loss) -> Iterator[Stage]:
+def record(
+    stage: Stage, steps: Iterable[TrainingStep], data: Dataset, loss: Loss
+) -> Iterator[Stage]:
     """`stage` after each step; the last one yielded has its scores."""
     clock = stopwatch()
     known = None
@@ -123,7 +125,7 @@ def record(stage: Stage, steps: Iterable[Step], data: Dataset, loss: Loss) -> It
         at = step.evaluation
         test_error = probe.error(step.network) if len(data.test) else None
         figures = (at.objective, at.error, at.sparsity, test_error)
-        point = Point(iteration, clock(), step.samples, *figures)
+        point = HistoryPoint(iteration, clock(), step.samples, *figures)
         stage = replace(stage, network=step.network, history=(*stage.history, point))
         known = at if step.samples == len(data.train) and not loss.dropout else None
         yield stage

@@ -5,7 +5,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QKeyEvent, QPainter, QPen
 
 from fieldlab.core.arrays import Array
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import confusion_panel
 from fieldlab.figures.palette import ORANGE
 from fieldlab_app.theme import mixed, theme
@@ -122,7 +122,7 @@ class ConfusionMatrix(Matrix):
         else:
             super().keyPressEvent(event)
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         return [] if self.empty else [confusion_panel(self.counts, self._classes)]
 
     def numbers(self) -> Numbers:

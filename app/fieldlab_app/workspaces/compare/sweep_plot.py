@@ -6,7 +6,7 @@ from typing import cast
 from fieldlab.experiments.curves import axes_of, measures_of
 from fieldlab.experiments.sweep_figures import SweepFigure, sweep_figure
 from fieldlab.experiments.sweep_file import SweepResult
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab_app.state.compare import CompareModel
 from fieldlab_app.widgets.basics import box, label, on_change, row
 from fieldlab_app.widgets.canvas import Numbers
@@ -56,7 +56,7 @@ class SweepPlot(Plot):
         ticks = self.figure.ticks if self.figure else {}
         return ticks[min(ticks, key=lambda tick: abs(tick - x))] if ticks else super().x_text(x)
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         return [self.figure] if self.figure else []
 
     def numbers(self) -> Numbers:

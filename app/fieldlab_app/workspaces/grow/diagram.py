@@ -7,7 +7,7 @@ from itertools import pairwise
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QPolygonF
 
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.palette import ORANGE
 from fieldlab.figures.panels import Bars
 from fieldlab.growth.search import Reading
@@ -114,7 +114,7 @@ class Diagram(Canvas):
     def _choose(self, layer: int) -> None:
         self.chosen.emit(min(max(layer, 0), len(self.bars) - 2))
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         nodes = [bar.nodes for bar in self.bars]
         return [Bars([bar.title for bar in self.bars], {"": nodes}, "nodes")]
 

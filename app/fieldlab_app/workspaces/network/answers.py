@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures.mosaic import sample_tiles
-from fieldlab.graphs.looking.previews import Passage, class_name
+from fieldlab.graphs.looking.previews import SampleTrace, class_name
 from fieldlab.runs.graph_record import GraphStage
 from fieldlab_app.dialogs import files
 from fieldlab_app.state.network import NetworkModel
@@ -44,7 +44,7 @@ class OnePicture(QWidget):
         self._show(model.passage, model.verdicts, model.preview is None)
 
     @on_change
-    def _show(self, passage: Passage | None, verdicts: list[str], waiting: bool) -> None:
+    def _show(self, passage: SampleTrace | None, verdicts: list[str], waiting: bool) -> None:
         self.picture.set_tiles(sample_tiles(passage.row, passage.shape) if passage else None)
         answers = [*verdicts[:1], "…"] if waiting and verdicts else verdicts
         lines = zip(("Before", "After"), answers, strict=False)

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 
-from fieldlab.figures.charts import Panel
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.model_pictures import work_panel
 from fieldlab.graphs.reading.structure import Structure
 from fieldlab_app.theme import mixed, theme
@@ -112,5 +112,5 @@ class ModelMap(Canvas):
             for layer in structure.layers
         ]
 
-    def panels(self) -> list[Panel]:
+    def panels(self) -> list[Subplot]:
         return [work_panel(self._structure, self._sizes)] if self._structure else []

@@ -7,7 +7,7 @@ import numpy as np
 from fieldlab.core.arrays import Array, Floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.inputs import Feed
-from fieldlab.graphs.reading.layers import Layer
+from fieldlab.graphs.reading.layers import WeightedLayer
 from fieldlab.graphs.running.graph import Graph
 
 MOST_PICTURES = 1024  # however long the feed is
@@ -66,7 +66,7 @@ class Calibration:
         return np.flip(picture, across) if turn % 2 else picture
 
 
-def require_sane(activations: Array, layer: Layer) -> None:
+def require_sane(activations: Array, layer: WeightedLayer) -> None:
     """Refuse what overflowed, as half precision does on pixels that are scaled wrongly."""
     limit = np.float64(LARGEST_ACTIVATION)
     if not (-limit < activations.min() and activations.max() < limit):

@@ -11,23 +11,25 @@ import numpy as np
 from fieldlab.core.arrays import Array, Ints
 from fieldlab.core.control import checkpoint
 from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs.editing.draft import Draft
+from fieldlab.graphs.editing.draft import EditableGraph
 from fieldlab.graphs.editing.survivors import dropping, edited
 from fieldlab.graphs.reading.channels import OTHER
-from fieldlab.graphs.reading.groups import Group
-from fieldlab.graphs.reading.layers import Layer
+from fieldlab.graphs.reading.groups import ChannelGroup
+from fieldlab.graphs.reading.layers import WeightedLayer
 from fieldlab.graphs.reading.wiring import Wiring
-from fieldlab.graphs.sessions import Session
+from fieldlab.graphs.sessions import OnnxSession
 
 TOLERANCE = 1e-3  # of a tensor's length
 HALF_PRECISION_TOLERANCE = 3e-2
 
 
-def failed_edits(wiring: Wiring, kept: Mapping[Group, Ints], samples: Array) -> dict[Group, str]:
+def failed_edits(
+    wiring: Wiring, kept: Mapping[ChannelGroup, Ints], samples: Array
+) -> dict[ChannelGroup, str]:
     """The groups that cannot be cut down to their `kept` channels, each with the reason."""
     if not kept or not _fault(wiring, kept, samples):
         return {}
-    passed: dict[Group, Ints] = {}
+    passed: dict[ChannelGroup, Ints] = {}
     failed = {}
     for group, channels in kept.items():
         if fault := _fault(wiring, {**passed, group: channels}, samples):
@@ -37,7 +39,7 @@ def failed_edits(wiring: Wiring, kept: Mapping[Group, Ints], samples: Array) -> 
     return failed
 
 
-def _fault(wiring: Wiring, kept: Mapping[Group, Ints], samples: Array) -> str:
+def _fault(wiring: Wiring, kept: Mapping[ChannelGroup, Ints], samples: Array) -> str:
     smaller, _ = edited(wiring, {group: dropping(group, kept[group]) for group in kept})
     # The readers' own results show a fault that a saturated output would hide.
     makers = {group.layer for group in kept}
@@ -55,22 +57,22 @@ def _fault(wiring: Wiring, kept: Mapping[Group, Ints], samples: Array) -> str:
     return "the model's results depend on the number of its channels"
 
 
-def _silenced(wiring: Wiring, kept: Mapping[Group, Ints]) -> Draft:
-    weights: dict[Layer, Array] = {}
+def _silenced(wiring: Wiring, kept: Mapping[ChannelGroup, Ints]) -> EditableGraph:
+    weights: dict[WeightedLayer, Array] = {}
     for group, channels in kept.items():
         for reader, place in group.readers.items():
             gone = ~np.isin(place.channels, channels) & (place.channels != OTHER)
             weights.setdefault(reader, reader.weights.copy())[:, gone] = 0
-    draft = Draft(wiring)
+    draft = EditableGraph(wiring)
     for reader, silenced in weights.items():
         draft.write_layer(reader, silenced, reader.bias)
     return draft
 
 
-def _run(draft: Draft, wanted: list[str], samples: Array) -> list[Array]:
+def _run(draft: EditableGraph, wanted: list[str], samples: Array) -> list[Array]:
     checkpoint()
     given = draft.wiring.input.prepare(samples, None)
-    return Session(draft.part(given, wanted), optimised=False).run(wanted, given)
+    return OnnxSession(draft.part(given, wanted), optimised=False).run(wanted, given)
 
 
 def _agree(expected: Array, found: Array, tolerance: float) -> bool:

@@ -10,12 +10,12 @@ from fieldlab.core.arrays import Doubles, Floats, Ints
 from fieldlab.core.control import checkpoint, report
 from fieldlab.core.errors import require_memory
 from fieldlab.graphs.editing.calibration import Calibration, require_sane
-from fieldlab.graphs.editing.draft import Draft
+from fieldlab.graphs.editing.draft import EditableGraph
 from fieldlab.graphs.editing.patches import rows_at, some_places
 from fieldlab.graphs.inputs import Feed
-from fieldlab.graphs.reading.groups import Group
+from fieldlab.graphs.reading.groups import ChannelGroup
 from fieldlab.graphs.running.graph import Graph
-from fieldlab.graphs.sessions import Session
+from fieldlab.graphs.sessions import OnnxSession
 
 ROWS_FOR_A_CHANNEL = 64
 LEAST_ROWS = 16_000
@@ -86,7 +86,7 @@ def removal_order(covariance: Doubles, outgoing: Doubles) -> Ints:
     return np.array(order)
 
 
-def _ranking(group: Group, moment: Doubles) -> Ranking:
+def _ranking(group: ChannelGroup, moment: Doubles) -> Ranking:
     """`moment` is the sum of the outer products of the rows (activations, 1)."""
     rows = moment[-1, -1]
     mean = moment[-1, :-1] / rows
@@ -106,7 +106,7 @@ def _ranking(group: Group, moment: Doubles) -> Ranking:
     return Ranking(mean, covariance, np.concatenate([twins, distinct[order]]))
 
 
-def _outgoing(group: Group) -> Doubles:
+def _outgoing(group: ChannelGroup) -> Doubles:
     """Channels × all the weights that read each."""
     parts = [
         reader.weights.swapaxes(0, 1)[place.positions()].reshape(group.units, -1)
@@ -115,13 +115,13 @@ def _outgoing(group: Group) -> Doubles:
     return np.hstack(parts, dtype=np.float64)
 
 
-def _moments(calibration: Calibration, groups: list[Group]) -> list[Doubles]:
+def _moments(calibration: Calibration, groups: list[ChannelGroup]) -> list[Doubles]:
     wiring = calibration.graph.wiring
     taps = [next(iter(group.readers.items())) for group in groups]
     positions = [place.positions() for _, place in taps]
     wanted = list(dict.fromkeys(reader.input for reader, _ in taps))
-    computed = Draft(wiring).part(calibration.batch(0), wanted)
-    session = Session(computed)
+    computed = EditableGraph(wiring).part(calibration.batch(0), wanted)
+    session = OnnxSession(computed)
     batches = calibration.batches
     totals = [np.zeros((group.units + 1, group.units + 1)) for group in groups]
     waiting: list[list[Floats]] = [[] for _ in groups]

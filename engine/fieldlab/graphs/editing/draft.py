@@ -8,14 +8,14 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 from fieldlab.core.arrays import Array, Floats
 from fieldlab.graphs.reading.channels import SIZES_AT
-from fieldlab.graphs.reading.layers import Layer
+from fieldlab.graphs.reading.layers import WeightedLayer
 from fieldlab.graphs.reading.nodes import attribute, needed_nodes, reads
 from fieldlab.graphs.reading.wiring import Wiring
 
 FIRST_WITH_PLAIN_WEIGHTS = 4  # files of an earlier version must list their weights as inputs
 
 
-class Draft:
+class EditableGraph:
     """Each node of the original stands for itself, or for the nodes that have replaced it.
 
     New weights get new names, so whatever else shares the old ones keeps them.
@@ -32,8 +32,8 @@ class Draft:
         """What stands for the original's nodes from `start` up to `stop`."""
         return [node for step in self._steps[start:stop] for node in step]
 
-    def write_layer(self, layer: Layer, weights: Floats, bias: Floats | None) -> None:
-        """Replace a layer, BatchNorm and all. `weights` is laid out as `Layer.weights` is."""
+    def write_layer(self, layer: WeightedLayer, weights: Floats, bias: Floats | None) -> None:
+        """Replace a layer, BatchNorm and all. `weights` is laid out as `layer.weights` is."""
         old = self.wiring.nodes[layer.nodes[0]]
         dtype = self.wiring.value(old.input[1]).dtype
         for node in self._steps[layer.nodes[0]]:  # an earlier edit's weights are not needed again

@@ -12,7 +12,7 @@ from fieldlab.graphs.reading.nodes import attribute
 
 
 @dataclass(frozen=True)
-class Window:
+class SlidingWindow:
     """How a convolution or a pooling slides over its input. Each field has an entry an axis."""
 
     kernel: Ints
@@ -21,7 +21,7 @@ class Window:
     padding: Ints  # before the first pixel
 
     @classmethod
-    def of(cls, node: NodeProto, kernel: Shape, before: Shape, after: Shape) -> "Window":
+    def of(cls, node: NodeProto, kernel: Shape, before: Shape, after: Shape) -> "SlidingWindow":
         """`before` and `after` are the sizes of the input and of the output, less the channels."""
         rank = len(kernel)
         strides = np.array(attribute(node, "strides", [1] * rank))

@@ -13,12 +13,12 @@ from fieldlab.compute.pool import collect, row_blocks, spread
 from fieldlab.core.arrays import Array, Floats, Ints
 from fieldlab.core.control import report
 from fieldlab.graphs.editing.calibration import Calibration, require_sane
-from fieldlab.graphs.editing.draft import Draft
+from fieldlab.graphs.editing.draft import EditableGraph
 from fieldlab.graphs.editing.least_squares import Equations, correction
-from fieldlab.graphs.editing.patches import Window, rows_at, some_places
+from fieldlab.graphs.editing.patches import SlidingWindow, rows_at, some_places
 from fieldlab.graphs.editing.survivors import Plan, Survivors, Weights
-from fieldlab.graphs.editing.walker import Walker
-from fieldlab.graphs.reading.layers import Layer
+from fieldlab.graphs.editing.walker import ActivationCache
+from fieldlab.graphs.reading.layers import WeightedLayer
 from fieldlab.graphs.reading.nodes import attribute, operator, reads
 from fieldlab.graphs.reading.wiring import Wiring
 
@@ -28,7 +28,7 @@ MOST_VALUES = 100_000_000  # in one layer's equations
 
 
 @dataclass(frozen=True)
-class Goal:
+class RefitTarget:
     """The tensor that a layer should reproduce: its output, or its sum with a shortcut."""
 
     tensor: str
@@ -37,7 +37,7 @@ class Goal:
     rectified: bool  # whether only its positive part is ever used
 
     @classmethod
-    def of(cls, wiring: Wiring, layer: Layer) -> "Goal":
+    def of(cls, wiring: Wiring, layer: WeightedLayer) -> "RefitTarget":
         tensor = layer.output
         index = layer.nodes[-1]
         shortcut = None
@@ -52,21 +52,24 @@ class Goal:
 
 
 def refit(
-    draft: Draft, changed: dict[Layer, Weights], plan: Plan, calibration: Calibration
+    draft: EditableGraph,
+    changed: dict[WeightedLayer, Weights],
+    plan: Plan,
+    calibration: Calibration,
 ) -> None:
     """Correct the weights in a `draft` that `survivors.edited` has made by this `plan`."""
     wiring = draft.wiring
-    original = Walker(Draft(wiring), calibration)
-    merged = Walker(draft, calibration)
+    original = ActivationCache(EditableGraph(wiring), calibration)
+    merged = ActivationCache(draft, calibration)
     layers = _worth_refitting(calibration.graph.structure.layers, plan, wiring)
-    goals = [Goal.of(wiring, layer) for layer in layers]
+    goals = [RefitTarget.of(wiring, layer) for layer in layers]
     made_by = {group.layer: survivors for group, survivors in plan.items()}
     for number, layer in enumerate(layers):
         report("Refitting the layers", number, len(layers))
         weights, bias = changed.get(layer, (layer.weights, layer.bias))
         # The original may run ahead, but not past a tensor that a later layer aims at.
         stop = min(goal.node for goal in goals[number:]) + 1
-        fit = _Fit(calibration, layer, goals[number], weights, bias, made_by.get(layer))
+        fit = _LayerRefit(calibration, layer, goals[number], weights, bias, made_by.get(layer))
         equations = fit.equations(original, stop, merged)
         weight_change, bias_change = correction(equations, with_bias=bias is not None)
         del equations  # before the next layer's are drawn
@@ -76,15 +79,15 @@ def refit(
 
 
 @dataclass(frozen=True, eq=False)
-class _Fit:
+class _LayerRefit:
     calibration: Calibration
-    layer: Layer
-    goal: Goal
+    layer: WeightedLayer
+    goal: RefitTarget
     weights: Floats
     bias: Floats | None
     survivors: Survivors | None  # of the layer's own channels, if they have shrunk
 
-    def equations(self, original: Walker, stop: int, merged: Walker) -> Equations:
+    def equations(self, original: ActivationCache, stop: int, merged: ActivationCache) -> Equations:
         """A row for each of some random places in each batch."""
         layer = self.layer
         matrix = np.moveaxis(self.weights, 1, -1).reshape(len(self.weights), -1).T
@@ -144,11 +147,13 @@ class _Fit:
         if self.layer.kind == "dense":
             return rows_at(given, -1, places)
         node = self.calibration.graph.wiring.nodes[self.layer.nodes[0]]
-        window = Window.of(node, self.weights.shape[2:], given.shape[2:], goal.shape[2:])
+        window = SlidingWindow.of(node, self.weights.shape[2:], given.shape[2:], goal.shape[2:])
         return window.patches(given, goal.shape[2:], places)
 
 
-def _worth_refitting(layers: list[Layer], plan: Plan, wiring: Wiring) -> list[Layer]:
+def _worth_refitting(
+    layers: list[WeightedLayer], plan: Plan, wiring: Wiring
+) -> list[WeightedLayer]:
     """Those that read merged channels, and those later on that end in a ReLU.
 
     Least squares draws what it cannot explain towards the mean. Where nothing was taken from a
@@ -160,10 +165,10 @@ def _worth_refitting(layers: list[Layer], plan: Plan, wiring: Wiring) -> list[La
         if not disturbed.isdisjoint(reads(node)):
             disturbed.update(node.output)
 
-    def can_mend(layer: Layer) -> bool:
+    def can_mend(layer: WeightedLayer) -> bool:
         if layer.obstacle or layer.kind == "depthwise":
             return False
-        return layer.input in disturbed and Goal.of(wiring, layer).rectified
+        return layer.input in disturbed and RefitTarget.of(wiring, layer).rectified
 
     return [layer for layer in layers if layer in readers or can_mend(layer)]
 

@@ -14,7 +14,7 @@ from fieldlab.graphs.editing.choosing import Rankings, rank_channels
 from fieldlab.graphs.editing.refit import refit
 from fieldlab.graphs.editing.survivors import Survivors, centroids, chosen, edited
 from fieldlab.graphs.inputs import Feed
-from fieldlab.graphs.reading.groups import Group
+from fieldlab.graphs.reading.groups import ChannelGroup
 from fieldlab.graphs.reading.structure import Sizes
 from fieldlab.graphs.running.graph import Graph
 
@@ -23,7 +23,7 @@ RULES: tuple[Rule, ...] = get_args(Rule)
 
 
 @dataclass(frozen=True, eq=False)
-class Shrunk:
+class ShrunkModel:
     graph: Graph
     rule: Rule
     sizes: dict[str, int]  # of every group, as they came out
@@ -37,7 +37,7 @@ def shrink(
     sizes: Sizes,
     rule: Rule | None = None,
     rankings: Rankings | None = None,
-) -> Shrunk:
+) -> ShrunkModel:
     """The model with fewer channels, and the same inputs and outputs.
 
     Parameters
@@ -61,7 +61,7 @@ def shrink(
             raise FieldlabError("Choosing filters needs data. Without any, use the centroids.")
         rankings = rank_channels(graph, feed) if smaller else {}
 
-    plan: dict[Group, Survivors] = {}
+    plan: dict[ChannelGroup, Survivors] = {}
     for group, size in smaller.items():
         report("Merging the filters", len(plan), len(smaller))
         if rule == "chosen" and rankings is not None:
@@ -82,7 +82,7 @@ def shrink(
         result = Graph(draft.content(), graph.sample_shape, graph.signature)
     unit_maps = {name: np.arange(group.units) for name, group in graph.structure.groups.items()}
     unit_maps |= {group.name: survivors.unit_map for group, survivors in plan.items()}
-    return Shrunk(
+    return ShrunkModel(
         graph=result,
         rule=rule,
         sizes={name: int(unit_map.max()) + 1 for name, unit_map in unit_maps.items()},
@@ -91,7 +91,7 @@ def shrink(
     )
 
 
-def _smaller_groups(graph: Graph, sizes: Sizes) -> dict[Group, int]:
+def _smaller_groups(graph: Graph, sizes: Sizes) -> dict[ChannelGroup, int]:
     asked = {graph.structure.group(name): size for name, size in sizes.items()}
     for group, size in asked.items():
         if not 1 <= size <= group.units:

@@ -10,10 +10,10 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.arrays import Array, Doubles, Floats, Ints
 from fieldlab.core.control import checkpoint
 from fieldlab.graphs.editing.choosing import Ranking
-from fieldlab.graphs.editing.draft import Draft
-from fieldlab.graphs.reading.channels import OTHER, Place
-from fieldlab.graphs.reading.groups import Group
-from fieldlab.graphs.reading.layers import Layer
+from fieldlab.graphs.editing.draft import EditableGraph
+from fieldlab.graphs.reading.channels import OTHER, ChannelLayout
+from fieldlab.graphs.reading.groups import ChannelGroup
+from fieldlab.graphs.reading.layers import WeightedLayer
 from fieldlab.graphs.reading.wiring import Wiring
 
 Weights = tuple[Floats, Floats | None]  # a layer's weights and bias
@@ -36,10 +36,10 @@ class Survivors:
         return np.tensordot(self.averaging.astype(rows.dtype), rows, 1)
 
 
-Plan = Mapping[Group, Survivors]
+Plan = Mapping[ChannelGroup, Survivors]
 
 
-def centroids(group: Group, size: int) -> Survivors:
+def centroids(group: ChannelGroup, size: int) -> Survivors:
     """The paper's rule: each cluster becomes its mean filter, and its outgoing weights add up."""
     clusters = group.tree.clusters(Cut(keep=size))
     members = (clusters == np.arange(size)[:, None]).astype(np.float64)
@@ -53,7 +53,7 @@ def centroids(group: Group, size: int) -> Survivors:
     return Survivors(members.argmax(axis=1), clusters, reading, np.zeros(group.units), averaging)
 
 
-def chosen(group: Group, size: int, ranking: Ranking) -> Survivors:
+def chosen(group: ChannelGroup, size: int, ranking: Ranking) -> Survivors:
     """The best channels stay as they are. Each of the others is folded into all that explain it."""
     kept = ranking.kept(size)
     covariance = ranking.covariance
@@ -70,16 +70,16 @@ def chosen(group: Group, size: int, ranking: Ranking) -> Survivors:
     return Survivors(kept, unit_map, np.asarray(reading, np.float64), offset)
 
 
-def dropping(group: Group, kept: Ints) -> Survivors:
+def dropping(group: ChannelGroup, kept: Ints) -> Survivors:
     """The other channels go, and nothing makes up for them."""
     unit_map = np.full(group.units, REMOVED)
     unit_map[kept] = np.arange(len(kept))
     return Survivors(kept, unit_map, np.eye(group.units)[kept], np.zeros(group.units))
 
 
-def edited(wiring: Wiring, plan: Plan) -> tuple[Draft, dict[Layer, Weights]]:
+def edited(wiring: Wiring, plan: Plan) -> tuple[EditableGraph, dict[WeightedLayer, Weights]]:
     """The smaller graph, and the new weights of each layer that has changed."""
-    draft = Draft(wiring)
+    draft = EditableGraph(wiring)
     layers = [layer for group in plan for layer in (group.layer, *group.depthwise, *group.readers)]
     changed = {layer: _new_weights(layer, plan) for layer in dict.fromkeys(layers)}
     for layer, (weights, bias) in changed.items():
@@ -96,7 +96,7 @@ def edited(wiring: Wiring, plan: Plan) -> tuple[Draft, dict[Layer, Weights]]:
     return draft, changed
 
 
-def _new_weights(layer: Layer, plan: Plan) -> Weights:
+def _new_weights(layer: WeightedLayer, plan: Plan) -> Weights:
     checkpoint()
     weights = layer.weights
     bias = layer.bias
@@ -104,14 +104,18 @@ def _new_weights(layer: Layer, plan: Plan) -> Weights:
     if any(read.values()):
         weights, bias = _new_columns(layer, read, plan)
     made = {group: group.depthwise.get(layer) for group in plan}
-    made |= {group: Place(0, np.arange(layer.units)) for group in plan if group.layer is layer}
+    made |= {
+        group: ChannelLayout(0, np.arange(layer.units)) for group in plan if group.layer is layer
+    }
     if any(made.values()):
         weights = _new_rows(weights, made, plan)
         bias = None if bias is None else _new_rows(bias, made, plan)
     return weights, bias
 
 
-def _new_columns(layer: Layer, places: Mapping[Group, Place | None], plan: Plan) -> Weights:
+def _new_columns(
+    layer: WeightedLayer, places: Mapping[ChannelGroup, ChannelLayout | None], plan: Plan
+) -> Weights:
     columns = layer.weights.swapaxes(0, 1).copy()
     bias = layer.bias
     for group, place in places.items():
@@ -128,7 +132,9 @@ def _new_columns(layer: Layer, places: Mapping[Group, Place | None], plan: Plan)
     return columns[_staying(places, plan)].swapaxes(0, 1), bias
 
 
-def _new_rows(rows: Array, places: Mapping[Group, Place | None], plan: Plan) -> Array:
+def _new_rows(
+    rows: Array, places: Mapping[ChannelGroup, ChannelLayout | None], plan: Plan
+) -> Array:
     rows = rows.copy()
     for group, place in places.items():
         if place is not None:
@@ -137,7 +143,7 @@ def _new_rows(rows: Array, places: Mapping[Group, Place | None], plan: Plan) -> 
     return rows[_staying(places, plan)]
 
 
-def _staying(places: Mapping[Group, Place | None], plan: Plan) -> Ints:
+def _staying(places: Mapping[ChannelGroup, ChannelLayout | None], plan: Plan) -> Ints:
     """The positions left along an axis, which after a Concat holds several groups' channels."""
     stays = [
         np.isin(place.channels, plan[group].kept) | (place.channels == OTHER)

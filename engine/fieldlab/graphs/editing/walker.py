@@ -8,17 +8,17 @@ import numpy as np
 
 from fieldlab.core.arrays import Array
 from fieldlab.graphs.editing.calibration import Calibration
-from fieldlab.graphs.editing.draft import Draft
+from fieldlab.graphs.editing.draft import EditableGraph
 from fieldlab.graphs.reading.nodes import needed_nodes, reads
-from fieldlab.graphs.sessions import Session
+from fieldlab.graphs.sessions import OnnxSession
 
 MOST_BYTES_KEPT = 200_000_000  # by each walker; further batches start again from the input
 
 
-class Walker:
+class ActivationCache:
     """Remembers, for each batch, the tensors at the point that it has reached in a draft."""
 
-    def __init__(self, draft: Draft, calibration: Calibration) -> None:
+    def __init__(self, draft: EditableGraph, calibration: Calibration) -> None:
         self._draft = draft
         self._calibration = calibration
         self._kept: dict[int, dict[str, Array]] = {}
@@ -40,7 +40,7 @@ class Walker:
         alive = self._alive(stop)
         room = self.room_at(stop)
         self._kept = {batch: kept for batch, kept in self._kept.items() if batch < room}
-        parts: dict[frozenset[str], tuple[Session, list[str]]] = {}
+        parts: dict[frozenset[str], tuple[OnnxSession, list[str]]] = {}
         lock = threading.Lock()
 
         def run(batch: int) -> list[Array]:
@@ -63,12 +63,12 @@ class Walker:
 
         def open_part(
             known: dict[str, Array], missing: list[str], batch: int
-        ) -> tuple[Session, list[str]]:
+        ) -> tuple[OnnxSession, list[str]]:
             used = {name for node in needed_nodes(nodes, missing, known) for name in reads(node)}
             if (inputs & used) - known.keys():
                 known = known | self._calibration.batch(batch)
             given = {name: value for name, value in known.items() if name in used}
-            return Session(self._draft.part(given, missing)), list(given)
+            return OnnxSession(self._draft.part(given, missing)), list(given)
 
         return run
 

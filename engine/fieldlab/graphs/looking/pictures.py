@@ -8,14 +8,14 @@ from onnx import NodeProto
 from fieldlab.compute.pool import spread
 from fieldlab.core.arrays import Array, Doubles, Floats, Ints
 from fieldlab.core.control import report
-from fieldlab.graphs.editing.draft import Draft
-from fieldlab.graphs.editing.patches import Window
+from fieldlab.graphs.editing.draft import EditableGraph
+from fieldlab.graphs.editing.patches import SlidingWindow
 from fieldlab.graphs.inputs import Feed, Shape, batches
-from fieldlab.graphs.reading.layers import WEIGHTS_AT, Layer
+from fieldlab.graphs.reading.layers import WEIGHTS_AT, WeightedLayer
 from fieldlab.graphs.reading.nodes import attribute, operator
 from fieldlab.graphs.reading.wiring import Wiring
 from fieldlab.graphs.running.graph import Graph
-from fieldlab.graphs.sessions import Session
+from fieldlab.graphs.sessions import OnnxSession
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Crops:
 
 
 @dataclass(frozen=True)
-class _Field:
+class _ReceptiveField:
     """The input pixels that a tensor's pixel (0, 0) depends on. Each field is (down, across)."""
 
     start: Doubles
@@ -50,7 +50,7 @@ def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
     size = min(graph.batch_size, max(len(feed), 1))
     size = graph.fixed_batch or size
     blank = graph.input.prepare(graph.input.noise(1, graph.sample_shape), size)
-    session = Session(Draft(graph.wiring).part(blank, wanted))
+    session = OnnxSession(EditableGraph(graph.wiring).part(blank, wanted))
     # For each layer, 3 × channels × top: the response, the sample, and the place in its map.
     best = [np.zeros((3, layer.units, 0)) for layer in layers]
     done = 0
@@ -95,7 +95,7 @@ def feature_maps(graph: Graph, sample: Floats) -> dict[str, Floats]:
         return {}
     wanted = [layer.output for layer in layers]
     given = graph.input.prepare(sample[None], graph.fixed_batch)
-    session = Session(Draft(graph.wiring).part(given, wanted), optimised=False)
+    session = OnnxSession(EditableGraph(graph.wiring).part(given, wanted), optimised=False)
     maps = {}
     for layer, result in zip(layers, session.run(wanted, given), strict=True):
         if _has_samples_first(graph, layer):
@@ -106,7 +106,7 @@ def feature_maps(graph: Graph, sample: Floats) -> dict[str, Floats]:
     return maps
 
 
-def _has_samples_first(graph: Graph, layer: Layer) -> bool:
+def _has_samples_first(graph: Graph, layer: WeightedLayer) -> bool:
     shape = graph.wiring.shapes.get(layer.output, ())
     return len(shape) > 1 and shape[0] == graph.wiring.batch and shape[layer.axis] == layer.units
 
@@ -118,7 +118,7 @@ def _picture_size(graph: Graph) -> Ints:
     return np.array(graph.sample_shape[1:] if first else graph.sample_shape[:2])
 
 
-def _boxes(graph: Graph, layer: Layer, field: _Field | None, places: Ints) -> Ints:
+def _boxes(graph: Graph, layer: WeightedLayer, field: _ReceptiveField | None, places: Ints) -> Ints:
     picture = _picture_size(graph)
     if field is None or layer.kind == "dense":
         return np.broadcast_to(np.array([0, 0, *picture]), (*places.shape, 4)).copy()
@@ -129,12 +129,12 @@ def _boxes(graph: Graph, layer: Layer, field: _Field | None, places: Ints) -> In
     return np.concatenate([low, high], axis=-1).astype(np.intp)
 
 
-def _receptive_fields(graph: Graph) -> dict[str, _Field]:
+def _receptive_fields(graph: Graph) -> dict[str, _ReceptiveField]:
     """For the tensors that are pictures still. A tensor left out sees the whole input."""
     wiring = graph.wiring
     if graph.input.layout == "flat":
         return {}
-    fields = {graph.input.ports[0].name: _Field(np.zeros(2), np.ones(2), np.ones(2))}
+    fields = {graph.input.ports[0].name: _ReceptiveField(np.zeros(2), np.ones(2), np.ones(2))}
     for node in wiring.nodes:
         sources = [name for name in node.input if name in fields]
         shape = wiring.shapes.get(node.output[0], ())
@@ -144,24 +144,26 @@ def _receptive_fields(graph: Graph) -> dict[str, _Field]:
     return fields
 
 
-def _field_after(wiring: Wiring, node: NodeProto, source: str, field: _Field) -> _Field:
+def _field_after(
+    wiring: Wiring, node: NodeProto, source: str, field: _ReceptiveField
+) -> _ReceptiveField:
     before = wiring.shapes[source][2:]
     after = wiring.shapes[node.output[0]][2:]
     kernel = attribute(node, "kernel_shape")
     if "Conv" in node.op_type and operator(node) in WEIGHTS_AT:
         kernel = wiring.shapes[node.input[WEIGHTS_AT[operator(node)]]][2:]
     if kernel and node.op_type != "ConvTranspose":
-        window = Window.of(node, tuple(kernel), before, after)
+        window = SlidingWindow.of(node, tuple(kernel), before, after)
         reach = (window.kernel - 1) * window.dilations * field.step
         start = field.start - window.padding * field.step
-        return _Field(start, field.size + reach, field.step * window.strides)
+        return _ReceptiveField(start, field.size + reach, field.step * window.strides)
     if node.op_type in ("Pad", "Crop"):
-        return _Field(
+        return _ReceptiveField(
             field.start - _added(wiring, node, before, after) * field.step, field.size, field.step
         )
     if node.op_type in ("Transpose", "Reshape"):  # from channels last to channels first
         return field
-    return _Field(field.start, field.size, field.step * np.divide(before, after))
+    return _ReceptiveField(field.start, field.size, field.step * np.divide(before, after))
 
 
 def _added(wiring: Wiring, node: NodeProto, before: Shape, after: Shape) -> Array:

@@ -41,7 +41,7 @@ def curve_taus(structure: Structure) -> Iterator[float]:
 
 
 @dataclass(frozen=True, eq=False)
-class Passage:
+class SampleTrace:
     """One sample on its way through the model."""
 
     row: Rows  # one row, in `shape`
@@ -50,12 +50,12 @@ class Passage:
     maps: dict[str, Floats]  # by layer
 
 
-def passage_of_row(run: AnyRun, graph: Graph, row: Rows) -> Passage:
+def passage_of_row(run: AnyRun, graph: Graph, row: Rows) -> SampleTrace:
     sample = feed_of(run, graph, row)[:1][0]
-    return Passage(row, run.shape, sample, feature_maps(graph, sample))
+    return SampleTrace(row, run.shape, sample, feature_maps(graph, sample))
 
 
-def passage_of_file(run: AnyRun, graph: Graph, path: Path) -> Passage:
+def passage_of_file(run: AnyRun, graph: Graph, path: Path) -> SampleTrace:
     shape = picture_shape(graph)
     if run.preparation:
         row = new_samples(path, run.preparation, ReadOptions(), run.data).rows[:1]
@@ -66,7 +66,7 @@ def passage_of_file(run: AnyRun, graph: Graph, path: Path) -> Passage:
     row = new_samples(path, preparation, ReadOptions(), None).rows[:1]
     signature = Signature(own_values=graph.input.ports[0].dtype.kind != "f")
     sample = RowFeed(graph, row, preparation, run.settings, signature)[:1][0]
-    return Passage(row, shape, sample, feature_maps(graph, sample))
+    return SampleTrace(row, shape, sample, feature_maps(graph, sample))
 
 
 def class_name(run: AnyRun, index: int) -> str:

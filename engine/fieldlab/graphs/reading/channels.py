@@ -25,7 +25,7 @@ class LeftWhole(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class ChannelLayout:
     """Where the channels are in a tensor."""
 
     axis: int
@@ -37,27 +37,27 @@ class Place:
         ordered = ours[np.argsort(self.channels[ours], kind="stable")]
         return ordered.reshape(self.channels.max() + 1, -1)
 
-    def moved(self, axis: int) -> "Place":
-        return Place(axis, self.channels)
+    def moved(self, axis: int) -> "ChannelLayout":
+        return ChannelLayout(axis, self.channels)
 
 
 @dataclass(eq=False)
-class Trail:
+class ChannelTrace:
     """What has been found so far on following one layer's channels."""
 
     wiring: Wiring
-    places: dict[str, Place]
+    places: dict[str, ChannelLayout]
     # Constants with a value for each channel, by (node, which of its inputs).
-    constants: dict[tuple[int, int], Place] = field(default_factory=dict)
-    reshapes: dict[int, Place] = field(default_factory=dict)  # nodes that are told a size
+    constants: dict[tuple[int, int], ChannelLayout] = field(default_factory=dict)
+    reshapes: dict[int, ChannelLayout] = field(default_factory=dict)  # nodes that are told a size
     index: int = 0  # the node in hand
 
 
-def _same(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _same(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     return place
 
 
-def _elementwise(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _elementwise(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     """Arithmetic with constants, or among the channels' own tensors, as in x · sigmoid(x)."""
     rank = len(trail.wiring.shapes[node.output[0]])
     for slot, name in enumerate(node.input):
@@ -82,13 +82,13 @@ def _elementwise(trail: Trail, node: NodeProto, place: Place) -> Place:
     return place
 
 
-def _pooling(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _pooling(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     if place.axis != 1:
         raise LeftWhole(f"{node.op_type} works across its channels")
     return place
 
 
-def _normalisation(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _normalisation(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     for slot in range(1, len(node.input)):
         constant = trail.wiring.operand(node, slot)
         if constant is None or constant.shape != place.channels.shape:
@@ -97,7 +97,7 @@ def _normalisation(trail: Trail, node: NodeProto, place: Place) -> Place:
     return _pooling(trail, node, place)
 
 
-def _reduction(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _reduction(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     rank = len(trail.wiring.shapes[node.input[0]])
     stated = attribute(node, "axes", trail.wiring.operand(node, 1))
     axes = [] if stated is None else [int(axis) % rank for axis in stated]
@@ -108,7 +108,7 @@ def _reduction(trail: Trail, node: NodeProto, place: Place) -> Place:
     return place.moved(place.axis - sum(axis < place.axis for axis in axes))
 
 
-def _resizing(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _resizing(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     before = trail.wiring.shapes[node.input[0]]
     after = trail.wiring.shapes[node.output[0]]
     if before[place.axis] != after[place.axis]:
@@ -118,13 +118,13 @@ def _resizing(trail: Trail, node: NodeProto, place: Place) -> Place:
     return place
 
 
-def _transpose(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _transpose(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     rank = len(trail.wiring.shapes[node.input[0]])
     order = list(attribute(node, "perm", range(rank)[::-1]))
     return place.moved(order.index(place.axis))
 
 
-def _reshape(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _reshape(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     """Any change of shape that leaves all the channels on one axis."""
     before = trail.wiring.shapes[node.input[0]]
     after = trail.wiring.shapes[node.output[0]]
@@ -134,14 +134,14 @@ def _reshape(trail: Trail, node: NodeProto, place: Place) -> Place:
         tiles, outer_left = divmod(outer, math.prod(after[:axis]))
         repeats, inner_left = divmod(inner, math.prod(after[axis + 1 :]))
         if not outer_left and not inner_left:
-            moved = Place(axis, np.tile(np.repeat(place.channels, repeats), tiles))
+            moved = ChannelLayout(axis, np.tile(np.repeat(place.channels, repeats), tiles))
             if node.op_type == "Reshape":
                 trail.reshapes[trail.index] = moved
             return moved
     raise LeftWhole("its channels are split into parts, such as attention's heads")
 
 
-def _concat(trail: Trail, node: NodeProto, place: Place) -> Place:
+def _concat(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
     axis = attribute(node, "axis") % len(trail.wiring.shapes[node.output[0]])
     parts = []
     for name in node.input:
@@ -151,10 +151,10 @@ def _concat(trail: Trail, node: NodeProto, place: Place) -> Place:
             parts.append(trail.places[name].channels)
         else:
             raise LeftWhole("its channels are stacked with others along another axis")
-    return Place(axis, np.concatenate(parts))
+    return ChannelLayout(axis, np.concatenate(parts))
 
 
-Rule = Callable[[Trail, NodeProto, Place], Place]
+Rule = Callable[[ChannelTrace, NodeProto, ChannelLayout], ChannelLayout]
 _OPERATORS: dict[Rule, str] = {
     _same: "Relu LeakyRelu Sigmoid Tanh Elu Selu Celu Gelu Erf Softplus Softsign Mish Swish Clip "
     "HardSigmoid HardSwish ThresholdedRelu Abs Neg Exp Log Sqrt Identity Dropout Cast "

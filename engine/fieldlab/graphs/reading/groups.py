@@ -8,8 +8,14 @@ import numpy as np
 from fieldlab.clustering.dendrogram import Tree
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Array, Doubles, Ints
-from fieldlab.graphs.reading.channels import RULES, SCALE_FREE, LeftWhole, Place, Trail
-from fieldlab.graphs.reading.layers import Layer
+from fieldlab.graphs.reading.channels import (
+    RULES,
+    SCALE_FREE,
+    ChannelLayout,
+    ChannelTrace,
+    LeftWhole,
+)
+from fieldlab.graphs.reading.layers import WeightedLayer
 from fieldlab.graphs.reading.nodes import inner_graphs, operator, reads
 from fieldlab.graphs.reading.wiring import Wiring
 
@@ -18,11 +24,15 @@ TWIN_TOLERANCE = 1e-5  # relative; a few roundings of float32
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
-    layer: Layer  # makes the channels
-    readers: dict[Layer, Place]  # in running order, with where each finds the channels
-    depthwise: dict[Layer, Place]  # the convolutions on the way that take each channel alone
-    trail: Trail
+class ChannelGroup:
+    layer: WeightedLayer  # makes the channels
+    readers: dict[
+        WeightedLayer, ChannelLayout
+    ]  # in running order, with where each finds the channels
+    depthwise: dict[
+        WeightedLayer, ChannelLayout
+    ]  # the convolutions on the way that take each channel alone
+    trail: ChannelTrace
     scale_free: bool  # whether a filter ten times as large gives ten times the activation
 
     @property
@@ -84,11 +94,13 @@ class Group:
         return np.hstack([part.reshape(self.units, part.size // self.units) for part in parts])
 
 
-def find_group(wiring: Wiring, layer: Layer, layers: list[Layer]) -> Group:
+def find_group(wiring: Wiring, layer: WeightedLayer, layers: list[WeightedLayer]) -> ChannelGroup:
     """Follow a layer's channels to the layers that read them, or raise `LeftWhole`."""
     _check_maker(layer)
     rank = len(wiring.shapes[layer.output])
-    trail = Trail(wiring, {layer.output: Place(layer.axis % rank, np.arange(layer.units))})
+    trail = ChannelTrace(
+        wiring, {layer.output: ChannelLayout(layer.axis % rank, np.arange(layer.units))}
+    )
     layer_at = {other.nodes[0]: other for other in layers}
     readers = {}
     depthwise = {}
@@ -115,10 +127,10 @@ def find_group(wiring: Wiring, layer: Layer, layers: list[Layer]) -> Group:
         waiting.update(wiring.readers[made])
     if not readers or not trail.places.keys().isdisjoint(wiring.outputs):
         raise LeftWhole("its channels are the model's output")
-    return Group(layer, readers, depthwise, trail, scale_free)
+    return ChannelGroup(layer, readers, depthwise, trail, scale_free)
 
 
-def _check_maker(layer: Layer) -> None:
+def _check_maker(layer: WeightedLayer) -> None:
     if layer.obstacle:
         raise LeftWhole(layer.obstacle)
     if layer.kind == "depthwise":
@@ -129,7 +141,7 @@ def _check_maker(layer: Layer) -> None:
         raise LeftWhole(f"it has more than {MOST_CHANNELS:,} units")
 
 
-def _into_layer(trail: Trail, reader: Layer) -> Place:
+def _into_layer(trail: ChannelTrace, reader: WeightedLayer) -> ChannelLayout:
     if reader.obstacle:
         raise LeftWhole(f"{reader.name} reads it, and {reader.obstacle}")
     place = trail.places[reader.input]
@@ -138,7 +150,7 @@ def _into_layer(trail: Trail, reader: Layer) -> Place:
     return place
 
 
-def _through_node(trail: Trail) -> Place:
+def _through_node(trail: ChannelTrace) -> ChannelLayout:
     wiring = trail.wiring
     node = wiring.nodes[trail.index]
     name = operator(node)

@@ -30,7 +30,7 @@ WEIGHTS_AT = {
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class WeightedLayer:
     name: str
     kind: Kind
     weights: Floats  # units × input channels × the kernel's sizes (a dense layer has none)
@@ -60,9 +60,9 @@ class Layer:
         return -1 if self.kind == "dense" else 1
 
 
-def find_layers(wiring: Wiring) -> list[Layer]:
+def find_layers(wiring: Wiring) -> list[WeightedLayer]:
     """Every layer with weights of its own, in running order, each with a different name."""
-    layers: dict[str, Layer] = {}
+    layers: dict[str, WeightedLayer] = {}
     for index, node in enumerate(wiring.nodes):
         if operator(node) not in WEIGHTS_AT or not wiring.varies(node):
             continue
@@ -101,7 +101,7 @@ def per_channel(constant: Array, rank: int, axis: int) -> bool:
     return bool(shape[axis] == constant.size)
 
 
-def _layer(wiring: Wiring, index: int) -> Layer | None:
+def _layer(wiring: Wiring, index: int) -> WeightedLayer | None:
     node = wiring.nodes[index]
     stored = wiring.operand(node, WEIGHTS_AT[operator(node)])
     from_the_left = stored is None and node.op_type in ("MatMul", "Gemm")
@@ -127,7 +127,7 @@ def _layer(wiring: Wiring, index: int) -> Layer | None:
     if bias is not None:
         bias = np.broadcast_to(bias.ravel(), len(weights)) * attribute(node, "beta", 1)
         bias = bias.astype(np.float32)
-    return Layer(
+    return WeightedLayer(
         name="",
         kind=kind,
         weights=np.ascontiguousarray(np.nan_to_num(weights) if obstacle else weights),
@@ -160,7 +160,7 @@ def _obstacle(wiring: Wiring, node: NodeProto, kind: Kind) -> str:
     return ""
 
 
-def _with_followers_folded(wiring: Wiring, layer: Layer) -> Layer:
+def _with_followers_folded(wiring: Wiring, layer: WeightedLayer) -> WeightedLayer:
     while not layer.obstacle and (index := wiring.only_reader(layer.output)) is not None:
         node = wiring.nodes[index]
         change = _scale_and_shift(wiring, node, layer)
@@ -179,7 +179,9 @@ def _with_followers_folded(wiring: Wiring, layer: Layer) -> Layer:
     return layer
 
 
-def _scale_and_shift(wiring: Wiring, node: NodeProto, layer: Layer) -> tuple[Array, Array] | None:
+def _scale_and_shift(
+    wiring: Wiring, node: NodeProto, layer: WeightedLayer
+) -> tuple[Array, Array] | None:
     """What a node does to each of the layer's channels, if that is all that it does."""
     rank = len(wiring.shapes[layer.output])
     values = [wiring.constant(name) for name in node.input if name != layer.output]
@@ -199,7 +201,7 @@ def _scale_and_shift(wiring: Wiring, node: NodeProto, layer: Layer) -> tuple[Arr
     return None
 
 
-def _name(wiring: Wiring, layer: Layer) -> str:
+def _name(wiring: Wiring, layer: WeightedLayer) -> str:
     """The name that the layer had in its author's program, as far as the exporter kept it."""
     node = wiring.nodes[layer.nodes[0]]
     if node.name.startswith("/") and node.name.count("/") > 1:

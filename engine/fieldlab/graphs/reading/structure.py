@@ -10,9 +10,9 @@ import numpy as np
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.shared_tau import falling_taus, tau_for_share
 from fieldlab.core.errors import FieldlabError
-from fieldlab.graphs.reading.channels import OTHER, RULES, LeftWhole, Place
-from fieldlab.graphs.reading.groups import Group, find_group
-from fieldlab.graphs.reading.layers import WEIGHTS_AT, Layer, find_layers, multiply_adds
+from fieldlab.graphs.reading.channels import OTHER, RULES, ChannelLayout, LeftWhole
+from fieldlab.graphs.reading.groups import ChannelGroup, find_group
+from fieldlab.graphs.reading.layers import WEIGHTS_AT, WeightedLayer, find_layers, multiply_adds
 from fieldlab.graphs.reading.nodes import inner_graphs, operator
 from fieldlab.graphs.reading.wiring import Wiring
 from fieldlab.runs.stage import Cost
@@ -41,7 +41,7 @@ class Structure:
 
     def __init__(self, wiring: Wiring) -> None:
         self.layers = find_layers(wiring)
-        self.groups: dict[str, Group] = {}
+        self.groups: dict[str, ChannelGroup] = {}
         self.reasons: dict[str, str] = {}
         for layer in self.layers:
             try:
@@ -56,7 +56,7 @@ class Structure:
         self._other = self._cost_outside_layers(wiring)
         self.unknown_operators = _unknown_operators(wiring)
 
-    def layer(self, name: str) -> Layer:
+    def layer(self, name: str) -> WeightedLayer:
         for layer in self.layers:
             if layer.name == name:
                 return layer
@@ -64,7 +64,7 @@ class Structure:
         more = ", …" if len(self.layers) > 12 else ""
         raise FieldlabError(f"The model has no layer {name}. It has: {names}{more}.")
 
-    def group(self, name: str) -> Group:
+    def group(self, name: str) -> ChannelGroup:
         if self.layer(name).name in self.reasons:
             raise FieldlabError(f"{name} is left whole, because {self.reasons[name]}.")
         return self.groups[name]
@@ -136,8 +136,8 @@ class Structure:
         groups = self.groups.items()
         return {name: group.units - sizes.get(name, group.units) for name, group in groups}
 
-    def _count(self, group: Group) -> None:
-        def copies(place: Place) -> int:
+    def _count(self, group: ChannelGroup) -> None:
+        def copies(place: ChannelLayout) -> int:
             return int(np.count_nonzero(place.channels != OTHER)) // group.units
 
         self._rows[group.layer].copies[group.name] = 1
@@ -175,7 +175,7 @@ def _unknown_operators(wiring: Wiring) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _size(group: Group, cut: Cut) -> int:
+def _size(group: ChannelGroup, cut: Cut) -> int:
     """The number of clusters, rounded up for a wide convolution to a size that runs fast.
 
     onnxruntime convolves channels in blocks of 8 or 16, and a part of a block costs a whole one.

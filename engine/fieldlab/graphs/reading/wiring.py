@@ -14,7 +14,7 @@ from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.inputs import Input, Shape
 from fieldlab.graphs.reading.nodes import in_running_order, inner_graphs, reads
-from fieldlab.graphs.sessions import Session
+from fieldlab.graphs.sessions import OnnxSession
 from fieldlab.runs.graph_record import Signature
 
 # Operators with these in their names may take or give lists and maps, which have no shape.
@@ -83,7 +83,7 @@ class Wiring:
 
     def _probe(self, sample_shape: Shape | None) -> None:
         measured, computed = self._worth_asking()
-        session = Session(self._telling_model(measured, computed), optimised=False)
+        session = OnnxSession(self._telling_model(measured, computed), optimised=False)
         wanted = self.outputs + [_shape_name(name) for name in measured] + computed
         shapes = [sample_shape] if sample_shape else self.input.likely_shapes()
         samples, results = self._first_run(session, wanted, shapes)
@@ -98,7 +98,7 @@ class Wiring:
         self.sample_shape = samples.shape[1:]
 
     def _first_run(
-        self, session: Session, wanted: list[str], shapes: list[Shape]
+        self, session: OnnxSession, wanted: list[str], shapes: list[Shape]
     ) -> tuple[Array, list[Array]]:
         """Two samples at once, if that works: some models claim any batch and take only one."""
         counts = [self.input.batch] if self.input.batch else [2, 1]

@@ -149,7 +149,7 @@ def _sources(wiring: Wiring, name: str) -> list[NodeProto]:
 
 
 @dataclass(frozen=True)
-class _Choice:
+class _ClassChoice:
     """How a model picks one class for each sample."""
 
     count: int
@@ -157,7 +157,7 @@ class _Choice:
     scores: list[NodeProto]  # the nodes that compute what is compared
 
 
-def _choice(wiring: Wiring, name: str) -> _Choice | None:
+def _choice(wiring: Wiring, name: str) -> _ClassChoice | None:
     value = wiring.first_outputs[wiring.outputs.index(name)]
     sources = _sources(wiring, name)
     if not isinstance(value, np.ndarray) or value.size != wiring.batch or len(sources) != 1:
@@ -172,7 +172,7 @@ def _choice(wiring: Wiring, name: str) -> _Choice | None:
         return None
     count = wiring.shapes[node.input[0]][attribute(node, "axis", 0)]
     names = None if table is None else _as_names(table.ravel().astype(value.dtype))
-    return _Choice(count, names, _sources(wiring, node.input[0]))
+    return _ClassChoice(count, names, _sources(wiring, node.input[0]))
 
 
 def _class_names(wiring: Wiring) -> tuple[str, ...] | None:

@@ -14,7 +14,7 @@ from fieldlab.core.arrays import Floats, Ints, Rows, as_floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import spelt
 from fieldlab.data.preparation import Preparation
-from fieldlab.feeding.for_model import Expected
+from fieldlab.feeding.for_model import ExpectedInput
 from fieldlab.graphs.inputs import Input
 from fieldlab.graphs.running.graph import Graph
 from fieldlab.graphs.settings import FeedSettings
@@ -30,12 +30,12 @@ def picture_shape(graph: Graph) -> tuple[int, ...] | None:
     return shape[:2] if shape[2] == 1 else shape
 
 
-def expected_by(model: ModelProto, given: Input) -> Expected:
+def expected_by(model: ModelProto, given: Input) -> ExpectedInput:
     shape = tuple(size or 0 for size in given.shape)
     if given.arrays:
         side_by_side = Preparation(shape, as_they_are=True, arrays=given.arrays)
-        return Expected(shape, preparation=side_by_side)
-    return Expected(shape, given.layout, _own_preparation(model))
+        return ExpectedInput(shape, preparation=side_by_side)
+    return ExpectedInput(shape, given.layout, _own_preparation(model))
 
 
 def _own_preparation(model: ModelProto) -> Preparation | None:

@@ -20,7 +20,7 @@ from fieldlab.graphs.inputs import Feed, Shape, batches
 from fieldlab.graphs.reading.structure import Structure
 from fieldlab.graphs.reading.wiring import Wiring
 from fieldlab.graphs.running.answers import Output, main_output
-from fieldlab.graphs.sessions import Session
+from fieldlab.graphs.sessions import OnnxSession
 from fieldlab.runs.graph_record import OutputKind, Signature
 
 R = TypeVar("R")
@@ -165,8 +165,8 @@ class Graph:
         return not np.array_equal(self._run(pair)[0], self._run(pair[[0, 0]])[0], equal_nan=True)
 
     @cached_property
-    def _session(self) -> Session:
-        return Session(self.content)
+    def _session(self) -> OnnxSession:
+        return OnnxSession(self.content)
 
 
 def latencies(graphs: Sequence[Graph], rounds: int = 30, seconds: float = 3) -> list[float]:
@@ -175,7 +175,7 @@ def latencies(graphs: Sequence[Graph], rounds: int = 30, seconds: float = 3) -> 
     They take turns, so a slow spell of the computer hits them alike. Slow models stop short of
     `rounds` once `seconds` have passed.
     """
-    sessions = [Session(graph.content, workers()) for graph in graphs]
+    sessions = [OnnxSession(graph.content, workers()) for graph in graphs]
     times: list[list[float]] = [[] for _ in graphs]
     deadline = time.perf_counter() + seconds
     for turn in range(1 + rounds):
