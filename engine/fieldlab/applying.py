@@ -40,13 +40,13 @@ class Answers:
 
     @property
     def classes(self) -> Array | None:
-        """The name of each sample's likeliest class."""
+        """Return the name of each sample's likeliest class."""
         if self.probabilities is None:
             return self.chosen
         return np.asarray(np.array(self.class_names)[self.probabilities.argmax(axis=1)])
 
     def columns(self) -> dict[str, Array]:
-        """As a table."""
+        """Return the answers as a table, by column."""
         columns = {"sample": self.samples}
         if (classes := self.classes) is not None:
             columns["class"] = classes
@@ -62,7 +62,7 @@ class Answers:
         return columns
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As .csv or .npz, by the ending."""
+        """Write the answers as .csv or .npz, by the file's ending."""
         path = Path(path)
         check_output(path, self.inputs)
         if path.suffix.lower() == ".csv":

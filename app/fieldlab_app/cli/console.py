@@ -35,7 +35,7 @@ def _interrupt(number: int, _: object) -> None:
 
 @contextmanager
 def _signals_go_to(handler: Any) -> Iterator[None]:
-    """Except those that are ignored, as under nohup."""
+    """Send the stopping signals to a handler, but for those that are ignored, as under nohup."""
     on_main = threading.current_thread() is threading.main_thread()
     numbers = [n for n in STOP_SIGNALS if on_main and signal.getsignal(n) != signal.SIG_IGN]
     before = {number: signal.signal(number, handler) for number in numbers}
@@ -47,17 +47,17 @@ def _signals_go_to(handler: Any) -> Iterator[None]:
 
 
 def stoppable() -> AbstractContextManager[None]:
-    """A kill or a closed terminal does what Ctrl-C does."""
+    """Make a kill or a closed terminal do what Ctrl-C does."""
     return _signals_go_to(_interrupt)
 
 
 def uninterrupted() -> AbstractContextManager[None]:
-    """For saving: an impatient second Ctrl-C must not lose the run."""
+    """Hold signals off while saving, since an impatient second Ctrl-C must not lose the run."""
     return _signals_go_to(signal.SIG_IGN)
 
 
 def watch(method: Callable[[], Iterable[T]]) -> tuple[T | None, bool]:
-    """The method's last snapshot, and whether Ctrl-C cut it short."""
+    """Run a method, and return its last snapshot and whether Ctrl-C cut it short."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -107,7 +107,7 @@ def watch(method: Callable[[], Iterable[T]]) -> tuple[T | None, bool]:
 
 
 def wait_for(work: Callable[[], T]) -> T:
-    """For work that has no partial result."""
+    """Run work that has no partial result, and return what it gives."""
     result, interrupted = watch(lambda: [work()])
     if interrupted:
         click.echo("Stopped.", err=True)

@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def flags_of(kind: type[Settings], only: tuple[str, ...] = ()) -> Callable[[F], F]:
-    """One flag for each field. One that is not given is None, and keeps its default."""
+    """Add a flag for each field. One that is not given is None, and keeps its default."""
 
     def decorate(command: F) -> F:
         for name, spec in reversed(kind.specs().items()):
@@ -52,7 +52,7 @@ def chosen(defaults: S, flags: Mapping[str, Any]) -> S:
 
 
 def _checked_output(_: click.Context, __: click.Parameter, path: Path) -> Path:
-    """Before the work, not after it."""
+    """Refuse an output that cannot be written before the work, and not after it."""
     from fieldlab.core.files import require_writable
 
     if path.suffix.lower() != ".fieldlab":

@@ -54,5 +54,5 @@ def marks(folder: Path, output: Path | None, as_json: bool) -> None:
 
 
 def _say(line: str, to_stderr: bool = False) -> None:
-    """A student's text must not move the cursor or recolour the terminal."""
+    """Print a line, without letting a student's text move the cursor or recolour the terminal."""
     click.echo("".join(c if c.isprintable() else " " for c in line), err=to_stderr)

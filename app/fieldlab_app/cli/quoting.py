@@ -24,7 +24,7 @@ def for_posix(commands: Sequence[Command]) -> str:
 
 
 def for_windows(commands: Sequence[Command]) -> str:
-    """For cmd and PowerShell alike. One a line, because Windows PowerShell has no &&."""
+    """Quote commands for cmd and PowerShell, one a line since Windows PowerShell has no &&."""
     lines = []
     for program, *words in commands:
         marker = [VERBATIM] if any(map(DISPUTED.search, words)) else []

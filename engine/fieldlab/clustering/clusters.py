@@ -11,7 +11,7 @@ REMOVED = -1  # in place of a cluster: the unit is dropped
 
 
 def by_hand(units: int, join: Sequence[int] = (), drop: Sequence[int] = ()) -> Ints:
-    """The clusters in which the units `join` are one, and the units `drop` are gone."""
+    """Return the clusters in which the units `join` are one, and the units `drop` are gone."""
     if not all(0 <= unit < units for unit in (*join, *drop)):
         raise FieldlabError(f"The filters of this layer are numbered from 1 to {units}.")
     owner = np.arange(units)
@@ -24,7 +24,7 @@ def by_hand(units: int, join: Sequence[int] = (), drop: Sequence[int] = ()) -> I
 
 
 def cluster_sums(rows: Array, clusters: Ints) -> Floats:
-    """One row for each cluster that has members, in the order of their numbers."""
+    """Return one row for each cluster that has members, in the order of their numbers."""
     from scipy.sparse import csr_array
 
     order = np.argsort(clusters, kind="stable")

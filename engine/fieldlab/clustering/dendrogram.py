@@ -27,7 +27,7 @@ class Cut:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Nodes 0…n−1 are the units, and node n + i is made by join i."""
+    """A tree is a dendrogram. Nodes 0…n−1 are the units, and node n + i is made by join i."""
 
     children: Ints  # joins × 2
     heights: Doubles  # each join's mean similarity, falling
@@ -61,18 +61,18 @@ class Tree:
 
     @property
     def by_first_join(self) -> Ints:
-        """The units, in the order in which they stop being alone as τ falls."""
+        """Return the units, in the order in which they stop being alone as τ falls."""
         joined: Ints = self.children[self.children < self.units]
         return joined if len(joined) else self.order
 
     def count(self, cut: Cut) -> int:
-        """How many clusters are left."""
+        """Return how many clusters are left."""
         if cut.keep is not None:
             return min(cut.keep, self.units)
         return self.units - int(np.count_nonzero(self.heights > float(cut.tau or 0)))
 
     def tau(self, cut: Cut) -> float:
-        """The cut's τ; for a number of clusters, the middle of the range that leaves them."""
+        """Return the cut's τ. For a count, that is the middle of the range that leaves it."""
         if cut.tau is not None:
             return cut.tau
         joins = self.units - self.count(cut)
@@ -80,7 +80,7 @@ class Tree:
         return float(bounds[joins] + bounds[joins + 1]) / 2
 
     def clusters(self, cut: Cut) -> Ints:
-        """Each unit's cluster. Clusters are numbered in the order of their first units."""
+        """Return each unit's cluster. Clusters are numbered in the order of their first units."""
         stretch = np.empty(self.units, np.intp)
         stretch[self.order] = np.cumsum(np.append(0, self.seams >= self.units - self.count(cut)))
         _, first = np.unique(stretch, return_index=True)

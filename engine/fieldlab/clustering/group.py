@@ -14,7 +14,7 @@ CLUSTER_COLOURS = 7
 
 
 class FilterGroup:
-    """`filters` is units × weights. `activations`, where there is data, is samples × units.
+    """A group holds `filters` (units × weights) and any `activations` (samples × units).
 
     All that follows from them is worked out when first asked for, and kept.
     """
@@ -49,18 +49,18 @@ class FilterGroup:
 
     @cached_property
     def most_duplicated(self) -> int:
-        """A living unit from the earliest join that has one."""
+        """Return a living unit from the earliest join that has one."""
         joined = self.tree.by_first_join
         living = joined[~self.dead[joined]]
         return int(living[0]) if len(living) else 0
 
     def worked_out(self) -> "FilterGroup":
-        """With all of the above in hand, so that a view that asks never waits."""
+        """Fill every cache, so that a view that asks never waits, and return the group."""
         _ = self.most_duplicated, self.join_colours
         return self
 
     def colours(self, cut: Cut) -> Ints:
-        """Each cluster has the colour of its last join; a lone unit has −1."""
+        """Return each cluster's colour, which is that of its last join. A lone unit has −1."""
         tree = self.tree
         count = tree.count(cut)
         last = np.full(count, -1)
@@ -69,13 +69,13 @@ class FilterGroup:
         return np.take(np.append(self.join_colours, -1), last)
 
     def nearest(self, unit: int, count: int) -> Ints:
-        """The other units that are most like this one."""
+        """Return the other units that are most like this one."""
         order = np.argsort(-self.similarity[unit], kind="stable")
         return np.asarray(order[order != unit][:count])
 
 
 def _join_colours(tree: Tree) -> Ints:
-    """A cluster takes the colour of its larger part, so that it keeps it as τ moves."""
+    """Return each join's colour: its larger part's, so that a cluster keeps it as τ moves."""
     n = tree.units
     children = tree.children.tolist()
     colours = [0] * (2 * n - 1)

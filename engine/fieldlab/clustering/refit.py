@@ -18,8 +18,9 @@ ROUNDING = float(np.finfo(np.float32).eps)
 
 
 class Refit:
-    """Ridge least squares for any clusters of one group of units. The ridge ties the answer to
-    the sum of each cluster's weights.
+    """A refit solves ridge least squares for any clusters of one group of units.
+
+    The ridge ties the answer to the sum of each cluster's weights.
 
     `z` holds the units' weighted sums, as units × samples, and `activate` turns such sums into
     activations in place. `weight` is the next layer's, outputs × units.
@@ -60,7 +61,7 @@ class Refit:
         self._beginning: list[Block] = []
 
     def outgoing(self, clusters: Ints, bias: Floats) -> tuple[Floats, Floats]:
-        """The next layer's weight and bias, for the clusters' centroids."""
+        """Return the next layer's weight and bias, for the clusters' centroids."""
         shared = 0 if self._nonnegative else self._rows_shared(clusters)
         # The equations have the shared units first, and then the other clusters by their numbers.
         first = self._order[:shared]
@@ -86,7 +87,7 @@ class Refit:
         return fitted.T, bias + self._mean_sums - mean @ fitted
 
     def _activations(self, clusters: Ints) -> Floats:
-        """A centroid's weighted sum is the mean of its members'."""
+        """Return the centroids' activations. A centroid's weighted sum is its members' mean."""
         members = np.sort(clusters[clusters != REMOVED])
         pieces = min(self._z.size // VALUES_WORTH_A_CORE, 2)
         # Each piece has about as many members, and begins with a whole cluster.
@@ -100,14 +101,17 @@ class Refit:
         return np.vstack(collect(work, range(1, len(starts) + 1)))
 
     def _rows_shared(self, clusters: Ints) -> int:
-        """How many units at the start of the order are alone, if they are enough to matter."""
+        """Return how many units at the start of the order are alone, or 0 if few are."""
         sizes = np.bincount(clusters[clusters != REMOVED])
         alone = (clusters != REMOVED) & (sizes[clusters] == 1)
         count = int(np.argmin(alone[self._order])) - 1  # leave a row for the rest
         return count if count >= LEAST_ROWS_SHARED else 0
 
     def _begun(self, shared: int) -> list[Block]:
-        """A block at a time, so that the numbers do not depend on which cuts came before."""
+        """Return the shared start of the Cholesky factor.
+
+        It grows a block at a time, so that the numbers do not depend on which cuts came before.
+        """
         for start in range(len(self._beginning) * ROWS_IN_BLOCK, shared, ROWS_IN_BLOCK):
             block = slice(start, start + ROWS_IN_BLOCK)
             own = self._readers[self._order[block]]
@@ -119,7 +123,7 @@ class Refit:
         return [block.first(shared - block.place.start) for block in blocks]
 
     def _equations(self, shared: int, h: Floats, summed: Floats) -> tuple[Floats, Floats]:
-        """The normal equations of centred activations `h`, which follow the shared units'."""
+        """Return the normal equations of centred activations `h`, after the shared units'."""
         rows = np.zeros((len(h), shared + len(h)), np.float32)
         product(h, self._centred[:shared].T, out=rows[:, :shared])
         own = rows[:, shared:]

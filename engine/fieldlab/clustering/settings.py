@@ -8,7 +8,7 @@ from fieldlab.core.settings import MOST_ITERATIONS, Settings, setting
 
 @dataclass(frozen=True)
 class Budget(Settings):
-    """The window's form of `fieldlab merge --within` and `--flops`."""
+    """A budget is the window's form of `fieldlab merge --within` and `--flops`."""
 
     goal: str = setting(
         "within",
@@ -34,13 +34,13 @@ class Budget(Settings):
 
     @property
     def limits(self) -> tuple[float | None, float | None]:
-        """The `flops` and `within` of `merge_to`."""
+        """Return the `flops` and `within` of `merge_to`."""
         return (None, self.within) if self.goal == "within" else (self.flops, None)
 
 
 @dataclass(frozen=True)
 class MergeSettings(Settings):
-    """The flags of `fieldlab merge`, with underscores. `specs()` describes each."""
+    """These settings say how filters are merged, and how the network is then retrained."""
 
     measure: str = setting(
         "ngc",

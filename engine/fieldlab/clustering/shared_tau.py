@@ -11,14 +11,14 @@ from fieldlab.core.errors import FieldlabError
 
 
 def falling_taus(trees: Iterable[Tree]) -> list[float]:
-    """From 1 to −1, with one τ between each join of any of the trees and the next."""
+    """Return values from 1 to −1, with one between each join of any tree and the next."""
     heights = np.concatenate([[-1.0, 1.0], *(tree.heights for tree in trees)])
     bounds = np.unique(heights)[::-1]
     return [1.0, *((bounds[:-1] + bounds[1:]) / 2).tolist(), -1.0]
 
 
 def tau_for_share(taus: list[float], share_at: Callable[[float], float], share: float) -> float:
-    """The first of these falling values that leaves at most this share of the multiply-adds."""
+    """Return the first of the falling `taus` that leaves at most this share of the work."""
     least = share_at(taus[-1])
     if least > share:
         raise FieldlabError(

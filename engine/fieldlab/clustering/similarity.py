@@ -11,8 +11,11 @@ from fieldlab.nn.dead_units import constant_rows
 
 
 def cosines(rows: Array) -> Doubles:
-    """Between all pairs of rows. A row of zeros has no direction: such rows count as alike, so
-    that they collapse into one, and as unrelated to every other row."""
+    """Return the cosine between all pairs of rows.
+
+    A row of zeros has no direction. Such rows count as alike, so that they collapse into one, and
+    as unrelated to every other row.
+    """
     unit = rows.astype(np.float64)
     lengths = np.linalg.norm(unit, axis=1)
     empty = lengths == 0
@@ -24,7 +27,7 @@ def cosines(rows: Array) -> Doubles:
 
 
 def correlations(rows: Array) -> Doubles:
-    """Pearson's r between all pairs of rows: on filters, the NGC of equation 11."""
+    """Return Pearson's r between all pairs of rows. On filters it is the NGC of equation 11."""
     centred = rows - rows.mean(axis=1, keepdims=True, dtype=np.float64)
     centred[constant_rows(rows)] = 0
     return cosines(centred)

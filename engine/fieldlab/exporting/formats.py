@@ -87,7 +87,7 @@ def _export_graph(run: AnyRun, path: Path) -> None:
 def export_training(
     networks: Iterable[tuple[int, Network]], shape: tuple[int, ...], path: Path
 ) -> None:
-    """A GIF of the first layer at each (iteration, network)."""
+    """Write a GIF of the first layer at each (iteration, network)."""
 
     def frames() -> Iterator[filters.Frame]:
         for iteration, network in networks:

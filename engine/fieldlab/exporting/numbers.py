@@ -25,7 +25,7 @@ def write_csv(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
 
 
 def write_columns(path: Path, columns: Mapping[str, Array]) -> None:
-    """For tables too large to go cell by cell."""
+    """Write a table that is too large to go cell by cell."""
     import pyarrow
     from pyarrow.csv import write_csv as write_table
 
@@ -42,14 +42,14 @@ def write_columns(path: Path, columns: Mapping[str, Array]) -> None:
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run a name such as =CMD(…) as a formula."""
+    """Return the cell, quoted if a spreadsheet would run it as a formula, such as =CMD(…)."""
     if not isinstance(cell, str) or re.fullmatch(r"[-+]?[\d.]+|[-+]+", cell):
         return cell
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def layer_rows(run: AnyRun, units: Mapping[str, int]) -> list[dict[str, object]]:
-    """Of an ONNX model, whose layers now have these numbers of filters."""
+    """Return a row for each layer of an ONNX model, which now has these numbers of filters."""
     first = run.graphs[0]
     return [
         {

@@ -20,7 +20,7 @@ from fieldlab.runs.run import AnyRun
 
 
 class _GraphBuilder:
-    """The nodes and the constants of a graph that is being written."""
+    """A builder collects the nodes and the constants of a graph that is being written."""
 
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
@@ -36,7 +36,7 @@ class _GraphBuilder:
 
 
 def _prepared(graph: _GraphBuilder, preparation: Preparation) -> str:
-    """From a table's own values to the network's inputs. A category comes as its index."""
+    """Add the nodes that turn a table's values into inputs. A category comes as its index."""
     flowing = "input"
     columns = preparation.columns
     if columns:
@@ -63,7 +63,7 @@ def _prepared(graph: _GraphBuilder, preparation: Preparation) -> str:
 
 
 def write_onnx(run: AnyRun, path: Path) -> None:
-    """A table goes in, and is rebuilt, in its own units. Images do so in [0, 1]."""
+    """Write the network as ONNX. It takes a table in its own units, and images in [0, 1]."""
     if not run.method.knows_activations:
         raise FieldlabError(
             "ONNX needs the activations, and a file of weights alone does not give them. Import it "

@@ -15,7 +15,7 @@ from fieldlab.runs.run import AnyRun
 
 
 def named_arrays(network: Network) -> dict[str, Array]:
-    """As PyTorch would name them."""
+    """Return the network's arrays under the names that PyTorch would give them."""
     arrays = {}
     head = "classifier" if network.classifies else "decoder"
     for part, layers in (("encoder", network.encoder), (head, network.decoder)):
@@ -26,7 +26,7 @@ def named_arrays(network: Network) -> dict[str, Array]:
 
 
 def arrays_to_write(run: AnyRun) -> dict[str, Array]:
-    """Imported weights go out under their own names, in their own layout and precision."""
+    """Return the arrays to export. Imported ones keep their names, layout and precision."""
     stored = run.stored
     if stored is None:
         return named_arrays(run.network)

@@ -36,7 +36,7 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class ExpectedInput:
-    """What a network says of its data."""
+    """This is what a network says of the data that it takes."""
 
     shape: Shape  # of a sample, in the network's own order; 0 where it takes any size
     layout: str = "flat"  # or, if it takes pictures, "channels first" or "channels last"
@@ -70,7 +70,7 @@ class ExpectedInput:
 
 @dataclass(frozen=True, eq=False)
 class ModelData:
-    """Samples for a network, whose labels wait until its outputs are known."""
+    """These are samples for a network, whose labels wait until its outputs are known."""
 
     shape: Shape  # of a sample as the network gets it, with no size left open
     preparation: Preparation
@@ -202,8 +202,10 @@ def _without_one_channel(shape: Shape) -> Shape:
 
 
 def _as_stored(raw: Raw, options: ReadOptions, expected: ExpectedInput) -> Preparation:
-    """Pictures and bytes become 0…1. Tables and other arrays stay as they are, unless
-    `options.scale` says otherwise."""
+    """Return a preparation that scales pictures and bytes to 0…1.
+
+    Tables and other arrays stay as they are, unless `options.scale` says otherwise.
+    """
     is_bytes = raw.x.dtype == np.uint8 and not raw.columns
     if (raw.full_scale or is_bytes) and options.scale in ("auto", "none"):
         raw = replace(raw, full_scale=raw.full_scale or 255)

@@ -23,11 +23,11 @@ _drawing = threading.Lock()  # Matplotlib's settings belong to the whole process
 
 
 class Subplot(Protocol):
-    """One part of a figure."""
+    """A subplot is one part of a figure, and can draw itself."""
 
     @property
     def aspect(self) -> float:
-        """The height that it would like, as a share of its width."""
+        """Return the height that it would like, as a share of its width."""
 
     def draw(self, axes: Any) -> None: ...
 
@@ -106,7 +106,7 @@ def _draw_series(axes: Any, series: Series) -> Any:
 
 
 def _legend(axes: Any, named: dict[str, Any]) -> None:
-    """Above the plot, where it hides no data, in as many columns as fit."""
+    """Put the legend above the plot, where it hides no data, in as many columns as fit."""
     from matplotlib import rcParams
 
     letters = 72 * axes.figure.get_figwidth() / (0.62 * rcParams["font.size"])
@@ -125,7 +125,7 @@ def _legend(axes: Any, named: dict[str, Any]) -> None:
 
 
 def drawn(panels: Sequence[Subplot], kind: str, settings: FigureSettings, about: str = "") -> bytes:
-    """The panels one above another, as "pdf", "svg" or "png". `about` describes the file."""
+    """Return the panels, stacked, as a "pdf", "svg" or "png" file that `about` describes."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -157,7 +157,7 @@ def drawn(panels: Sequence[Subplot], kind: str, settings: FigureSettings, about:
 
 
 def _use_fonts_with_every_letter(figure: Any) -> None:
-    """Matplotlib's own font lacks scripts such as Chinese, which an installed font may have."""
+    """Use installed fonts for the scripts that Matplotlib's own font lacks, such as Chinese."""
     from matplotlib.font_manager import findfont, fontManager, get_font
     from matplotlib.text import Text
 
@@ -181,7 +181,7 @@ def save_figure(
     settings: FigureSettings | None = None,
     about: str = "",
 ) -> None:
-    """As PDF, SVG or PNG, by the ending."""
+    """Save the panels as PDF, SVG or PNG, by the file's ending."""
     path = Path(path)
     if path.suffix.lower() not in ENDINGS:
         raise FieldlabError(f"A figure is saved as {', '.join(ENDINGS)}, and {path.name} is none.")

@@ -26,7 +26,7 @@ SYMBOLS = {
 
 @functools.lru_cache(maxsize=1)  # a drag of τ draws one tree again and again
 def tree_segments(tree: Tree) -> tuple[Doubles, Doubles]:
-    """For each join, the x and y of three segments: up, across and down."""
+    """Return the x and y of three segments for each join: up, across and down."""
     x = np.concatenate([np.argsort(tree.order) + 1.0, np.zeros(tree.units - 1)]).tolist()
     for join, (left, right) in enumerate(tree.children.tolist(), tree.units):
         x[join] = (x[left] + x[right]) / 2
@@ -54,7 +54,7 @@ def stage_mark(run: AnyRun, index: int) -> str:
 def along(
     stages: Sequence[Stage], by_seconds: bool = False
 ) -> tuple[list[float], list[HistoryPoint], list[float]]:
-    """The stages end to end: each point's x, the points, and where each stage starts."""
+    """Lay the stages end to end, and return each point's x, the points, and each stage's start."""
     x: list[float] = []
     starts = []
     for stage in stages:
@@ -67,7 +67,7 @@ def along(
 
 
 def final_stages(run: AnyRun) -> list[Stage]:
-    """The stages whose errors mean what the last one's does."""
+    """Return the stages whose errors mean what the last one's does."""
     last = run.stages[-1] if run.stages else None
     return [
         s
@@ -77,7 +77,7 @@ def final_stages(run: AnyRun) -> list[Stage]:
 
 
 def dendrogram_chart(group: FilterGroup, count: int, selection: Sequence[int] = ()) -> Chart:
-    """The most alike units join at the bottom, and the least alike at the top."""
+    """Return the dendrogram, in which the most alike units join at the bottom."""
     tree = group.tree
     cut = Cut(keep=count)
     x, y = tree_segments(tree)
@@ -105,7 +105,7 @@ def dendrogram_chart(group: FilterGroup, count: int, selection: Sequence[int] = 
 def tau_chart(
     tree: Tree, errors: dict[float, float], scan: Sequence[ScanPoint], classifies: bool
 ) -> Chart:
-    """`errors` are the previewed ones, by τ."""
+    """Return a chart of the filters left, and of the previewed `errors`, along τ."""
     scale = 100 if classifies else 1
     taus = np.linspace(0, 1, 101)
     counts = tree.units - (tree.heights[:, None] > taus).sum(axis=0)
@@ -176,7 +176,7 @@ def map_chart(places: Floats, labels: Ints | None, classes: Sequence[str]) -> Ch
 def coefficient_chart(
     curve: Mapping[int, float], inputs: int, step: int, threshold: float, span: tuple[float, float]
 ) -> Chart:
-    """A growing layer's coefficient at each size that was measured, over a `span` of sizes."""
+    """Return a chart of a growing layer's coefficient, over a `span` of sizes."""
     nodes = np.linspace(*span, 60)
     series = [
         Series("measured", list(curve), list(curve.values()), ORANGE, "marked"),

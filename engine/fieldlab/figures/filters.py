@@ -32,7 +32,7 @@ def layer_tiles(
 def filters_panel(
     filters: Floats, tiles: mosaic.Pixels, names: Sequence[str], colour_map: str
 ) -> Subplot:
-    """A table's filters, which have `names`, stand side by side with a line for each column."""
+    """Return the filters as tiles, or as a heat map if their inputs have `names`."""
     if names:
         aspect = 0.15 + 0.03 * min(len(names), MOST_NAMES)
         return Heatmap(filters.T, "filter", "", "weight", (), names, aspect=aspect)
@@ -42,7 +42,7 @@ def filters_panel(
 def clusters_panel(
     group: FilterGroup, count: int, tiles: mosaic.Pixels, heads: mosaic.Pixels | None, scale: str
 ) -> Tiles:
-    """The filters in the tree's order, framed by cluster. `heads` has each cluster's centroid."""
+    """Return the filters in the tree's order, framed by cluster, behind their centroids `heads`."""
     cut = Cut(keep=count)
     along = group.tree.clusters(cut)[group.tree.order]
     colours = group.colours(cut)
@@ -72,14 +72,14 @@ def confusion_panel(counts: Array, classes: Sequence[str]) -> Heatmap:
 
 
 def scale_for(shape: tuple[int, ...], colour_map: str) -> str:
-    """The colour scale to show. Filters in their own colours have none."""
+    """Return the colour scale to show. Filters in their own colours have none."""
     return "" if not shape or mosaic.is_colour(shape) else colour_map
 
 
 def sweep_frames(
     filters: Floats, tree: Tree, shape: tuple[int, ...], colour_map: str = "light"
 ) -> Iterator[Frame]:
-    """τ falls, and each cluster's centroid takes its first member's place."""
+    """Yield frames in which τ falls, and each centroid takes its first member's place."""
     from fieldlab.clustering.clusters import centroids
 
     for tau in np.linspace(0.95, 0.1, 35):

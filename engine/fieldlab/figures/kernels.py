@@ -8,8 +8,10 @@ from fieldlab.core.arrays import Array, Ints
 
 
 def picture_order(shape: tuple[int, ...]) -> tuple[Ints, tuple[int, ...] | None]:
-    """For filters of this shape (channels × height × width): the order of their weights as a
-    picture, in colour or with the channels side by side; and that picture's shape."""
+    """Return the order of a filter's weights as a picture, and that picture's shape.
+
+    `shape` is channels × height × width. Three channels are colours, and others lie side by side.
+    """
     places = np.arange(math.prod(shape)).reshape(shape)
     if len(shape) == 1:
         return places, None
@@ -28,5 +30,5 @@ def as_rows(weight: Array) -> Array:
 
 
 def from_rows(rows: Array, shape: tuple[int, ...]) -> Array:
-    """Undoes `as_rows`, for any number of filters of this shape."""
+    """Undo `as_rows`, for any number of filters of this shape."""
     return np.reshape(rows[:, np.argsort(picture_order(shape)[0])], (len(rows), *shape))

@@ -23,7 +23,7 @@ MOST_PIXELS = 6_000_000  # in all of a layer's tiles
 
 
 def kernels(graph: Graph, index: int, data: DataSource | None) -> tuple[Floats, tuple[int, ...]]:
-    """A row for each of a layer's filters, and the shape in which to draw it."""
+    """Return a row for each of a layer's filters, and the shape in which to draw it."""
     layer = graph.structure.layers[index]
     weights = layer.weights
     inputs = math.prod(graph.sample_shape)
@@ -43,7 +43,7 @@ def kernels(graph: Graph, index: int, data: DataSource | None) -> tuple[Floats, 
 def crop_tiles(
     crops: Crops, rows: Rows, shape: tuple[int, ...], model_shape: tuple[int, ...]
 ) -> mosaic.Pixels:
-    """Filters × crops × height × width × RGB. The model saw the `rows` at its own size."""
+    """Return filters × crops × height × width × RGB. The model saw the `rows` at its own size."""
     filters, top = crops.samples.shape
     side = min(CROP_SIDE, max(8, math.isqrt(MOST_PIXELS // (filters * top))))
     scale = np.tile(np.divide(shape[:2], model_shape[:2]), 2)
@@ -60,7 +60,7 @@ def crop_tiles(
 
 
 def in_fours(crops: mosaic.Pixels) -> mosaic.Pixels:
-    """Each filter's four best crops as one tile."""
+    """Return each filter's four best crops as one tile."""
     four = crops[:, np.arange(4) % crops.shape[1]]
     return np.stack([mosaic.sheet(own, 2, background=128)[:-1, :-1] for own in four])
 

@@ -22,7 +22,7 @@ PROFILE_SIDE = 40
 
 
 def lookup_table(colour_map: str) -> Pixels:
-    """255 colours; the middle one is zero."""
+    """Return 255 colours, of which the middle one stands for zero."""
     stops = np.array([list(bytes.fromhex(colour[1:])) for colour in COLOUR_MAPS[colour_map]])
     at = np.linspace(0, 1, 255)
     places = np.linspace(0, 1, len(stops))
@@ -36,7 +36,7 @@ def lookup_table(colour_map: str) -> Pixels:
 def filter_tiles(
     filters: Floats, shape: tuple[int, ...], colour_map: str, dead: Mask | None = None
 ) -> Pixels:
-    """filters × height × width × RGB. Colour filters keep their colours, with zero as mid-grey."""
+    """Return filters × height × width × RGB. Colour filters keep their colours; zero is grey."""
     peaks = np.abs(filters).max(axis=1)
     unit = filters / np.maximum(peaks, peaks.max() / MOST_GAIN + 1e-12)[:, None]
     if dead is not None:
@@ -45,7 +45,7 @@ def filter_tiles(
 
 
 def signed_tiles(rows: Array, shape: tuple[int, ...], colour_map: str) -> Pixels:
-    """Rows with values in [−1, 1]."""
+    """Return a tile for each row of values in [−1, 1]."""
     images = _images(rows, shape, signed=True)
     levels = (images * np.float32(127) + np.float32(127.5)).astype(np.uint8)
     return levels if levels.ndim == 4 else np.take(lookup_table(colour_map), levels, axis=0)
@@ -62,7 +62,7 @@ def is_colour(shape: tuple[int, ...]) -> bool:
 
 
 def _images(rows: Array, shape: tuple[int, ...], signed: bool) -> Array:
-    """Grey or colour images. Any other number of bands is laid out side by side."""
+    """Return grey or colour images. Any other number of bands is laid out side by side."""
     if len(shape) == 1:
         return _profiles(rows, signed)
     images = rows.reshape(len(rows), *shape)
@@ -77,7 +77,7 @@ def _images(rows: Array, shape: tuple[int, ...], signed: bool) -> Array:
 
 
 def _profiles(rows: Array, signed: bool) -> Floats:
-    """Rows that are no images, each as a small area chart."""
+    """Draw each row that is no image as a small area chart."""
     columns = np.linspace(0, rows.shape[1], PROFILE_SIDE, endpoint=False).astype(np.intp)
     heights = np.add.reduceat(rows, columns, axis=1) / np.maximum(
         np.diff(columns, append=rows.shape[1]), 1
@@ -90,7 +90,7 @@ def _profiles(rows: Array, signed: bool) -> Floats:
 
 
 def sheet(tiles: Pixels, columns: int | None = None, gap: int = 1, background: int = 255) -> Pixels:
-    """The tiles as one picture, row by row, with `gap` pixels to the right of and below each."""
+    """Return the tiles as one picture, with `gap` pixels to the right of and below each."""
     count, height, width = tiles.shape[:3]
     columns = columns or min(count, math.ceil(math.sqrt(2 * count * height / width)))
     rows = -(-count // columns)

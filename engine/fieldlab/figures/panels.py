@@ -71,7 +71,7 @@ class Tiles:
 
 
 def strips(rows: dict[str, mosaic.Pixels], most: int = 12) -> Tiles:
-    """Named rows of pictures that all have one size."""
+    """Return named rows of pictures that all have one size."""
     length = min(most, max(map(len, rows.values())))
     filled = [
         np.pad(row[:length], ((0, length - len(row[:length])), *[(0, 0)] * 3), constant_values=255)
@@ -82,7 +82,7 @@ def strips(rows: dict[str, mosaic.Pixels], most: int = 12) -> Tiles:
 
 @dataclass(frozen=True, eq=False)
 class Heatmap:
-    """Signed values, around zero. Whole numbers are taken for counts, and written out."""
+    """A heat map shows signed values. Whole numbers are taken for counts, and written out."""
 
     values: Array
     across: str
@@ -128,7 +128,7 @@ class Heatmap:
 
 @dataclass(frozen=True, eq=False)
 class Bars:
-    """A named line for each item. Later sets are drawn over earlier ones."""
+    """A bar chart has a named line for each item. Later sets are drawn over earlier ones."""
 
     names: Sequence[str]
     sets: dict[str, Sequence[float]]

@@ -21,7 +21,10 @@ STEPS = 400
 
 @kernel(reads(f32, 2), reads(f32, 2), writes(f32, 2), writes(f32, 2))
 def _forces(p: Floats, y: Floats, pull: Floats, push: Floats) -> float:
-    """pull ← Σⱼ pᵢⱼ·wᵢⱼ·(yᵢ − yⱼ), push ← Σⱼ wᵢⱼ²·(yᵢ − yⱼ), for w = 1/(1 + d²). Gives Σw."""
+    """Fill in the attractive and the repulsive forces, and return Σw.
+
+    pull ← Σⱼ pᵢⱼ·wᵢⱼ·(yᵢ − yⱼ) and push ← Σⱼ wᵢⱼ²·(yᵢ − yⱼ), where w = 1/(1 + d²).
+    """
     total = 0.0
     xs = y[0]
     ys = y[1]
@@ -46,7 +49,7 @@ def _forces(p: Floats, y: Floats, pull: Floats, push: Floats) -> float:
 
 
 def affinities(points: Floats, perplexity: float) -> Floats:
-    """The symmetric pᵢⱼ, from each point's 3 × perplexity nearest neighbours."""
+    """Return the symmetric pᵢⱼ, from each point's 3 × perplexity nearest neighbours."""
     distances = squared_distances(points)
     np.fill_diagonal(distances, np.inf)
     count = min(len(points) - 1, int(3 * perplexity))
@@ -67,7 +70,7 @@ def affinities(points: Floats, perplexity: float) -> Floats:
 
 @serial_blas()
 def tsne(points: Floats, start: Floats | None = None) -> Floats:
-    """A place in the plane for each row, beginning from `start` or from the principal plane."""
+    """Return a place in the plane for each row, from `start` or the principal plane."""
     count = len(points)
     if count < 4:
         return np.eye(count, 2, dtype=np.float32)
@@ -93,8 +96,11 @@ def tsne(points: Floats, start: Floats | None = None) -> Floats:
 
 
 def _keep_open(y: Floats, velocity: Floats) -> None:
-    """Without clear clusters, exaggeration draws the map together, one direction faster than the
-    other, until float32 has only a line or a dot left. Stretch what has grown too thin."""
+    """Stretch the map where it has grown too thin.
+
+    Without clear clusters, exaggeration draws the map together, one direction faster than the
+    other, until float32 has only a line or a dot left.
+    """
     y -= y.mean(axis=1, keepdims=True)
     variances, axes = np.linalg.eigh(np.cov(y))
     spreads = np.sqrt(np.maximum(variances, 1e-30))

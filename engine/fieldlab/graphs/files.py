@@ -82,7 +82,7 @@ def _tensors(graph: GraphProto) -> Iterator[TensorProto]:
 
 
 def _place(tensor: TensorProto, path: Path) -> tuple[Path, int, int]:
-    """The file that holds a tensor's bytes, where they start, and how many they are."""
+    """Return the file that holds a tensor's bytes, where they start, and how many they are."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = entries.get("location", "")
     # The model may be a link, as in Hugging Face's cache, where its data is a link beside it

@@ -168,7 +168,7 @@ def _keep_open(content: Array, graph: Graph) -> None:
 
 
 def graph_of(stage: GraphStage) -> Graph:
-    """Opening takes a moment and several times the file's size, so the last few stay open."""
+    """Return a stage's graph. Opening is slow and takes memory, so only the last few stay open."""
     assert stage.content is not None
     known = _open.get(id(stage.content))
     graph = known[1] if known else _opened(stage.content.tobytes(), stage)
@@ -205,8 +205,11 @@ def straight_in(run: AnyRun, data: Any) -> Preparation:
 
 
 def classifies(run: AnyRun, graph: Graph) -> bool:
-    """A row of unbounded numbers may also be a regression's. It counts as class scores only if
-    the classes have names, or if it describes a picture."""
+    """Return whether the model's outputs are class scores.
+
+    A row of unbounded numbers may also be a regression's. It counts as class scores only if the
+    classes have names, or if it describes a picture.
+    """
     names = run.class_names or (run.preparation.classes if run.preparation else ())
     if graph.output.kind == "logits":
         return bool(names) or graph.input.layout != "flat"
@@ -214,7 +217,7 @@ def classifies(run: AnyRun, graph: Graph) -> bool:
 
 
 def measured(stage: GraphStage, graph: Graph, run: AnyRun, data: Dataset) -> GraphStage:
-    """With its figures on the test samples."""
+    """Return the stage with its figures on the test samples filled in."""
     samples = data.test or data.train
     feed = feed_of(run, graph, samples.rows)
     first = run.graphs[0]

@@ -23,7 +23,7 @@ ROUNDING_ERROR = 0.01
 
 
 class Feed(Protocol):
-    """Samples on demand, in the model's own layout and scale. A NumPy array is a feed.
+    """A feed gives samples on demand, in the model's layout and scale. A NumPy array is one.
 
     Several threads may ask at once.
     """
@@ -35,7 +35,7 @@ class Feed(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Subset:
-    """Some of a feed's samples, as a feed."""
+    """A subset is a feed of some of another feed's samples."""
 
     feed: Feed
     indices: Ints
@@ -49,7 +49,7 @@ class Subset:
 
 @dataclass(frozen=True)
 class Port:
-    """One of a model's inputs, as its file declares it."""
+    """A port is one of a model's inputs, as its file declares it."""
 
     name: str
     sizes: tuple[int | str, ...]  # of every axis; an open one has a name, which may be empty
@@ -57,7 +57,7 @@ class Port:
 
     @property
     def shape(self) -> tuple[int | None, ...]:
-        """The shape of one sample, with None where the model takes any size."""
+        """Return the shape of one sample, with None where the model takes any size."""
         return tuple(size if isinstance(size, int) else None for size in self.sizes[1:])
 
     def may_have_batch_of(self, other: "Port") -> bool:
@@ -140,7 +140,7 @@ def in_words(shape: tuple[int | str | None, ...]) -> str:
 
 @dataclass(frozen=True)
 class Input:
-    """All that a model is given. A sample for several inputs is one row of their values."""
+    """The input is all that a model is given. Several ports share one row of a sample's values."""
 
     ports: tuple[Port, ...]  # that the samples fill
     arrays: tuple[NamedArray, ...]  # what each of them takes of a row, if there are several
@@ -174,19 +174,19 @@ class Input:
 
     @property
     def shape(self) -> tuple[int | None, ...]:
-        """The shape of one sample, with None where the model takes any size."""
+        """Return the shape of one sample, with None where the model takes any size."""
         if self.arrays:
             return (sum(math.prod(array.shape) for array in self.arrays),)
         return self.ports[0].shape
 
     @property
     def batch(self) -> int | None:
-        """The number of samples at a time, if the model insists on one."""
+        """Return the number of samples at a time, if the model insists on one."""
         return next((p.sizes[0] for p in self.ports if isinstance(p.sizes[0], int)), None)
 
     @property
     def layout(self) -> Layout:
-        """Where a picture has its colours. Whatever is not channels × height × width is "flat"."""
+        """Return where a picture has its colours, or "flat" for whatever is no picture."""
         if len(self.shape) != 3:
             return "flat"
         if self.shape[2] in COLOUR_COUNTS and self.shape[0] not in COLOUR_COUNTS:
@@ -194,7 +194,7 @@ class Input:
         return "channels first"
 
     def likely_shapes(self) -> list[Shape]:
-        """Shapes of a sample to try, where the model leaves sizes open and no data settles them."""
+        """Return the shapes to try, where the model leaves sizes open and no data settles them."""
         shapes = []
         for side in (USUAL_SIDE, 32, 28):
             for colours in (3, 1):
@@ -238,7 +238,7 @@ class Input:
         return given
 
     def noise(self, count: int, shape: Shape) -> Floats:
-        """Made-up samples, for running the model where there is no data."""
+        """Return random samples, for running the model where there is no data."""
         values = np.random.default_rng(0).random(count * math.prod(shape), np.float32)
         return values.reshape(count, *shape)
 

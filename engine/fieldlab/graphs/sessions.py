@@ -12,7 +12,7 @@ FATAL_ONLY = 4  # onnxruntime would print each error as well as raise it
 
 
 class OnnxSession:
-    """A model that is ready to run. Several threads may run it at once.
+    """A session is a model that is ready to run. Several threads may run it at once.
 
     Parameters
     ----------

@@ -45,7 +45,7 @@ def import_arrays(
     options: ReadOptions,
     settings: ImportSettings,
 ) -> tuple[AnyRun, Dataset | None]:
-    """`facts` is the description that Fieldlab's own exports carry."""
+    """Return a run of these weights, and its data. Our own exports carry the `facts`."""
     file = Path(settings.file).name
     stored = find_layers(arrays, file)
     stated = facts.get("activations")
@@ -92,7 +92,7 @@ def import_arrays(
 
 
 def one_layer(stored: StoredWeights, settings: ImportSettings) -> AnyRun:
-    """The layer that `settings` names, or else the first."""
+    """Return a run of the layer that `settings` names, or else of the first."""
     names = [layer.name for layer in stored.layers]
     name = (settings.layer or names[0]).removesuffix(".weight")
     if name not in names:
@@ -163,7 +163,7 @@ def _data_for(
 def _activations(
     stored: StoredWeights, settings: ImportSettings, data: Dataset | None, file: str
 ) -> list[str]:
-    """The user's for the hidden layers. The data may settle the last layer's."""
+    """Return each layer's activation: the user's, though the data may settle the last one."""
     weights = [stored.weight(layer) for layer in stored.layers]
     sizes = [weights[0].shape[1], *map(len, weights)]
     ends = ["softmax"] if 1 < sizes[-1] != sizes[0] else ["sigmoid", "linear"]
@@ -190,7 +190,7 @@ def _activations(
 def _clearly_best(
     stored: StoredWeights, candidates: list[list[str]], data: Dataset | None, layer: int
 ) -> list[str] | None:
-    """Of these lists of activations, if all that differ from it at `layer` do far worse."""
+    """Return the best list of activations, if all that differ at `layer` do far worse."""
     networks = [_chain(stored, activations) for activations in candidates]
     if data is None or not all(has_answers(network, data) for network in networks):
         return None

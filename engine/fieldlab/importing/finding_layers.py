@@ -33,7 +33,7 @@ def find_layers(arrays: Mapping[str, Array], file: str) -> StoredWeights:
 
 
 def why_no_chain(stored: StoredWeights, file: str) -> str:
-    """Why these layers cannot be a whole network of dense layers; nothing if they can."""
+    """Return why these layers cannot be a whole network of dense layers, or "" if they can."""
     weights = [stored.weight(layer) for layer in stored.layers]
     used = {name for layer in stored.layers for name in (layer.weight, layer.bias)}
     others = [name for name, a in stored.arrays.items() if a.dtype.kind == "f" and name not in used]
@@ -51,7 +51,7 @@ def why_no_chain(stored: StoredWeights, file: str) -> str:
 
 
 def _place(name: str) -> tuple[bool, bool, list[object]]:
-    """An encoder comes first and a decoder last, though their names sort the other way."""
+    """Return a sort key that puts an encoder first and a decoder last."""
     words = re.split(r"[\W_\d]+", name.lower())
     encodes = any(word in ("enc", "encoder", "encode") for word in words)
     decodes = any(word in ("dec", "decoder", "decode") for word in words)
@@ -71,7 +71,7 @@ def _bias_name(weight: str, arrays: Mapping[str, Array]) -> str | None:
 
 
 def _stores_inputs_first(arrays: Mapping[str, Array], biases: Mapping[str, str | None]) -> bool:
-    """scikit-learn and Keras store a layer the other way round; a bias's length tells."""
+    """Return whether layers are stored as in scikit-learn and Keras. A bias's length tells."""
     for name, bias in biases.items():
         shape = arrays[name].shape
         if bias and shape[0] != shape[-1]:
@@ -80,7 +80,7 @@ def _stores_inputs_first(arrays: Mapping[str, Array], biases: Mapping[str, str |
 
 
 def _in_running_order(stored: StoredWeights) -> tuple[StoredLayer, ...]:
-    """Names such as `head` and `input` do not sort; then the shapes may give the order."""
+    """Order the layers by their shapes, where names such as `head` and `input` do not sort."""
     shapes = {layer: stored.weight(layer).shape for layer in stored.layers}
     for start in stored.layers[:20]:
         chain = [start]

@@ -43,8 +43,11 @@ class Imported(Method["AnyRun"]):
         yield measured(stage, data)
 
     def judged(self, run: "AnyRun", data: "Dataset") -> "Dataset":
-        """Where the data has nothing to compare the outputs with, the network's own first outputs
-        stand in. The error is then how far merging has moved them."""
+        """Return the data with the answers that the run's outputs are compared with.
+
+        Where the data has none, the network's own first outputs stand in. The error is then how far
+        merging has moved them.
+        """
         from fieldlab.runs.reload import as_the_run_read_it
 
         first = run.stages[0].network

@@ -61,7 +61,7 @@ def import_with_data(
 def import_again(
     run: AnyRun, data: Given, settings: ImportSettings, options: ReadOptions
 ) -> AnyRun:
-    """The run's ONNX model as it was imported, with other data. Its file is not needed."""
+    """Import the run's original ONNX model with other data. Its file is not needed."""
     from fieldlab.graphs.importing import import_graph
 
     content = run.graphs[0].content
@@ -91,7 +91,7 @@ def _for_graph(settings: ImportSettings) -> GraphSettings:
 
 
 def kind_of(path: Path) -> str:
-    """ "npz", "safetensors" or "onnx", by the file's first bytes."""
+    """Return "npz", "safetensors" or "onnx", by the file's first bytes."""
     refuse_foreign_model(path)
     head = first_bytes(path)
     if head[8:9] == b"{":

@@ -10,7 +10,7 @@ from fieldlab.nn.activations import ACTIVATIONS
 
 @dataclass(frozen=True)
 class ImportSettings(FeedSettings):
-    """Of a network that was trained elsewhere."""
+    """These settings say how to read and feed a network that was trained elsewhere."""
 
     layer: str | None = setting(
         None,

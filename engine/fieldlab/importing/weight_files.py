@@ -38,7 +38,7 @@ def holds_weights(path: Path) -> bool:
 
 
 def read_npz_weights(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
-    """The arrays, and the description that Fieldlab's own exports have."""
+    """Return the arrays, and the description that Fieldlab's own exports have."""
     arrays = read_npz(path)
     facts = {n: arrays.pop(n).tolist() for n in list(arrays) if n.startswith(DESCRIBING_NAMES)}
     if "preparation" in facts:

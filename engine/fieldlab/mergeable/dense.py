@@ -33,7 +33,7 @@ FINE_CURVE_UNITS = 500
 
 
 class DenseNetwork(MergeableNetwork):
-    """Its layers are the encoder's. Clusters become their centroids, as in the paper."""
+    """This is a chain of dense layers. Its encoder's clusters become their centroids."""
 
     most_trials = 12
     can_pick = True

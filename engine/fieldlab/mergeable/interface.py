@@ -46,7 +46,7 @@ class MergePlan:
 
 
 class Quality(NamedTuple):
-    """An autoencoder's error is per sample. The other measures are in percent."""
+    """A quality is an autoencoder's error per sample, or else a measure in percent."""
 
     measure: Literal["error", "accuracy", "same answers", "output error"]
     value: float

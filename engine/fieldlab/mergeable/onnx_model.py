@@ -42,7 +42,7 @@ CURVE_PLACES = (0.5, 0.25, 0.75, 0.12, 0.38, 0.62, 0.88)
 
 
 class OnnxNetwork(MergeableNetwork):
-    """Its layers are the convolutions and the dense layers. Its merges are never retrained."""
+    """This is an ONNX model. Its convolutions and dense layers are refitted, never retrained."""
 
     most_trials = 6
 

@@ -38,7 +38,7 @@ def offline_feature_extraction(
 
 
 def choose_tau(scan: Scan, tolerance: float) -> Generator[AnyRun, None, float]:
-    """Algorithm 2: raise τ for as long as that lowers the error, and give the last τ that did."""
+    """Raise τ for as long as that lowers the error, and return the last that did (Algorithm 2)."""
     chosen = scan.taus[0]
     previous = yield from scan.error_at(chosen)
     for tau in scan.taus[1:]:
@@ -51,7 +51,7 @@ def choose_tau(scan: Scan, tolerance: float) -> Generator[AnyRun, None, float]:
 
 
 def stops_paying(previous: float, error: float, uncut: float, tolerance: float) -> bool:
-    """Line 10 of Algorithm 2, with a tolerance."""
+    """Return whether the error has stopped falling (Algorithm 2, line 10, with a tolerance)."""
     return previous <= NEAR_UNCUT * uncut and error >= previous * (1 - tolerance)
 
 
@@ -101,7 +101,7 @@ def retrained(
     iterations: int | None,
     previewed: Network | None = None,
 ) -> Iterator[AnyRun]:
-    """The run with this merge added, as it trains on in the run's own way.
+    """Yield the run with this merge added, as it trains on in the run's own way.
 
     `previewed` is the network that the merge gave at once, if the stage's has trained since.
     """
@@ -123,8 +123,10 @@ def retrained(
 
 
 def _no_worse(stage: Stage, previewed: Network, run: AnyRun, data: Dataset) -> Stage:
-    """Retraining lowers the objective, which can cost some error. If that breaks the preview's
-    promise on the training samples, the previewed network is kept."""
+    """Return the stage, or the previewed network if retraining raised the training error.
+
+    Retraining lowers the objective, and that can cost some error.
+    """
     assert stage.merging and stage.scores
     if not stage.iterations or stage.merging.objective == "paper":
         return stage

@@ -29,7 +29,7 @@ def refit_samples(units: int) -> int:
 
 
 class Merger:
-    """One layer of one network, with all that its merges share worked out once."""
+    """A merger merges one layer of one network. It works out once what all its merges share."""
 
     @serial_blas()
     def __init__(
@@ -61,14 +61,14 @@ class Merger:
         return self.group.tree
 
     def on(self, network: Network) -> "Merger":
-        """The same layer, in a network whose other layers have been merged since."""
+        """Return the same layer, in a network whose other layers have been merged since."""
         if network is self.network:
             return self
         return Merger(network, self.index, self.samples, self.settings, self._nonnegative)
 
     @serial_blas()
     def merged(self, clusters: Ints, rule: str | None = None) -> Network:
-        """The network with each cluster replaced by its centroid (Algorithm 1, line 14)."""
+        """Return the network with each cluster replaced by its centroid (Algorithm 1, line 14)."""
         if np.array_equal(clusters, np.arange(self.layer.units)):
             return self.network
         layers = list(self.network.layers)
@@ -105,8 +105,11 @@ def merger_for(run: AnyRun, data: Dataset | None, index: int, settings: MergeSet
 
 
 def paying_as_members(run: AnyRun, stage: Stage) -> Stage:
-    """Duplicates share their outgoing weights, so they pay less decay than their centroid would,
-    and retraining would shrink it. Unless the paper's way is asked for, it pays as they did."""
+    """Return the stage, set to charge each merged unit the penalties that its members paid.
+
+    Duplicates share their outgoing weights, so they pay less decay than their centroid would, and
+    retraining would shrink it. The paper's objective leaves this out.
+    """
     assert stage.merging
     if not run.method.can_carry_on or stage.merging.objective == "paper":
         return stage
@@ -118,7 +121,7 @@ def paying_as_members(run: AnyRun, stage: Stage) -> Stage:
 
 
 def agglomerate(cuts: Sequence[tuple[Merger, Cut]]) -> Stage:
-    """AGGLOMCLUSTERING on layers of one network: each is clustered as it stands now."""
+    """Merge layers of one network, each clustered as it stands now (AGGLOMCLUSTERING)."""
     network = cuts[0][0].network
     records = []
     for merger, cut in sorted(cuts, key=lambda pair: pair[0].index):

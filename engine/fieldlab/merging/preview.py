@@ -21,7 +21,7 @@ FINE_CURVE_UNITS = 500
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """One layer, ready to be cut at any τ."""
+    """An analysis holds one layer, ready to be cut at any τ."""
 
     merger: Merger
     data: Dataset | None
@@ -39,7 +39,7 @@ class Analysis:
 
 @dataclass(frozen=True)
 class Picked:
-    """Units chosen by hand, in place of a cut."""
+    """These units were chosen by hand, in place of a cut."""
 
     join: tuple[int, ...] = ()
     drop: tuple[int, ...] = ()
@@ -74,7 +74,7 @@ def analyse(
 def preview(
     analyses: tuple[Analysis, ...], counts: tuple[int, ...], picked: Picked | None = None
 ) -> Preview:
-    """With `counts` filters left in each of the analysed layers, or with the units `picked`."""
+    """Return the preview with `counts` filters left in the layers, or with the units `picked`."""
     first = analyses[0]
     assert first.data
     if picked:
@@ -92,7 +92,7 @@ def preview(
 
 
 def error_curve(analysis: Analysis, coarse: bool) -> Iterator[dict[float, float]]:
-    """The previewed error by τ: at a few values first, and then at more."""
+    """Yield the previewed error by τ: at a few values first, and then at more."""
     tree = analysis.group.tree
     finer = (21, 41) if tree.units <= FINE_CURVE_UNITS else (21,)
     by_count: dict[int, float] = {}

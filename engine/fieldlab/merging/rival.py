@@ -26,7 +26,7 @@ def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
 
 
 def _as_printed(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
-    """The same stages, with the same clusters, each retrained on the plain objective."""
+    """Repeat the stages with the same clusters, retraining each on the plain objective."""
     first = next(i for i, stage in enumerate(run.stages) if stage.members is not None)
     done = replace(run, stages=run.stages[:first])
     for index, old in enumerate(run.stages[first:], first):

@@ -48,7 +48,7 @@ class Scan:
         return _training_error(self._try(1.0))
 
     def error_at(self, tau: float) -> Generator[AnyRun, None, float]:
-        """The training error after a brief retraining. Yields the run with this point added."""
+        """Return the training error after a brief retraining, and yield the run with that point."""
         stage = self._try(tau)
         self._tried = {**dict(list(self._tried.items())[-1:]), tau: stage}  # one of these wins
         error = _training_error(stage)
@@ -61,7 +61,7 @@ class Scan:
         return error
 
     def stage_at(self, tau: float) -> Stage:
-        """To go on from. With no retraining wanted, the scan's own is dropped too."""
+        """Return the stage to go on from. With no retraining wanted, the scan's is dropped too."""
         stage = self.merged(tau) if self.final_iterations == 0 else self._tried[tau]
         return replace(stage, inherited=stage.iterations, history=(), scores=None, scanned=True)
 
@@ -79,7 +79,7 @@ def _training_error(stage: Stage) -> float:
 
 
 def distinct_taus(count_at: Callable[[float], int], settings: MergeSettings) -> list[float]:
-    """The scan's values of τ, less those that cut as the one before does."""
+    """Return the scan's values of τ, less those that cut as the one before does."""
     steps = np.arange(settings.scan_start, 1 - 1e-9, settings.scan_step)
     first_with_count: dict[int, float] = {}
     for tau in [*np.round(steps, 6).tolist(), 1.0]:

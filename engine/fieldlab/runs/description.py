@@ -8,8 +8,10 @@ from fieldlab.runs.run import AnyRun
 
 
 def description(run: AnyRun) -> dict[str, Any]:
-    """What the weights alone do not say: the activations, the preparation, the class names, and
-    the map from old units to merged ones."""
+    """Return what the weights alone do not say.
+
+    That is the activations, the preparation, the class names, and the map from old units to new.
+    """
     facts: dict[str, Any] = {}
     if run.method.knows_activations and run.stages:
         facts["activations"] = [layer.activation for layer in run.network.layers]

@@ -32,7 +32,7 @@ def save_run(run: AnyRun, path: str | os.PathLike[str]) -> None:
 
 
 def _path_from(file: Path, source: DataSource) -> str:
-    """The way from the run's folder to its data, which holds when they move together."""
+    """Return the way from the run's folder to its data, which holds when they move together."""
     if not Path(source.whereabouts).is_absolute():
         return ""
     try:

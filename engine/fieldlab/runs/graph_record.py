@@ -14,7 +14,7 @@ OutputKind = Literal["classes", "probabilities", "scores", "logits", "values"]
 
 @dataclass(frozen=True)
 class Signature:
-    """How a model is fed, and what it answers. Importing decides this, and merges keep it."""
+    """A signature says how a model is fed and what it answers. Merges keep the imported one."""
 
     arrays: tuple[NamedArray, ...] = ()  # the inputs that a sample fills, if there are several
     constants: dict[str, tuple[float, ...]] = field(default_factory=dict)  # for the other inputs
@@ -26,7 +26,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class GraphCut:
-    """How a merge was asked for."""
+    """This records how the merge of an ONNX model was asked for."""
 
     rule: str
     tau: float | None = None  # for every group
@@ -36,7 +36,7 @@ class GraphCut:
 
 @dataclass(frozen=True, eq=False)
 class GraphStage:
-    """The model as it was imported, or after a merge. Figures are of the test samples."""
+    """This is an ONNX model as imported or after a merge, with figures on the test samples."""
 
     content: Array | None  # the ONNX file's bytes; only the first and the last stage keep theirs
     sample_shape: tuple[int, ...]

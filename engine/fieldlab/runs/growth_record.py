@@ -20,11 +20,11 @@ class Rbm:
 
     @property
     def nodes(self) -> Floats:
-        """Each node's weights: nodes × inputs."""
+        """Return each node's weights: nodes × inputs."""
         return self.up.weight
 
     def filters(self, below: tuple[Layer, ...]) -> Floats:
-        """The nodes as images, seen through the layers below."""
+        """Return the nodes as images, seen through the layers below."""
         return in_pixels(self.nodes, below)
 
     @property
@@ -50,11 +50,11 @@ class Growth:
     multiply_adds: int = 0  # in the matrix products of every RBM epoch so far
 
     def curve(self, below: Path) -> dict[int, float]:
-        """Nodes → coefficient, for the layer that sits on `below`."""
+        """Return the coefficient by the number of nodes, for the layer that sits on `below`."""
         return _curve(self.measurements, below)
 
     def early_curve(self, below: Path) -> dict[int, float]:
-        """The same, for the RBMs that were judged before their last epoch."""
+        """Return the coefficient by the nodes, for RBMs judged before their last epoch."""
         return _curve(self.early, below)
 
     def rbm(self, path: Path, linear: bool = False) -> Rbm | None:
@@ -62,7 +62,7 @@ class Growth:
         return next((rbm for rbm in self.rbms if (rbm.path, rbm.up.activation) == wanted), None)
 
     def without_spares(self) -> "Growth":
-        """Only the chosen RBMs: the others are large, and their seeds can make them again."""
+        """Return the record with only the chosen RBMs. Their seeds can make the others again."""
         kept = tuple(rbm for rbm in self.rbms if self.chosen[: len(rbm.path)] == rbm.path)
         return replace(self, rbms=kept)
 

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ScanPoint:
-    """One step of Algorithm 2."""
+    """A scan point is one step of Algorithm 2."""
 
     tau: float
     filters: int
@@ -75,18 +75,18 @@ class Run(Generic[S]):
 
     @property
     def preparation(self) -> Preparation | None:
-        """How data becomes this run's inputs."""
+        """Return how data becomes this run's inputs."""
         return self.data.preparation if self.data else None
 
     @property
     def input_names(self) -> list[str]:
-        """Of a table's columns, where they have names and are no pixels."""
+        """Return the names of a table's columns, if they have names and are no pixels."""
         known = self.preparation
         return known.input_names if known and known.named and len(known.shape) == 1 else []
 
     @property
     def inputs(self) -> list[str]:
-        """The files and folders that the run was made from, which nothing may write over."""
+        """Return the files and folders that the run was made from, which nothing may write over."""
         places = [self.data.location, self.data.beside] if self.data else []
         places += [self.method.file, getattr(self.settings, "classes", None) or ""]
         return [place for place in places if Path(place).is_absolute()]
@@ -104,7 +104,7 @@ class Run(Generic[S]):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one input, and so of one filter."""
+        """Return the shape of one sample, and so of one filter."""
         if self.data:
             return self.data.shape
         if self.graphs:
@@ -113,14 +113,14 @@ class Run(Generic[S]):
         return self.method.input_shape() or square_shape(inputs) or (inputs,)
 
     def settings_at(self, index: int) -> S:
-        """The settings as they were during a stage."""
+        """Return the settings as they were during a stage."""
         settings: Any = self.settings
         for stage in reversed(self.stages[index + 1 :]):
             settings = replace(settings, **(stage.changed_from or {}))
         return cast(S, settings)
 
     def unit_map(self, layer: int) -> Ints | None:
-        """What each of a layer's original units has become, or None if it was never merged."""
+        """Return what each of a layer's first units became, or None if it never merged."""
         mapping = None
         for record in (r for stage in self.stages for r in stage.merged if r.layer == layer):
             mapping = record.units if mapping is None else np.append(record.units, -1)[mapping]
@@ -133,13 +133,13 @@ class Run(Generic[S]):
 
     @property
     def accuracies(self) -> tuple[float | None, float | None]:
-        """A classifier's Λb and Λa: its test accuracy before fine-tuning, and now."""
+        """Return a classifier's Λb and Λa: its test accuracy before fine-tuning, and now."""
         scores = [stage.scores for stage in self.stages if stage.network.classifies]
         known = [None if s is None or s.test_error is None else 1 - s.test_error for s in scores]
         return known[0] if known else None, known[-1] if len(known) > 1 else None
 
     def working_on(self, stage: Stage, activity: str) -> "Run[S]":
-        """This run with one more stage, as that stage stands now."""
+        """Return this run with one more stage, as that stage stands now."""
         return replace(
             self,
             stages=(*self.stages, stage),
@@ -160,7 +160,7 @@ def finish(snapshots: Iterable[T]) -> T:
 
 
 def watched(snapshots: Iterable[T]) -> Generator[T, None, T]:
-    """`finish` for use inside another method: `run = yield from watched(…)`."""
+    """Pass the snapshots on, and return the last: `run = yield from watched(…)`."""
     for snapshot in snapshots:
         yield snapshot
     return snapshot

@@ -16,7 +16,7 @@ DEAD_UNIT_SAMPLES = 2000
 
 
 def measured(stage: Stage, data: Dataset) -> Stage:
-    """With scores, for a network that has no objective here."""
+    """Return the stage with its scores, for a network that has no objective here."""
     return replace(
         stage, scores=scores_of(stage.network, data, metrics.error(stage.network, data.train))
     )
@@ -44,7 +44,7 @@ def scores_of(
 
 
 def scored(run: AnyRun, data: Dataset) -> AnyRun:
-    """A run that was stopped part-way, with scores for the network that it had reached."""
+    """Return a run that was stopped part-way with scores for the network that it had reached."""
     if not run.stages or run.stages[-1].scores or not run.method.can_score(run.stages[-1]):
         return run
     last = run.stages[-1]

@@ -17,7 +17,7 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True)
 class HistoryPoint:
-    """One iteration. For a classifier an error is the share of mistakes."""
+    """This records one iteration. A classifier's error is its share of mistakes."""
 
     iteration: int
     seconds: float  # since the stage began
@@ -30,7 +30,7 @@ class HistoryPoint:
 
 @dataclass(frozen=True)
 class Scores:
-    """A finished network, on all of the data."""
+    """Scores describe a finished network, on all of the data."""
 
     objective: float | None  # None for a network trained elsewhere
     train_error: float

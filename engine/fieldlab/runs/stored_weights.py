@@ -21,7 +21,7 @@ class StoredWeights:
     layers: tuple[StoredLayer, ...]  # in running order, as far as that can be told
 
     def weight(self, layer: StoredLayer) -> Array:
-        """Outputs × inputs (× a kernel's height × width), whichever way it is stored."""
+        """Return outputs × inputs (× a kernel's height × width), whichever way it is stored."""
         return np.transpose(self.arrays[layer.weight], self.axes(layer))
 
     def axes(self, layer: StoredLayer) -> tuple[int, ...]:

@@ -55,7 +55,7 @@ def stage_summary(stage: Stage) -> dict[str, Any]:
 
 
 def remarks(run: AnyRun) -> list[str]:
-    """What a user should know of an unusual result."""
+    """Return what a user should know of an unusual result."""
     notes = run.method.remarks(run)
     scores = run.stages[-1].scores if run.stages else None
     if scores:
@@ -70,7 +70,7 @@ def remarks(run: AnyRun) -> list[str]:
 
 
 def missed_goal(lost: float, allowed: float, unit: str) -> str:
-    """A size is chosen on training samples, so the test samples can lose more than was allowed."""
+    """Return a warning if the test samples lost clearly more than the goal allowed."""
     if lost <= CLEAR_MISS * allowed + 0.1:
         return ""
     return (

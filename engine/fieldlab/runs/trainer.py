@@ -32,7 +32,7 @@ class TrainingStep:
 
 @dataclass(frozen=True)
 class Conditioning:
-    """How to make a preconditioner for a network, and for how many iterations it stays good."""
+    """This says how to make a preconditioner, and for how many iterations it stays good."""
 
     make: Callable[[Network], Preconditioner]
     lifetime: int
@@ -55,7 +55,7 @@ class Trainer:
         self._iterations = 0
 
     def steps(self, rounds: Iterable[tuple[Samples, int]]) -> Iterator[TrainingStep]:
-        """The start, then each iteration of each round of (samples, iterations)."""
+        """Yield the start, and then each iteration of each round of (samples, iterations)."""
         number = 0
         for samples, iterations in rounds:
             objective = Objective(self.network, samples, self._loss)
@@ -80,7 +80,7 @@ class Trainer:
             self._lbfgs.precondition = self._conditioning.make(self.network)
 
     def _stretches(self, iterations: int) -> Iterator[int]:
-        """The iterations that share each dropout mask."""
+        """Yield the number of iterations that share each dropout mask."""
         while self._loss.dropout and iterations > ITERATIONS_PER_MASK:
             yield ITERATIONS_PER_MASK
             iterations -= ITERATIONS_PER_MASK
@@ -98,8 +98,10 @@ def require_training_memory(samples: Samples, parameters: int, units: int, histo
 
 
 def growing_subsets(samples: Samples, iterations: int, warm: bool) -> Iterator[tuple[Samples, int]]:
-    """Most iterations on small subsets, the last on everything. A trained (`warm`) network skips
-    the smallest subset, which would only make it forget."""
+    """Yield (samples, iterations): small subsets for most iterations, and everything last.
+
+    A trained (`warm`) network skips the smallest subset, which would only make it forget.
+    """
     left = iterations
     for size, share, most in SMALL_SUBSETS[1:] if warm else SMALL_SUBSETS:
         count = min(int(iterations * share * (2 if warm else 1)), most)
@@ -117,7 +119,7 @@ def growing_subsets(samples: Samples, iterations: int, warm: bool) -> Iterator[t
 def record(
     stage: Stage, steps: Iterable[TrainingStep], data: Dataset, loss: Loss
 ) -> Iterator[Stage]:
-    """`stage` after each step; the last one yielded has its scores."""
+    """Yield the stage after each step. The last one has its scores."""
     clock = stopwatch()
     known = None
     probe = Objective(stage.network, data.probe, loss)

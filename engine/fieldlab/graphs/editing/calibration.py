@@ -20,7 +20,7 @@ LARGEST_ACTIVATION = 1e14  # sums of the squares of larger ones would overflow
 
 
 class Calibration:
-    """Equal batches of samples in a fixed random order, so that the first few are a fair draw.
+    """A calibration set gives equal batches in a fixed random order, so the first are a fair draw.
 
     A deep layer has few places in a picture and many weights, so a handful of pictures would be
     learnt by heart. Mirrored and shifted views then follow the pictures. They need not keep
@@ -42,7 +42,7 @@ class Calibration:
         self.batches = math.ceil(views / self.batch_size)
 
     def batch(self, number: int) -> dict[str, Array]:
-        """One batch, as the model takes it."""
+        """Return one batch, as the model takes it."""
         views = number * self.batch_size + np.arange(self.batch_size)
         rounds, places = np.divmod(views, len(self._order))
         samples = np.array(self._feed[self._order[places]], np.float32)

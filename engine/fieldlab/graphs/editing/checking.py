@@ -26,7 +26,7 @@ HALF_PRECISION_TOLERANCE = 3e-2
 def failed_edits(
     wiring: Wiring, kept: Mapping[ChannelGroup, Ints], samples: Array
 ) -> dict[ChannelGroup, str]:
-    """The groups that cannot be cut down to their `kept` channels, each with the reason."""
+    """Return the groups that cannot be cut down to their `kept` channels, each with the reason."""
     if not kept or not _fault(wiring, kept, samples):
         return {}
     passed: dict[ChannelGroup, Ints] = {}

@@ -23,14 +23,14 @@ LEAST_ROWS = 16_000
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """One group's channels, measured where the first reader takes them in."""
+    """A ranking orders one group's channels, as measured where the first reader takes them in."""
 
     mean: Doubles
     covariance: Doubles  # with a little added to its diagonal, so that it has an inverse
     order: Ints  # the channels, from the first to go to the last
 
     def kept(self, size: int) -> Ints:
-        """The channels that stay at this size, rising."""
+        """Return the channels that stay at this size, in rising order."""
         return np.sort(self.order[len(self.order) - size :])
 
 
@@ -38,7 +38,7 @@ Rankings = dict[str, Ranking]  # by the group's name
 
 
 def rank_channels(graph: Graph, feed: Feed) -> Rankings:
-    """Every group's ranking, from one pass over the samples. It serves for any sizes."""
+    """Return every group's ranking, from one pass over the samples. It serves for any sizes."""
     graph = graph.for_feed(feed)
     groups = list(graph.structure.groups.values())
     entries = [group.units**2 for group in groups]
@@ -87,7 +87,7 @@ def removal_order(covariance: Doubles, outgoing: Doubles) -> Ints:
 
 
 def _ranking(group: ChannelGroup, moment: Doubles) -> Ranking:
-    """`moment` is the sum of the outer products of the rows (activations, 1)."""
+    """Return a group's ranking, from the sum of the outer products of the rows (activations, 1)."""
     rows = moment[-1, -1]
     mean = moment[-1, :-1] / rows
     covariance = moment[:-1, :-1] / rows - np.outer(mean, mean)
@@ -107,7 +107,7 @@ def _ranking(group: ChannelGroup, moment: Doubles) -> Ranking:
 
 
 def _outgoing(group: ChannelGroup) -> Doubles:
-    """Channels × all the weights that read each."""
+    """Return the weights that read each channel, with a row for each channel."""
     parts = [
         reader.weights.swapaxes(0, 1)[place.positions()].reshape(group.units, -1)
         for reader, place in group.readers.items()

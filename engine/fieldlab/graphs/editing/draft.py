@@ -16,7 +16,7 @@ FIRST_WITH_PLAIN_WEIGHTS = 4  # files of an earlier version must list their weig
 
 
 class EditableGraph:
-    """Each node of the original stands for itself, or for the nodes that have replaced it.
+    """An editable graph holds each node of the original, or the nodes that have replaced it.
 
     New weights get new names, so whatever else shares the old ones keeps them.
     """
@@ -29,7 +29,7 @@ class EditableGraph:
         self._taken.update(self._tensors)
 
     def nodes(self, start: int = 0, stop: int | None = None) -> list[NodeProto]:
-        """What stands for the original's nodes from `start` up to `stop`."""
+        """Return the nodes that now stand for the original's, from `start` up to `stop`."""
         return [node for step in self._steps[start:stop] for node in step]
 
     def write_layer(self, layer: WeightedLayer, weights: Floats, bias: Floats | None) -> None:
@@ -94,7 +94,7 @@ class EditableGraph:
             ]
 
     def content(self) -> bytes:
-        """The whole model, with the inputs, outputs and metadata that it came with."""
+        """Return the whole model, with the inputs, outputs and metadata that it came with."""
         model = ModelProto()
         model.CopyFrom(self.wiring.model)
         graph = model.graph
@@ -114,7 +114,7 @@ class EditableGraph:
         return bytes(model.SerializeToString())
 
     def part(self, given: Mapping[str, Array], wanted: Sequence[str]) -> bytes:
-        """A model that computes the `wanted` tensors from arrays like those `given`."""
+        """Return a model that computes the `wanted` tensors from arrays like those `given`."""
         whole = self.wiring.model
         model = ModelProto(ir_version=max(whole.ir_version, FIRST_WITH_PLAIN_WEIGHTS))
         model.opset_import.extend(whole.opset_import)

@@ -19,7 +19,7 @@ WORK_IN_BLOCK = 4e9  # multiply-adds between two chances to pause
 
 @dataclass(eq=False)
 class Equations:
-    """We want `inputs` @ weights + bias ≈ `gaps`. Solving uses the arrays up."""
+    """These equations ask that `inputs` @ weights + bias ≈ `gaps`. Solving uses the arrays up."""
 
     inputs: Floats  # rows × columns
     gaps: Floats  # rows × units: what is wanted, less what the layer gives now
@@ -28,7 +28,7 @@ class Equations:
 
 
 def correction(equations: Equations, with_bias: bool) -> tuple[Floats, Floats]:
-    """What to add to the weights (columns × units) and to the bias (units)."""
+    """Return what to add to the weights (columns × units) and to the bias (units)."""
     inputs = equations.inputs
     gaps = equations.gaps
     bounds = equations.bounds
@@ -68,7 +68,7 @@ def correction(equations: Equations, with_bias: bool) -> tuple[Floats, Floats]:
 
 
 def _ridge_solver(inputs: Floats) -> Callable[[Floats], Floats]:
-    """A function from targets (rows × units) to weights. It factorises only once."""
+    """Return a function from targets (rows × units) to weights. It factorises only once."""
     from scipy.linalg import cho_factor, cho_solve
 
     rows, columns = inputs.shape
@@ -94,7 +94,7 @@ def _ridge_solver(inputs: Floats) -> Callable[[Floats], Floats]:
 
 
 def _product(left: Floats, right: Floats) -> Floats:
-    """leftᵀ @ right, on all the cores."""
+    """Return leftᵀ @ right, computed on all the cores."""
     total = np.zeros((left.shape[1], right.shape[1]), np.float32)
     blocks = _blocks(len(left), total.size // (2 if left is right else 1))
     spread(lambda block: left[block].T @ right[block], blocks, total.__iadd__)

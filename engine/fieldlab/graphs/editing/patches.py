@@ -13,7 +13,10 @@ from fieldlab.graphs.reading.nodes import attribute
 
 @dataclass(frozen=True)
 class SlidingWindow:
-    """How a convolution or a pooling slides over its input. Each field has an entry an axis."""
+    """A window says how a convolution or a pooling slides.
+
+    Each field has an entry for each axis.
+    """
 
     kernel: Ints
     strides: Ints
@@ -22,7 +25,7 @@ class SlidingWindow:
 
     @classmethod
     def of(cls, node: NodeProto, kernel: Shape, before: Shape, after: Shape) -> "SlidingWindow":
-        """`before` and `after` are the sizes of the input and of the output, less the channels."""
+        """Return a node's window, from the height and width of its input and of its output."""
         rank = len(kernel)
         strides = np.array(attribute(node, "strides", [1] * rank))
         dilations = np.array(attribute(node, "dilations", [1] * rank))
@@ -35,7 +38,7 @@ class SlidingWindow:
         return cls(np.array(kernel), strides, dilations, padding)
 
     def patches(self, maps: Array, after: Shape, places: Ints) -> Floats:
-        """Places × (kernel · channels), from samples × channels × the picture's axes.
+        """Return places × (kernel · channels), cut from samples × channels × the picture's axes.
 
         A place counts through the samples, and within each through the output's pixels.
         """
@@ -57,7 +60,7 @@ class SlidingWindow:
 
 
 def rows_at(tensor: Array, axis: int, places: Ints) -> Floats:
-    """Places × channels. A place counts through all the axes but the channels' `axis`."""
+    """Return the tensor's values as places × channels. A place counts through the other axes."""
     axis %= tensor.ndim
     inner = math.prod(tensor.shape[axis + 1 :])
     blocks = tensor.reshape(-1, tensor.shape[axis], inner)
@@ -65,7 +68,7 @@ def rows_at(tensor: Array, axis: int, places: Ints) -> Floats:
 
 
 def some_places(total: int, count: int, seed: tuple[int, ...]) -> Ints:
-    """At most `count` of `total` places, in order, and always the same for a seed."""
+    """Return at most `count` of `total` places, in order, and always the same for a seed."""
     if count >= total:
         return np.arange(total)
     return np.sort(np.random.default_rng(seed).choice(total, count, replace=False))

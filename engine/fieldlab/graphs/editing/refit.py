@@ -29,7 +29,7 @@ MOST_VALUES = 100_000_000  # in one layer's equations
 
 @dataclass(frozen=True)
 class RefitTarget:
-    """The tensor that a layer should reproduce: its output, or its sum with a shortcut."""
+    """A target is the tensor that a layer should reproduce: its output, or that plus a shortcut."""
 
     tensor: str
     node: int  # which makes it
@@ -88,7 +88,7 @@ class _LayerRefit:
     survivors: Survivors | None  # of the layer's own channels, if they have shrunk
 
     def equations(self, original: ActivationCache, stop: int, merged: ActivationCache) -> Equations:
-        """A row for each of some random places in each batch."""
+        """Return the equations, with a row for each of some random places in each batch."""
         layer = self.layer
         matrix = np.moveaxis(self.weights, 1, -1).reshape(len(self.weights), -1).T
         batches, each = self._amounts(min(original.room_at(stop), merged.room_at(layer.nodes[0])))
@@ -132,7 +132,7 @@ class _LayerRefit:
         return Equations(inputs[:filled], gaps[:filled], bounds[:filled])
 
     def _amounts(self, room: int) -> tuple[int, int]:
-        """How many batches to use, and how many places in each."""
+        """Return how many batches to use, and how many places in each."""
         wiring = self.calibration.graph.wiring
         columns = self.weights[0].size
         rows = max(LEAST_ROWS, ROWS_FOR_A_COLUMN * columns)
@@ -154,7 +154,7 @@ class _LayerRefit:
 def _worth_refitting(
     layers: list[WeightedLayer], plan: Plan, wiring: Wiring
 ) -> list[WeightedLayer]:
-    """Those that read merged channels, and those later on that end in a ReLU.
+    """Return the layers that read merged channels, and the later ones that end in a ReLU.
 
     Least squares draws what it cannot explain towards the mean. Where nothing was taken from a
     layer, that does harm as well as good: refitting attention's layers made a transformer worse.

@@ -38,7 +38,7 @@ def shrink(
     rule: Rule | None = None,
     rankings: Rankings | None = None,
 ) -> ShrunkModel:
-    """The model with fewer channels, and the same inputs and outputs.
+    """Return the model with fewer channels, and the same inputs and outputs.
 
     Parameters
     ----------

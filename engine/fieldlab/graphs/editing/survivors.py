@@ -21,7 +21,7 @@ Weights = tuple[Floats, Floats | None]  # a layer's weights and bias
 
 @dataclass(frozen=True, eq=False)
 class Survivors:
-    """A group's new channels. Readers are told that old ≈ new @ `reading` + `offset`."""
+    """Survivors are a group's new channels. Readers take old ≈ new @ `reading` + `offset`."""
 
     kept: Ints  # the old channel whose position each new one takes, rising
     unit_map: Ints  # the new channel that each old one becomes, or REMOVED
@@ -30,7 +30,7 @@ class Survivors:
     averaging: Doubles | None = None  # new × old, where new filters are means of old ones
 
     def made_from(self, rows: Array) -> Array:
-        """The new channels' filters, biases or responses, from a row for each old channel."""
+        """Return the new channels' filters, biases or responses, from the old channels'."""
         if self.averaging is None:
             return np.asarray(rows[self.kept])
         return np.tensordot(self.averaging.astype(rows.dtype), rows, 1)
@@ -40,7 +40,7 @@ Plan = Mapping[ChannelGroup, Survivors]
 
 
 def centroids(group: ChannelGroup, size: int) -> Survivors:
-    """The paper's rule: each cluster becomes its mean filter, and its outgoing weights add up."""
+    """Replace each cluster by its mean filter and add up its outgoing weights, as in the paper."""
     clusters = group.tree.clusters(Cut(keep=size))
     members = (clusters == np.arange(size)[:, None]).astype(np.float64)
     averaging = members / members.sum(axis=1, keepdims=True)
@@ -54,7 +54,7 @@ def centroids(group: ChannelGroup, size: int) -> Survivors:
 
 
 def chosen(group: ChannelGroup, size: int, ranking: Ranking) -> Survivors:
-    """The best channels stay as they are. Each of the others is folded into all that explain it."""
+    """Keep the best channels as they are, and fold each of the others into all that explain it."""
     kept = ranking.kept(size)
     covariance = ranking.covariance
     reading = np.linalg.solve(covariance[np.ix_(kept, kept)], covariance[kept])
@@ -71,14 +71,14 @@ def chosen(group: ChannelGroup, size: int, ranking: Ranking) -> Survivors:
 
 
 def dropping(group: ChannelGroup, kept: Ints) -> Survivors:
-    """The other channels go, and nothing makes up for them."""
+    """Keep only these channels, and let nothing make up for the others."""
     unit_map = np.full(group.units, REMOVED)
     unit_map[kept] = np.arange(len(kept))
     return Survivors(kept, unit_map, np.eye(group.units)[kept], np.zeros(group.units))
 
 
 def edited(wiring: Wiring, plan: Plan) -> tuple[EditableGraph, dict[WeightedLayer, Weights]]:
-    """The smaller graph, and the new weights of each layer that has changed."""
+    """Return the smaller graph, and the new weights of each layer that has changed."""
     draft = EditableGraph(wiring)
     layers = [layer for group in plan for layer in (group.layer, *group.depthwise, *group.readers)]
     changed = {layer: _new_weights(layer, plan) for layer in dict.fromkeys(layers)}
@@ -144,7 +144,7 @@ def _new_rows(
 
 
 def _staying(places: Mapping[ChannelGroup, ChannelLayout | None], plan: Plan) -> Ints:
-    """The positions left along an axis, which after a Concat holds several groups' channels."""
+    """Return the positions left along an axis. After a Concat it holds several groups."""
     stays = [
         np.isin(place.channels, plan[group].kept) | (place.channels == OTHER)
         for group, place in places.items()

@@ -16,7 +16,7 @@ MOST_BYTES_KEPT = 200_000_000  # by each walker; further batches start again fro
 
 
 class ActivationCache:
-    """Remembers, for each batch, the tensors at the point that it has reached in a draft."""
+    """The cache holds each batch's tensors at the point that it has reached in a graph."""
 
     def __init__(self, draft: EditableGraph, calibration: Calibration) -> None:
         self._draft = draft
@@ -24,13 +24,13 @@ class ActivationCache:
         self._kept: dict[int, dict[str, Array]] = {}
 
     def room_at(self, stop: int) -> int:
-        """How many batches can be remembered just before the node `stop`."""
+        """Return how many batches can be remembered just before the node `stop`."""
         wiring = self._draft.wiring
         values = sum(math.prod(wiring.shapes[name]) for name in self._alive(stop)) / wiring.batch
         return int(MOST_BYTES_KEPT / max(1, 4 * values * self._calibration.batch_size))
 
     def stretch(self, wanted: Sequence[str], stop: int) -> Callable[[int], list[Array]]:
-        """A function that gives the `wanted` tensors for a batch, and takes it up to `stop`.
+        """Return a function that gives the `wanted` tensors for a batch, and takes it up to `stop`.
 
         Nothing before the node `stop` may be edited afterwards. Several threads may call the
         function, each for another batch.
@@ -73,7 +73,7 @@ class ActivationCache:
         return run
 
     def _alive(self, stop: int) -> list[str]:
-        """The tensors that are made before the node `stop` and read from it on."""
+        """Return the tensors that are made before the node `stop` and read from it on."""
         wiring = self._draft.wiring
         later = {name for node in self._draft.nodes(stop) for name in reads(node)}
         made = [name for node in self._draft.nodes(0, stop) for name in node.output]

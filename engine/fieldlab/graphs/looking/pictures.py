@@ -20,7 +20,7 @@ from fieldlab.graphs.sessions import OnnxSession
 
 @dataclass(frozen=True, eq=False)
 class Crops:
-    """For each of a layer's channels, its strongest responses first, each in another sample."""
+    """Crops locate each channel's strongest responses, best first, each in another sample."""
 
     samples: Ints  # channels × top: indices into the feed
     boxes: Ints  # channels × top × (top, left, bottom, right), in the input's pixels, as slices
@@ -29,7 +29,7 @@ class Crops:
 
 @dataclass(frozen=True)
 class _ReceptiveField:
-    """The input pixels that a tensor's pixel (0, 0) depends on. Each field is (down, across)."""
+    """A receptive field is the input that a tensor's pixel (0, 0) sees, as (down, across)."""
 
     start: Doubles
     size: Doubles
@@ -37,7 +37,7 @@ class _ReceptiveField:
 
 
 def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
-    """Every layer's crops, by its name, from one pass that keeps only the best so far.
+    """Return every layer's crops, by its name, from one pass that keeps only the best so far.
 
     A box is the receptive field, cut off at the picture's edge. For a dense layer it is the whole
     picture, and for samples that are not pictures it is (0, 0, 1, 1).
@@ -86,7 +86,7 @@ def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
 
 
 def feature_maps(graph: Graph, sample: Floats) -> dict[str, Floats]:
-    """Every layer's responses to one sample, before the activation.
+    """Return every layer's responses to one sample, before the activation.
 
     Each is channels × the map's axes. A dense layer's has none, or one for a transformer's tokens.
     """
@@ -130,7 +130,7 @@ def _boxes(graph: Graph, layer: WeightedLayer, field: _ReceptiveField | None, pl
 
 
 def _receptive_fields(graph: Graph) -> dict[str, _ReceptiveField]:
-    """For the tensors that are pictures still. A tensor left out sees the whole input."""
+    """Return the field of each tensor that is still a picture. Any other sees the whole input."""
     wiring = graph.wiring
     if graph.input.layout == "flat":
         return {}
@@ -167,7 +167,7 @@ def _field_after(
 
 
 def _added(wiring: Wiring, node: NodeProto, before: Shape, after: Shape) -> Array:
-    """The pixels that a node puts above and to the left of a picture."""
+    """Return the pixels that a node puts above and to the left of a picture."""
     pads = attribute(node, "pads", wiring.operand(node, 1))
     if pads is not None and len(pads) == 8:
         return np.array(pads[2:4])

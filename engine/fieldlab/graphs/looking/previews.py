@@ -25,7 +25,7 @@ CURVE_PLACES = (0.5, 0.25, 0.75, 0.12, 0.38, 0.62, 0.88)
 
 
 def quality(stage: GraphStage) -> tuple[str, float] | None:
-    """The best measure that the data allows, and its value in percent."""
+    """Return the best measure that the data allows, and its value in percent."""
     if stage.accuracy is not None:
         return "accuracy", 100 * stage.accuracy
     if stage.answers is not None:
@@ -42,7 +42,7 @@ def curve_taus(structure: Structure) -> Iterator[float]:
 
 @dataclass(frozen=True, eq=False)
 class SampleTrace:
-    """One sample on its way through the model."""
+    """A trace holds one sample, and every layer's response to it."""
 
     row: Rows  # one row, in `shape`
     shape: tuple[int, ...]
@@ -75,7 +75,7 @@ def class_name(run: AnyRun, index: int) -> str:
 
 
 def verdict(run: AnyRun, graph: Graph, sample: Floats) -> str:
-    """The model's answer, in words."""
+    """Return the model's answer, in words."""
     outputs = graph.outputs(sample[None])
     if not classifies(run, graph):
         return ", ".join(f"{value:.3g}" for value in outputs.ravel()[:3]) + ", …" * (

@@ -21,18 +21,18 @@ SIZES_AT = {"Reshape": 1, "Resize": 3}  # the input that tells an operator its r
 
 
 class LeftWhole(Exception):
-    """The channels cannot be edited safely. The message says why."""
+    """This is raised where channels cannot be edited safely. The message says why."""
 
 
 @dataclass(frozen=True, eq=False)
 class ChannelLayout:
-    """Where the channels are in a tensor."""
+    """A layout says where a layer's channels are in a tensor."""
 
     axis: int
     channels: Ints  # the channel at each position along that axis, or OTHER
 
     def positions(self) -> Ints:
-        """Channels × copies: where each channel is. Flattening makes a copy for each pixel."""
+        """Return where each channel is, as channels × copies. Flattening makes a copy per pixel."""
         ours = np.flatnonzero(self.channels != OTHER)
         ordered = ours[np.argsort(self.channels[ours], kind="stable")]
         return ordered.reshape(self.channels.max() + 1, -1)
@@ -43,7 +43,7 @@ class ChannelLayout:
 
 @dataclass(eq=False)
 class ChannelTrace:
-    """What has been found so far on following one layer's channels."""
+    """A trace holds what has been found so far in following one layer's channels."""
 
     wiring: Wiring
     places: dict[str, ChannelLayout]
@@ -58,7 +58,7 @@ def _same(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> Channel
 
 
 def _elementwise(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
-    """Arithmetic with constants, or among the channels' own tensors, as in x · sigmoid(x)."""
+    """Follow arithmetic with constants, or among the channels' own tensors, as in x · σ(x)."""
     rank = len(trail.wiring.shapes[node.output[0]])
     for slot, name in enumerate(node.input):
         shape = trail.wiring.shapes[name]
@@ -125,7 +125,7 @@ def _transpose(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> Ch
 
 
 def _reshape(trail: ChannelTrace, node: NodeProto, place: ChannelLayout) -> ChannelLayout:
-    """Any change of shape that leaves all the channels on one axis."""
+    """Follow any change of shape that leaves all the channels on one axis."""
     before = trail.wiring.shapes[node.input[0]]
     after = trail.wiring.shapes[node.output[0]]
     outer = math.prod(before[: place.axis])

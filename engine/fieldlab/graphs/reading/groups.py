@@ -49,7 +49,7 @@ class ChannelGroup:
 
     @property
     def similarity(self) -> Doubles:
-        """Units × units: the NGC of the filters."""
+        """Return the NGC of the filters, as units × units."""
         return self.filters.similarity
 
     @property
@@ -58,7 +58,7 @@ class ChannelGroup:
 
     @cached_property
     def twins(self) -> tuple[Ints, Doubles]:
-        """For each channel, the first that computes the same, and how many times larger it is."""
+        """Return each channel's first twin, and how many times larger than that twin it is."""
         first = np.arange(self.units)
         ratios = np.ones(self.units)
         alike = np.tril(self.similarity > 1 - TWIN_TOLERANCE, -1)
@@ -82,7 +82,7 @@ class ChannelGroup:
         return first, ratios
 
     def _later_constants(self) -> Doubles:
-        """Channels × numbers: all else that acts on each channel before it is read."""
+        """Return all else that acts on each channel before it is read, as channels × numbers."""
         wiring = self.trail.wiring
         parts: list[Array] = [np.zeros((self.units, 0))]
         for layer, place in self.depthwise.items():

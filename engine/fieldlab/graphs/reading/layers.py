@@ -47,7 +47,7 @@ class WeightedLayer:
 
     @property
     def filters(self) -> Floats:
-        """Units × inputs. A row has the shape `filter_shape`."""
+        """Return the filters as units × inputs. A row has the shape `filter_shape`."""
         return self.weights.reshape(self.units, -1)
 
     @property
@@ -56,12 +56,12 @@ class WeightedLayer:
 
     @property
     def axis(self) -> int:
-        """Where the channels are, in the layer's input and output."""
+        """Return the axis of the channels, in the layer's input and output."""
         return -1 if self.kind == "dense" else 1
 
 
 def find_layers(wiring: Wiring) -> list[WeightedLayer]:
-    """Every layer with weights of its own, in running order, each with a different name."""
+    """Return every layer with weights of its own, in running order, each with a different name."""
     layers: dict[str, WeightedLayer] = {}
     for index, node in enumerate(wiring.nodes):
         if operator(node) not in WEIGHTS_AT or not wiring.varies(node):
@@ -78,7 +78,10 @@ def find_layers(wiring: Wiring) -> list[WeightedLayer]:
 
 
 def multiply_adds(wiring: Wiring, node: NodeProto) -> int:
-    """A node's products for one sample. As is usual, only convolutions and matrices count."""
+    """Return a node's products for one sample.
+
+    As is usual, only convolutions and matrices count.
+    """
     if operator(node) not in WEIGHTS_AT or not wiring.varies(node):
         return 0
     given = wiring.shapes.get(node.input[0], ())
@@ -94,7 +97,7 @@ def multiply_adds(wiring: Wiring, node: NodeProto) -> int:
 
 
 def per_channel(constant: Array, rank: int, axis: int) -> bool:
-    """Whether a constant, broadcast against a tensor of this rank, varies along `axis` alone."""
+    """Return whether a constant, broadcast to this rank, varies along `axis` alone."""
     if constant.ndim > rank:
         return False
     shape = (1,) * (rank - constant.ndim) + constant.shape
@@ -182,7 +185,7 @@ def _with_followers_folded(wiring: Wiring, layer: WeightedLayer) -> WeightedLaye
 def _scale_and_shift(
     wiring: Wiring, node: NodeProto, layer: WeightedLayer
 ) -> tuple[Array, Array] | None:
-    """What a node does to each of the layer's channels, if that is all that it does."""
+    """Return what a node does to each of the layer's channels, if that is all that it does."""
     rank = len(wiring.shapes[layer.output])
     values = [wiring.constant(name) for name in node.input if name != layer.output]
     constants = [value.astype(np.float64) for value in values if value is not None]
@@ -202,7 +205,7 @@ def _scale_and_shift(
 
 
 def _name(wiring: Wiring, layer: WeightedLayer) -> str:
-    """The name that the layer had in its author's program, as far as the exporter kept it."""
+    """Return the layer's name in its author's program, as far as the exporter kept it."""
     node = wiring.nodes[layer.nodes[0]]
     if node.name.startswith("/") and node.name.count("/") > 1:
         # PyTorch's older exporter: /layer1/layer1.0/conv1/Conv

@@ -7,7 +7,7 @@ from onnx import GraphProto, NodeProto, helper
 
 
 def operator(node: NodeProto) -> str:
-    """The node's operator, with its domain unless it is one of ONNX's own."""
+    """Return the node's operator, with its domain unless it is one of ONNX's own."""
     if node.domain in ("", "ai.onnx"):
         return str(node.op_type)
     return f"{node.domain}.{node.op_type}"
@@ -21,14 +21,14 @@ def attribute(node: NodeProto, name: str, default: Any = None) -> Any:
 
 
 def inner_graphs(node: NodeProto) -> Iterator[GraphProto]:
-    """The branches of an If, or the body of a Loop or Scan."""
+    """Yield the branches of an If, or the body of a Loop or Scan."""
     for found in node.attribute:
         if found.HasField("g"):
             yield found.g
 
 
 def reads(node: NodeProto) -> list[str]:
-    """The tensors that a node needs. A branch may use any tensor of the graph around it."""
+    """Return the tensors that a node needs. A branch may use any tensor of the graph around it."""
     names = [name for name in node.input if name]
     for graph in inner_graphs(node):
         used = [name for inner in graph.node for name in reads(inner)]
@@ -43,7 +43,7 @@ def reads(node: NodeProto) -> list[str]:
 def needed_nodes(
     nodes: Sequence[NodeProto], wanted: Iterable[str], known: Collection[str] = ()
 ) -> list[NodeProto]:
-    """The nodes, in order, that it takes to compute the `wanted` tensors from the `known` ones."""
+    """Return the nodes, in order, that compute the `wanted` tensors from the `known` ones."""
     missing = {name for name in wanted if name not in known}
     needed = []
     for node in reversed(nodes):
@@ -54,7 +54,10 @@ def needed_nodes(
 
 
 def in_running_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
-    """The nodes, each after those that it reads. Some converters write them in another order."""
+    """Return the nodes, each after those that it reads.
+
+    Some converters write them in another order.
+    """
     unmade = {name for node in nodes for name in node.output}
     ordered = []
     while nodes:

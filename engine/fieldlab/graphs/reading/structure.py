@@ -23,7 +23,7 @@ DUPLICATE_TAU = 0.99  # filters this alike merge even where that leaves an awkwa
 
 @dataclass(frozen=True)
 class _Extent:
-    """The length of an axis, and how many positions along it each channel of a group takes."""
+    """An extent is an axis's length, and the positions along it that a group's channel takes."""
 
     full: int
     copies: dict[str, int]
@@ -33,7 +33,7 @@ class _Extent:
 
 
 class Structure:
-    """The `layers` in running order. Each one's name is a key of `groups` or of `reasons`.
+    """A structure lists the `layers` in running order, each a key of `groups` or of `reasons`.
 
     A reason completes "This layer is left whole, because …". A depthwise convolution has no group
     of its own, but `units_left` shows it shrinking with the layer that feeds it.
@@ -70,7 +70,7 @@ class Structure:
         return self.groups[name]
 
     def cost(self, sizes: Sizes) -> Cost:
-        """What the model would cost at these sizes. Only arithmetic, so a slider may call it."""
+        """Return the cost at these sizes. It is only arithmetic, so a slider may call it."""
         removed = self._removed(sizes)
         parameters = self._other.parameters
         parameters -= sum(removed[name] * count for name, count in self._constants.items())
@@ -83,12 +83,12 @@ class Structure:
         return Cost(parameters, work)
 
     def units_left(self, sizes: Sizes) -> dict[str, int]:
-        """Every layer's number of filters at these sizes."""
+        """Return every layer's number of filters at these sizes."""
         removed = self._removed(sizes)
         return {layer.name: self._rows[layer].less(removed) for layer in self.layers}
 
     def shares(self, sizes: Sizes) -> dict[str, float]:
-        """Every layer's multiply-adds at these sizes, as a share of the whole original's."""
+        """Return every layer's multiply-adds at these sizes, as a share of the whole original's."""
         removed = self._removed(sizes)
         total = self.cost({}).multiply_adds
         shares = {}
@@ -100,7 +100,7 @@ class Structure:
         return shares
 
     def sizes_at(self, tau: float | None, cuts: Mapping[str, Cut] | None = None) -> dict[str, int]:
-        """Every group's size at one τ, but for those with `cuts` of their own.
+        """Return every group's size at one τ, but for those with `cuts` of their own.
 
         A group's own cut is followed exactly. With `tau` None, the other groups stay whole.
         """
@@ -117,7 +117,7 @@ class Structure:
         return falling_taus(group.tree for group in self.groups.values())
 
     def tau_for(self, share: float) -> float:
-        """The highest τ that leaves at most this share of the multiply-adds."""
+        """Return the highest τ that leaves at most this share of the multiply-adds."""
         if not 0 < share <= 1:
             raise FieldlabError(
                 f"The share of the multiply-adds must be above 0 and at most 1, not {share:g}."
@@ -125,11 +125,11 @@ class Structure:
         return tau_for_share(self.taus, self.share_at, share)
 
     def share_at(self, tau: float) -> float:
-        """Of the multiply-adds, what this τ leaves."""
+        """Return the share of the multiply-adds that is left at this τ."""
         return self.cost(self.sizes_at(tau)).multiply_adds / max(self.cost({}).multiply_adds, 1)
 
     def sizes_for(self, share: float) -> dict[str, int]:
-        """Every group's size, for at most this share of the multiply-adds."""
+        """Return every group's size, for at most this share of the multiply-adds."""
         return self.sizes_at(self.tau_for(share))
 
     def _removed(self, sizes: Sizes) -> dict[str, int]:
@@ -176,7 +176,7 @@ def _unknown_operators(wiring: Wiring) -> list[str]:
 
 
 def _size(group: ChannelGroup, cut: Cut) -> int:
-    """The number of clusters, rounded up for a wide convolution to a size that runs fast.
+    """Return the number of clusters, rounded up for a wide convolution to a size that runs fast.
 
     onnxruntime convolves channels in blocks of 8 or 16, and a part of a block costs a whole one.
     """

@@ -22,7 +22,7 @@ NOT_ARRAYS = ("ZipMap", "Sequence", "Optional", "Identity")
 
 
 class Wiring:
-    """The facts about a model that editing it needs. Nodes are known by their place in `nodes`.
+    """The wiring holds the facts that editing a model needs. A node is known by its index.
 
     Parameters
     ----------
@@ -50,21 +50,21 @@ class Wiring:
         self._probe(sample_shape)
 
     def constant(self, name: str) -> Array | None:
-        """The tensor's value, if it does not depend on the input."""
+        """Return the tensor's value, if it does not depend on the input."""
         return self.value(name) if name in self.initializers or name in self._computed else None
 
     def value(self, name: str) -> Array:
-        """The value of a tensor that is known to be constant."""
+        """Return the value of a tensor that is known to be constant."""
         if name in self.initializers:
             return numpy_helper.to_array(self.initializers[name])
         return self._computed[name]
 
     def operand(self, node: NodeProto, place: int) -> Array | None:
-        """The value of one of a node's inputs, if it is there and constant."""
+        """Return the value of one of a node's inputs, if it is there and constant."""
         return self.constant(node.input[place]) if place < len(node.input) else None
 
     def only_reader(self, name: str) -> int | None:
-        """The node that reads a tensor, if nothing else does."""
+        """Return the node that reads a tensor, if nothing else does."""
         if len(self.readers[name]) == 1 and name not in self.outputs:
             return self.readers[name][0]
         return None
@@ -100,7 +100,7 @@ class Wiring:
     def _first_run(
         self, session: OnnxSession, wanted: list[str], shapes: list[Shape]
     ) -> tuple[Array, list[Array]]:
-        """Two samples at once, if that works: some models claim any batch and take only one."""
+        """Run two samples at once, or else one: some models claim any batch and take only one."""
         counts = [self.input.batch] if self.input.batch else [2, 1]
         errors = []
         for shape in shapes:
@@ -118,7 +118,7 @@ class Wiring:
         raise errors[0]
 
     def _worth_asking(self) -> tuple[list[str], list[str]]:
-        """The tensors whose shapes we want, and the constants whose values we want."""
+        """Return the tensors whose shapes we want, and the constants whose values we want."""
         measured = []
         computed = []
         for node in self.nodes:
@@ -133,7 +133,7 @@ class Wiring:
         return measured, computed
 
     def _telling_model(self, measured: list[str], computed: list[str]) -> bytes:
-        """The model, with those shapes and values as further outputs."""
+        """Return the model, with those shapes and values as further outputs."""
         extra = ModelProto()
         for name in measured:
             extra.graph.node.append(helper.make_node("Shape", [name], [_shape_name(name)]))
@@ -147,7 +147,7 @@ class Wiring:
 
 
 def has_rows(output: object, count: int) -> bool:
-    """Whether an output has one entry for each of `count` samples."""
+    """Return whether an output has one entry for each of `count` samples."""
     if isinstance(output, np.ndarray):
         return bool(output.shape[:1] == (count,))
     return isinstance(output, list) and len(output) == count

@@ -22,7 +22,7 @@ LOOKING_UP = {"ArrayFeatureExtractor", "Gather"}  # in a table, such as one of c
 
 @dataclass(frozen=True)
 class Output:
-    """The main output."""
+    """This describes a model's main output, and turns its values into classes."""
 
     name: str
     shape: tuple[int, ...]  # for one sample
@@ -100,7 +100,7 @@ def adds_up_to_one(rows: Array) -> bool:
 
 
 def _as_rows(value: Any, count: int, names: tuple[str, ...] | None) -> Floats | None:
-    """An output for `count` samples as an array, samples first; None if it is nothing like one."""
+    """Return an output as an array with `count` samples first, or None if it is no such thing."""
     if isinstance(value, list) and value and isinstance(value[0], dict):  # from a ZipMap
         # Its keys come sorted, which need not be the order of the classes.
         keys = {str(key): key for key in value[0]}
@@ -150,7 +150,7 @@ def _sources(wiring: Wiring, name: str) -> list[NodeProto]:
 
 @dataclass(frozen=True)
 class _ClassChoice:
-    """How a model picks one class for each sample."""
+    """This describes how a model picks one class for each sample."""
 
     count: int
     names: tuple[str, ...] | None
@@ -176,7 +176,7 @@ def _choice(wiring: Wiring, name: str) -> _ClassChoice | None:
 
 
 def _class_names(wiring: Wiring) -> tuple[str, ...] | None:
-    """scikit-learn's converter leaves them on a node, or in the table that gives the label."""
+    """Return the class names that scikit-learn's converter left on a node or in a table."""
     for node in reversed(wiring.nodes):
         labels = None
         for field in ("classlabels_strings", "classlabels_int64s", "classlabels_ints"):

@@ -22,7 +22,7 @@ from fieldlab.runs.graph_record import Signature
 
 
 def picture_shape(graph: Graph) -> tuple[int, ...] | None:
-    """Height × width (× channels), if the model takes pictures."""
+    """Return height × width (× channels), or None if the model takes no pictures."""
     if graph.input.layout == "flat":
         return None
     shape = graph.sample_shape
@@ -39,7 +39,7 @@ def expected_by(model: ModelProto, given: Input) -> ExpectedInput:
 
 
 def _own_preparation(model: ModelProto) -> Preparation | None:
-    """Where Fieldlab exported the model. The graph itself scales a table, and inverts."""
+    """Return the preparation in a model that Fieldlab exported, less what its graph does."""
     for entry in model.metadata_props:
         if entry.key == "preparation":
             with suppress(ValueError):
@@ -51,7 +51,7 @@ def _own_preparation(model: ModelProto) -> Preparation | None:
 
 
 class RowFeed:
-    """Converts a batch when it is asked for, so that the rows stay as small as they are.
+    """This feed converts a batch when it is asked for, so the rows stay as small as they are.
 
     With `strict`, values that the model could take only by changing them are refused.
     """
@@ -108,7 +108,7 @@ class RowFeed:
         return x.reshape(len(x), *self._graph.sample_shape)
 
     def _resized(self, x: Floats) -> Floats:
-        """Samples × height × width × channels, of the model's size."""
+        """Return the rows as samples × height × width × channels, in the model's size."""
         assert self._picture
         height, width, channels = (*self._picture, 1)[:3]
         x = x.reshape(len(x), *self._preparation.shape[:2], -1)
@@ -128,7 +128,7 @@ class RowFeed:
         return np.broadcast_to(x, (len(x), height, width, channels))
 
     def _normalised(self, x: Floats) -> Floats:
-        """Along the last axis: a picture's channels, or a table's columns."""
+        """Apply the mean and the deviation to a picture's channels, or to a table's columns."""
         for name in ("mean", "std"):
             values = getattr(self._settings, name)
             if values and len(values) not in (1, x.shape[-1]):
@@ -140,7 +140,7 @@ class RowFeed:
         return x
 
     def _with_category_indices(self, x: Floats) -> Floats:
-        """Our own exports take a category by its index, and spread it out themselves."""
+        """Turn one-hot columns back into indices, which is how our own exports take a category."""
         columns = self._preparation.columns
         if not len(columns) == math.prod(self._graph.sample_shape) < x.shape[1]:
             return x

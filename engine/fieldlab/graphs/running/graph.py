@@ -40,7 +40,7 @@ def parsed(content: bytes) -> ModelProto:
 
 
 class Graph:
-    """A model that onnxruntime has run. It never changes: shrinking makes another.
+    """A graph is a model that onnxruntime has run. It never changes: shrinking makes another.
 
     Parameters
     ----------
@@ -70,11 +70,11 @@ class Graph:
         self.signature = replace(signature, arrays=self.input.arrays, output=name, kind=kind)
 
     def for_samples(self, shape: Shape) -> "Graph":
-        """The same model, measured on samples of this shape."""
+        """Return the same model, measured on samples of this shape."""
         return self if shape == self.sample_shape else Graph(self.content, shape, self.signature)
 
     def for_feed(self, feed: Feed) -> "Graph":
-        """The same model, measured on samples like the feed's."""
+        """Return the same model, measured on samples like the feed's."""
         if len(feed) == 0 or None not in self.input.shape:
             return self
         return self.for_samples(feed[np.arange(1)].shape[1:])
@@ -89,17 +89,17 @@ class Graph:
 
     @property
     def multiply_adds(self) -> int:
-        """For one sample."""
+        """Return the multiply-adds for one sample."""
         return self.structure.cost({}).multiply_adds
 
     @property
     def fixed_batch(self) -> int | None:
-        """The number of samples that the model must be given at a time, if there is one."""
+        """Return the number of samples that the model must be given at a time, if there is one."""
         return 1 if self.wiring.batch == 1 else self.input.batch
 
     @cached_property
     def batch_size(self) -> int:
-        """How many samples to run at a time."""
+        """Return how many samples to run at a time."""
         if self.fixed_batch:
             return self.fixed_batch
         shapes = [self.wiring.shapes.get(name, ()) for name in self.wiring.varying]
@@ -115,12 +115,12 @@ class Graph:
         return np.concatenate(parts) if parts else np.zeros((0, *self.output.shape), np.float32)
 
     def classes(self, feed: Feed) -> Ints:
-        """Each sample's most likely class, as an index among the outputs."""
+        """Return each sample's most likely class, as an index among the outputs."""
         parts = self.map_outputs(feed, lambda _, outputs: self.output.classes(outputs))
         return np.concatenate([np.zeros(0, np.intp), *parts])
 
     def map_outputs(self, feed: Feed, summary: Callable[[slice, Floats], R]) -> list[R]:
-        """`summary(rows, their outputs)` for each batch, where the outputs are too many to keep."""
+        """Return `summary(rows, their outputs)` for each batch, without keeping the outputs."""
         _ = self._session  # opened here, or each thread would open its own
         one_by_one = self._mixes_samples
         pieces = batches(len(feed), self.batch_size)
@@ -145,7 +145,10 @@ class Graph:
 
     @cached_property
     def _takes_one(self) -> bool:
-        """Whether a batch may be one sample. A Squeeze of every axis of length 1 can forbid it."""
+        """Return whether a batch may be one sample.
+
+        A Squeeze of every axis of length 1 can forbid it.
+        """
         if self.fixed_batch:
             return self.fixed_batch == 1
         sample = self.input.prepare(self.input.noise(1, self.sample_shape), None)
@@ -157,7 +160,7 @@ class Graph:
 
     @cached_property
     def _mixes_samples(self) -> bool:
-        """Whether an answer depends on the rest of its batch, as under dynamic quantisation."""
+        """Return whether an answer depends on its batch, as under dynamic quantisation."""
         if self.batch_size == 1:
             return False
         pair = self.input.noise(2, self.sample_shape)
@@ -170,7 +173,7 @@ class Graph:
 
 
 def latencies(graphs: Sequence[Graph], rounds: int = 30, seconds: float = 3) -> list[float]:
-    """Each graph's median seconds for one sample (or its fixed batch), on all the cores.
+    """Return each graph's median seconds for one sample (or its fixed batch), on all the cores.
 
     They take turns, so a slow spell of the computer hits them alike. Slow models stop short of
     `rounds` once `seconds` have passed.
