@@ -20,9 +20,9 @@ from .estimators import (
 )
 from .experiments.reproduce import reproduce as reproduce
 from .experiments.settings import ReproduceSettings as ReproduceSettings
+from .experiments.sweep import sweep as sweep
 from .experiments.sweep_figures import save_sweep_figure as save_sweep_figure
 from .experiments.sweep_file import open_sweep as open_sweep, save_sweep as save_sweep
-from .experiments.varying import sweep as sweep
 from .exporting.formats import export as export
 from .figures.run_figures import export_figure as export_figure
 from .figures.settings import FigureSettings as FigureSettings

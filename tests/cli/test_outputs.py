@@ -57,7 +57,7 @@ def refusal(monkeypatch):
                 "fieldlab.applying.apply",
                 "fieldlab.exporting.formats.export",
                 "fieldlab_app.lessons.marks.read_marks",
-                "fieldlab.experiments.varying.run_trials",
+                "fieldlab.experiments.sweep.run_trials",
                 "fieldlab.experiments.reproduce.run_trials",
             ):
                 patch.setattr(name, lambda *_: 1 / 0)
@@ -150,7 +150,7 @@ def test_a_sweep_leaves_another_sweep_alone(old, new, refusal):
     ],
 )
 def test_a_sweep_may_grow_even_after_an_update(old, new, trials, monkeypatch):
-    monkeypatch.setattr("fieldlab.experiments.sweep.METHODS_VERSION", -1)
+    monkeypatch.setattr("fieldlab.experiments.trials.code_fingerprint", lambda: "updated")
     monkeypatch.setattr("fieldlab.experiments.sweep_figures.write_figures", lambda *_: [])
     assert command(SWEEP.replace(old, new)).exit_code == 0
     assert len(fl.open_sweep("out/results.sweep").rows) == trials

@@ -9,47 +9,58 @@ import pytest
 
 import fieldlab as fl
 from fieldlab.data.catalog import CATALOG
-from fieldlab.experiments import growth_paper, merging_paper, sweep as sweeping
+from fieldlab.experiments import growth_paper, merging_paper, paper_trials, trials as sweeping
 from fieldlab.experiments.report import write_report
 from fieldlab.experiments.reproduce import EXPERIMENTS, named, trials_of
 from fieldlab.experiments.rows import Outcome, Spread, summarise
-from fieldlab.experiments.trials import AutoTrial, ClassifyTrial, MapTrial, MergeTrial
+from fieldlab.experiments.trials import TrainingTrial, TrialData
 from fieldlab.nn.network import forward_all
 
 WAYS = ("clustering", "random", "smallest norm", "from scratch")
 UNDER_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 
 
-def trials(count, hidden=40):
-    options = fl.ReadOptions(samples=400)
-    return [
-        MergeTrial(
-            "mfeat", options, fl.TrainSettings(hidden=hidden, seed=seed), (fl.Cut(keep=20),), WAYS
-        )
-        for seed in range(count)
-    ]
+@pytest.fixture
+def data(digits):
+    return TrialData(digits.source, digits)
 
 
-def test_every_table_and_figure_is_declared():
+@pytest.fixture
+def trials(data):
+    def first(count):
+        each = [fl.TrainSettings(hidden=40, seed=seed) for seed in range(count)]
+        arguments = ([fl.Cut(keep=20)], WAYS)
+        return [TrainingTrial(paper_trials.merge_at_cuts, data, own, arguments) for own in each]
+
+    return first
+
+
+def test_every_table_and_figure_is_declared(data):
     assert (
         len({experiment.question for experiment in EXPERIMENTS.values()}) == len(EXPERIMENTS) == 31
     )
     assert named("table2") == ["merging-table-2", "growth-table-2"]
-    places = {name: name for name in CATALOG}
+    places = dict.fromkeys(CATALOG, data)
     assert all(
         trials_of(name, fl.ReproduceSettings(scale), places)
         for name in EXPERIMENTS
         for scale in ("quick", "full")
     )
     full = trials_of("merging-table-2", fl.ReproduceSettings("full"), places)
-    assert (len(full), {t.settings.layers for t in full}, {t.options.samples for t in full}) == (
-        70,
-        {(200, 20)},
-        {None},
-    )
+    assert (len(full), {t.settings.layers for t in full}) == (70, {(200, 20)})
 
 
-def test_a_stopped_sweep_resumes_without_repeating_a_trial(tmp_path):
+@pytest.mark.parametrize(("scale", "samples"), [("quick", 2000), ("full", None)])
+def test_only_the_quick_scale_leaves_samples_out(scale, samples, tmp_path):
+    def executor(waiting):
+        assert {trial.data.source.options.samples for trial in waiting} == {samples}
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        fl.finish(fl.reproduce("merging-figure-8", tmp_path, fl.ReproduceSettings(scale), executor))
+
+
+def test_a_stopped_sweep_resumes_without_repeating_a_trial(trials, tmp_path):
     for state in sweeping.run_trials(trials(3), tmp_path):
         if state.progress[0] == 2:
             break
@@ -60,7 +71,7 @@ def test_a_stopped_sweep_resumes_without_repeating_a_trial(tmp_path):
         return sweeping.local(waiting)
 
     resumed = fl.finish(sweeping.run_trials(trials(3), tmp_path, spy))
-    assert asked == trials(3)[2:]
+    assert [trial.key for trial in asked] == [trials(3)[2].key]
     assert resumed.rows == fl.finish(sweeping.run_trials(trials(3))).rows
     assert {key: s.values for key, s in summarise(resumed.rows, ["way"], "filters").items()} == {
         (way,): (20,) * 3 for way in WAYS
@@ -68,7 +79,7 @@ def test_a_stopped_sweep_resumes_without_repeating_a_trial(tmp_path):
 
 
 @pytest.mark.skipif(UNDER_WINE, reason="Dask waits for ever for a clock as coarse as Windows' own")
-def test_a_cluster_that_loses_a_worker_gives_the_same_rows():
+def test_a_cluster_that_loses_a_worker_gives_the_same_rows(trials):
     from distributed import LocalCluster
 
     with LocalCluster(
@@ -147,53 +158,51 @@ def test_spreads():
     ) == (None, None, None)
 
 
-def test_the_papers_trials_merge_as_algorithm_1_is_printed(digits, monkeypatch):
+def test_the_papers_trials_merge_as_algorithm_1_is_printed(data, monkeypatch):
     from fieldlab.autoencoders import training
 
     stages, fit = [], training.fit
     monkeypatch.setattr(training, "fit", lambda stage, *r: stages.append(stage) or fit(stage, *r))
-    monkeypatch.setattr("fieldlab.experiments.trials.MAP_SAMPLES", 30)
-    monkeypatch.setattr("fieldlab.experiments.trials.load_data", lambda *_: digits)
-    places = {name: name for name in CATALOG}
+    monkeypatch.setattr("fieldlab.experiments.paper_trials.MAP_SAMPLES", 30)
+    places = dict.fromkeys(CATALOG, data)
     kinds = set()
     for name in merging_paper.EXPERIMENTS:
         for trial in trials_of(name, fl.ReproduceSettings(seeds=1), places):
             settings = replace(trial.settings, iterations=1)
-            if isinstance(trial, ClassifyTrial):
+            if trial.procedure is paper_trials.score_classifier:
                 short = {"softmax_iterations": 1, "finetune_iterations": 1}
                 cut = {"tau": settings.tau and (-0.1,), "keep": settings.keep and (3,)}
                 trial = replace(trial, settings=replace(settings, layers=(6, 5), **short, **cut))
-                kind = type(trial), settings.tau is None, settings.keep is None
-            elif isinstance(trial, AutoTrial):
-                trial, kind = replace(trial, settings=replace(settings, hidden=6)), (AutoTrial,)
+                kind = trial.procedure, settings.tau is None, settings.keep is None
             else:
-                trial = replace(trial, settings=replace(settings, hidden=6), cuts=(fl.Cut(keep=3),))
-                kind = type(trial), getattr(trial, "ways", None)
+                small_cuts = [[fl.Cut(keep=3)] for _ in trial.arguments[:1]]
+                arguments = (*small_cuts, *trial.arguments[1:])
+                trial = replace(trial, settings=replace(settings, hidden=6), arguments=arguments)
+                kind = trial.procedure, arguments[1:2]
             if kind not in kinds:
                 kinds.add(kind)
                 list(trial.run())
     merges = [stage for stage in stages if stage.kind == "merge"]
-    assert {kind[0] for kind in kinds} == {MergeTrial, AutoTrial, MapTrial, ClassifyTrial}
+    assert len({kind[0] for kind in kinds}) == 4
     assert len(merges) >= 5
     assert {(stage.merging.objective, stage.members) for stage in merges} == {("paper", None)}
 
 
-def test_a_trials_error_is_that_of_algorithm_1_and_not_of_the_default_merge(digits, trained):
+def test_a_trials_error_is_that_of_algorithm_1_and_not_of_the_default_merge(data, digits, trained):
     cut = fl.Cut(0.2)
-    (row,) = MergeTrial("mfeat", digits.source.options, fl.TrainSettings(hidden=40), (cut,)).run()
+    (row,) = paper_trials.merge_at_cuts(data, fl.TrainSettings(hidden=40), [cut], ["clustering"])
     printed = fl.finish(fl.offline_feature_extraction(digits, fl.TrainSettings(hidden=40), 0.2))
     default = fl.finish(fl.merge(trained, digits, cut))
     assert row["test error"] == printed.stages[-1].scores.test_error
     assert row["test error"] != default.stages[-1].scores.test_error
 
 
-def test_each_map_is_made_afresh(digits, trained, monkeypatch):
+def test_each_map_is_made_afresh(data, digits, trained, monkeypatch):
     from fieldlab.figures.tsne import tsne
 
-    monkeypatch.setattr("fieldlab.experiments.trials.MAP_SAMPLES", 60)
+    monkeypatch.setattr("fieldlab.experiments.paper_trials.MAP_SAMPLES", 60)
     cut = fl.Cut(keep=20)
-    trial = MapTrial("mfeat", digits.source.options, fl.TrainSettings(hidden=40), (cut,))
-    *_, row, picture = trial.run()
+    *_, row, picture = paper_trials.map_codes(data, fl.TrainSettings(hidden=40), [cut])
     merged = fl.finish(fl.merge(trained, digits, cut, fl.MergeSettings(objective="paper")))
     codes = forward_all(merged.network.encoder, digits.test.subset(60).rows)
     assert np.array_equal(picture.values, tsne(codes))

@@ -2,7 +2,9 @@ import csv
 import json
 import re
 import shlex
+import shutil
 import statistics
+import sys
 import zipfile
 from pathlib import Path
 
@@ -11,12 +13,14 @@ import pytest
 from click.testing import CliRunner
 
 import fieldlab as fl
-from fieldlab.experiments.curves import curves
-from fieldlab.experiments.setting_trial import SettingTrial
+from fieldlab.experiments import trials as trials_module
+from fieldlab.experiments.curves import sweep_figure
+from fieldlab.experiments.trials import TrainingTrial
 from fieldlab_app.cli import cli
 from fieldlab_app.cli.sweeping import command_for
 
 QUICK = {"hidden": 8, "iterations": 3, "seeds": 1}
+RELEASED = Path(__file__).with_name("saved-by-0.3.0.sweep")
 
 
 @pytest.fixture(autouse=True)
@@ -27,8 +31,8 @@ def own(tmp_path, monkeypatch, digits):
 
 @pytest.fixture
 def ran(monkeypatch):
-    trials, run = [], SettingTrial.run
-    monkeypatch.setattr(SettingTrial, "run", lambda self: trials.append(self) or run(self))
+    trials, run = [], TrainingTrial.run
+    monkeypatch.setattr(TrainingTrial, "run", lambda self: trials.append(self) or run(self))
     return trials
 
 
@@ -57,10 +61,10 @@ def test_each_row_is_what_the_commands_themselves_give():
 
     sweep = fl.open_sweep("out/results.sweep")
     assert sweep.rows == rows
-    line = curves(sweep, against="filters").lines[1]
+    line = sweep_figure(sweep, against="filters").chart.series[1]
     errors = [row["test_error"] for row in rows if (row["hidden"], row["keep"]) == (12, 6)]
-    assert (line.name, line.x) == ("Filters 12", (4, 6))
-    assert (line.y[1], line.sd[1]) == (statistics.fmean(errors), statistics.stdev(errors))
+    assert (line.name, line.x) == ("Filters 12", [4, 6])
+    assert (line.y[1], line.spread[1]) == (statistics.fmean(errors), statistics.stdev(errors))
     fl.save_sweep_figure(sweep, "again.svg", against="filters")
     assert Path("again.svg").read_bytes() == Path("out/against-filters.svg").read_bytes()
 
@@ -78,6 +82,52 @@ def test_a_sweep_resumes_but_never_on_a_file_that_has_changed(ran, digits):
     assert len(ran) == 6
     assert "own.npz has changed" in after.notes[0]
     assert after.rows[0]["test_error"] != before.rows[0]["test_error"]
+
+
+def test_any_change_to_the_code_outdates_the_kept_trials(ran, monkeypatch, request, tmp_path):
+    def trials_run():
+        trials_module.code_fingerprint.cache_clear()
+        ran.clear()
+        fl.finish(fl.sweep("own.npz", {"decay": [1e-3]}, "out", **QUICK))
+        return len(ran)
+
+    request.addfinalizer(trials_module.code_fingerprint.cache_clear)
+    assert (trials_run(), trials_run()) == (1, 0)
+    sources = shutil.ignore_patterns("__pycache__")
+    engine = shutil.copytree(trials_module.ENGINE, tmp_path / "engine", ignore=sources)
+    monkeypatch.setattr(trials_module, "ENGINE", engine)
+    assert trials_run() == 0  # the same code in another place
+    with (engine / "nn/lbfgs.py").open("a") as file:
+        file.write("CURVATURE = 0.5")
+    assert (trials_run(), trials_run()) == (1, 0)
+
+    shutil.rmtree(engine)  # a bundle has only its program
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "program"))
+    for build in ("one", "another"):
+        Path(sys.executable).write_text(build)
+        assert (trials_run(), trials_run()) == (1, 0)
+
+
+def test_a_released_sweep_opens_whole_and_is_drawn_without_running_a_trial(ran):
+    with zipfile.ZipFile(RELEASED) as file:
+        rows = list(json.loads(file.read("fieldlab.json"))["sweep"]["found"].values())
+    assert len(rows) == 22
+    assert fl.open_sweep(RELEASED).rows == rows
+    assert ask(f"sweep '{RELEASED.as_posix()}' -o out")["rows"] == rows
+    assert not ran
+
+
+def test_a_released_sweep_stays_in_its_folder_until_all_of_it_is_made_again():
+    Path("out").mkdir()
+    saved = Path(shutil.copy(RELEASED, "out/results.sweep"))
+    data = fl.load_data("mfeat", fl.ReadOptions(samples=200))
+    settings = {"seeds": 2, "rivals": True, "hidden": 10, "iterations": 4}
+    for result in fl.sweep(data, {"keep": [None, 4, 6]}, "out", **settings):
+        assert (saved.read_bytes() == RELEASED.read_bytes()) == (len(result.rows) < 22)
+    assert "Fieldlab has changed" in result.notes[0]
+    errors = [row["test_error"] for row in fl.open_sweep(RELEASED).rows]
+    assert [row["test_error"] for row in result.rows] == pytest.approx(errors, rel=0.02)
 
 
 def test_rivals_retrain_as_the_paper_prints_it_beside_the_default_merge(digits, trained):
@@ -98,8 +148,8 @@ def test_growth_and_classifiers_are_swept_too(digits, tiny_growth, grown):
     short = {"iterations": 2, "finetune_iterations": 2, "softmax_iterations": 5}
     sweep = fl.finish(fl.sweep(digits, {"layers": [(8, 4), (6,)]}, seeds=1, **short))
     assert [(row["layers"], row["layers_1"]) for row in sweep.rows] == [("8x4", 8), ("6", 6)]
-    figure = curves(sweep)
-    assert (figure.y_title, list(figure.ticks.values())) == ("Test accuracy", ["8x4", "6"])
+    figure = sweep_figure(sweep)
+    assert (figure.chart.y_title, list(figure.ticks.values())) == ("Test accuracy", ["8x4", "6"])
 
 
 def test_a_setting_never_hides_the_figure_of_its_name_and_every_point_has_a_row():
@@ -117,7 +167,7 @@ def test_a_setting_never_hides_the_figure_of_its_name_and_every_point_has_a_row(
 def test_a_trial_that_fails_costs_no_other_and_is_tried_again(ran):
     for _ in range(2):
         sweep = fl.finish(fl.sweep("own.npz", {"flops": [0.01, 0.5]}, "out", **QUICK))
-    assert [trial.merging.flops for trial in ran] == [0.01, 0.5, 0.01]
+    assert [trial.arguments[0].flops for trial in ran] == [0.01, 0.5, 0.01]
     assert sweep.rows[1]["filters"] == 4
     assert "1 of the trials failed" in sweep.remarks[0]
     with pytest.raises(fl.FieldlabError, match="cannot bring"):

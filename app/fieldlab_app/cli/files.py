@@ -232,7 +232,7 @@ def reproduce(
     same line again to resume.
     """
     from fieldlab.experiments import reproduce as reproducing
-    from fieldlab.experiments.sweep import on_dask
+    from fieldlab.experiments.trials import on_dask
 
     if name is None:
         titles = {key: experiment.title for key, experiment in reproducing.EXPERIMENTS.items()}

@@ -77,10 +77,11 @@ def sweep(data: str, output: Path, cluster: str | None, as_json: bool, **given: 
     Any other setting is held at one value by its own flag, as in --model ncae. Run the same line
     again to resume. DATA may also be a saved .sweep, which is then finished and drawn.
     """
-    from fieldlab.experiments import curves, results_folder, varying
-    from fieldlab.experiments.sweep import on_dask
+    from fieldlab.experiments import curves, results_folder
+    from fieldlab.experiments.sweep import data_for, run_into
     from fieldlab.experiments.sweep_figures import figure_files, write_figures
     from fieldlab.experiments.sweep_file import SUFFIX, open_sweep
+    from fieldlab.experiments.trials import on_dask
 
     earlier = open_sweep(data) if Path(data).suffix.lower() == SUFFIX else None
     if earlier:
@@ -99,12 +100,12 @@ def sweep(data: str, output: Path, cluster: str | None, as_json: bool, **given: 
     results_folder.require_apart(output, files, inputs)
     results_folder.sweep_in(output, figures)
     executor = on_dask(cluster) if cluster else None
-    dataset = wait_for(lambda: varying.data_for(plan, location, options))
+    dataset = wait_for(lambda: data_for(plan, location, options))
     for note in dataset.notes:
         click.echo(note, err=True)
 
     def method() -> Iterator["SweepResult"]:
-        for result in varying.run_into(output, plan, dataset, executor, earlier):
+        for result in run_into(output, plan, dataset, executor, earlier):
             if curves.measures_of(result):
                 curves.measure_named(result, given["show"])  # a slip is told now, not at the end
             yield result

@@ -13,8 +13,8 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.experiments import sweep_file
 from fieldlab.experiments.plan import Plan
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.experiments.sweep import Sweep, trials_folder
 from fieldlab.experiments.sweep_file import SweepResult
+from fieldlab.experiments.trials import TrialProgress, trials_folder
 from fieldlab.exporting.numbers import write_csv
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import planning
@@ -26,7 +26,7 @@ MOST_PINS = 8
 SWEEP_ENDINGS = {sweep_file.SUFFIX: "Fieldlab sweep", ".csv": "Table, a row for each trial"}
 
 
-class CompareModel(WorkspaceState[SweepResult | Sweep]):
+class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
     """`open_data` gives the data of each of the other workspaces, by the workspace's name."""
 
     def __init__(
@@ -47,7 +47,7 @@ class CompareModel(WorkspaceState[SweepResult | Sweep]):
         self.how = ReproduceSettings()
         self.experiment = "all"
         self.report: Path | None = None
-        self.report_trials: Sweep | None = None
+        self.report_trials: TrialProgress | None = None
         self._reproducing = False
 
     @property
@@ -83,7 +83,7 @@ class CompareModel(WorkspaceState[SweepResult | Sweep]):
     def unpin(self, pin: Pin) -> None:
         self.pins = tuple(other for other in self.pins if other is not pin)
 
-    def take(self, snapshot: SweepResult | Sweep, first: bool) -> None:
+    def take(self, snapshot: SweepResult | TrialProgress, first: bool) -> None:
         if isinstance(snapshot, SweepResult):
             self.sweep = snapshot
         else:
@@ -106,7 +106,7 @@ class CompareModel(WorkspaceState[SweepResult | Sweep]):
         earlier = self.sweep
 
         def method() -> Iterator[SweepResult]:
-            from fieldlab.experiments.varying import run_plan
+            from fieldlab.experiments.sweep import run_plan
 
             return run_plan(plan, self.data_cache.load(choice), _cache(), earlier=earlier)
 
@@ -146,8 +146,8 @@ class CompareModel(WorkspaceState[SweepResult | Sweep]):
 
     @property
     def report_is_ready(self) -> bool:
-        has_ended = self.report_trials is not None and not self.is_reproducing
-        return bool(has_ended and self.report and self.report.exists())
+        # A report.html in the folder proves nothing: it may be an earlier one.
+        return self.report_trials is not None and self.report_trials.is_reported
 
     def reproduce(self, name: str, folder: Path) -> None:
         how = self.how

@@ -1,12 +1,16 @@
 """A sweep's rows as lines to draw and as a table to read: each point's mean and spread."""
 
+import itertools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.experiments.rows import Cell, plus_or_minus, summarise
 from fieldlab.experiments.sweep_file import SweepResult
 from fieldlab.experiments.variables import specs_of
+from fieldlab.figures.charts import Chart, Series
+from fieldlab.figures.palette import CLASS_COLOURS
 
 # In the order in which they are offered. Any other column of numbers follows, under its own name.
 MEASURES = {
@@ -21,24 +25,26 @@ MEASURES = {
     "parameters": "Parameters",
 }
 WIDE_RANGE = 30  # values that span this ratio are spaced by their logarithms
+NAME_ROOM = 0.4  # beside the first and last named value, so that their names fit
 
 
-@dataclass(frozen=True)
-class Curve:
-    name: str
-    x: tuple[float, ...]
-    y: tuple[float, ...]  # the mean over the seeds
-    sd: tuple[float, ...]
+@dataclass(frozen=True, eq=False)
+class SweepFigure:
+    """A sweep's chart has a title that names its data, and may have names along x."""
 
-
-@dataclass(frozen=True)
-class Curves:
+    chart: Chart
     title: str
-    x_title: str
-    y_title: str
-    lines: tuple[Curve, ...]
     ticks: dict[float, str]  # what stands at each x, where that is not the number itself
-    joined: bool  # whether there is anything between one point and the next
+
+    @property
+    def aspect(self) -> float:
+        return self.chart.aspect
+
+    def draw(self, axes: Any) -> None:
+        self.chart.draw(axes)
+        axes.figure.suptitle(self.title, fontsize="medium", wrap=True)
+        if self.ticks:
+            axes.set_xticks(list(self.ticks), list(self.ticks.values()))
 
 
 def measures_of(result: SweepResult) -> dict[str, str]:
@@ -70,7 +76,9 @@ def axes_of(result: SweepResult) -> dict[str, str]:
     return {name: specs[name].label for name in names} | {"filters": MEASURES["filters"]}
 
 
-def curves(result: SweepResult, measure: str | None = None, against: str | None = None) -> Curves:
+def sweep_figure(
+    result: SweepResult, measure: str | None = None, against: str | None = None
+) -> SweepFigure:
     """A line for each combination of the settings that are not along x."""
     measure = measure_named(result, measure)
     axes = axes_of(result)
@@ -81,23 +89,34 @@ def curves(result: SweepResult, measure: str | None = None, against: str | None 
     sizes = summarise(result.rows, columns, "filters")
     place = columns.index(along)
     values = list(dict.fromkeys(row[along] for row in result.rows))
-    places, ticks = _places(values)
+    is_numeric = _all_numbers(values)
+    places, ticks = _places(result, along, values)
     points: dict[str, list[tuple[float, float, float]]] = {}
     for key, spread in spreads.items():
         named = dict(zip(columns, key, strict=True))
-        if against != "filters" or _all_numbers(values):
+        if against != "filters" or is_numeric:
             del named[along]
         name = ", ".join(_named(result, column, value) for column, value in named.items())
         x = sizes[key].mean if against == "filters" else places[key[place]]
         points.setdefault(name, []).append((x, spread.mean, spread.sd or 0.0))
-    lines = tuple(Curve(name, *zip(*sorted(own), strict=True)) for name, own in points.items())
-    if against == "filters":
-        ticks = {}
-    elif not _all_numbers(values):
-        ticks = {x: _shown(result, along, value) for value, x in places.items()}
     seeds = {len(spread.values) for spread in spreads.values()}
     title = f"{result.data.name}: {_of_seeds(min(seeds), max(seeds))}"
-    return Curves(title, axes[against], _measure_title(measure), lines, ticks, _all_numbers(values))
+    if against == "filters":
+        ticks = {}
+    style = "marked" if is_numeric else "dots"
+    colours = itertools.cycle(("accent", *CLASS_COLOURS))
+    series = []
+    for number, (name, line) in enumerate(points.items()):
+        xs, means, sds = zip(*sorted(line), strict=True)
+        # Points stand side by side over their name, so that none is hidden.
+        shift = NAME_ROOM * ((number + 0.5) / len(points) - 0.5) if ticks and not is_numeric else 0
+        series.append(
+            Series(name, [x + shift for x in xs], means, next(colours), style, spread=sds)
+        )
+    room = NAME_ROOM / 4 if is_numeric else NAME_ROOM
+    span = (min(ticks) - room, max(ticks) + room) if ticks else None
+    chart = Chart(axes[against], _measure_title(measure), series, x_range=span)
+    return SweepFigure(chart, title, ticks)
 
 
 def _followed_by_size(result: SweepResult) -> str:
@@ -116,10 +135,13 @@ def _all_numbers(values: list[Cell] | tuple[object, ...]) -> bool:
     return all(type(value) in (int, float) for value in values)
 
 
-def _places(values: list[Cell]) -> tuple[dict[Cell, float], dict[float, str]]:
+def _places(
+    result: SweepResult, column: str, values: list[Cell]
+) -> tuple[dict[Cell, float], dict[float, str]]:
     """Where each value stands along x, and the ticks if those are not plain numbers."""
     if not _all_numbers(values):
-        return {value: float(index) for index, value in enumerate(values)}, {}
+        places = {value: float(index) for index, value in enumerate(values)}
+        return places, {x: _shown(result, column, value) for value, x in places.items()}
     numbers: dict[Cell, float] = {value: float(value or 0) for value in values}
     low = min(numbers.values())
     high = max(numbers.values())

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from fieldlab.experiments.rows import Cell
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.experiments.trials import Trial
+from fieldlab.experiments.trials import TrainingTrial, TrialData
 
 Key = tuple[Cell, ...]
+Trials = Sequence[TrainingTrial]
 
 
 @dataclass(frozen=True)
-class Plot:
+class ReportPlot:
     x: str
     y: str
     series: tuple[str, ...] = ()
@@ -20,15 +21,15 @@ class Plot:
 
 @dataclass(frozen=True)
 class Experiment:
+    question: str  # what it asks, in plain words
     title: str
     data: tuple[str, ...]
-    trials: Callable[[str, ReproduceSettings, int], Sequence[Trial]]  # of (data, settings, seed)
+    trials: Callable[[TrialData, ReproduceSettings, int], Trials]  # for one seed
     by: tuple[str, ...]
     measures: tuple[str, ...]
     seeds: int = 1  # the paper's
     paper: Mapping[Key, Mapping[str, float]] = field(default_factory=dict)
     # For p-values: the row that a row is tested against.
     against: Callable[[Key], Key | None] = lambda _: None
-    plots: tuple[Plot, ...] = ()
+    plots: tuple[ReportPlot, ...] = ()
     remark: str = ""
-    question: str = ""  # what it asks, in plain words

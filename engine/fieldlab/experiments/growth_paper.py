@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from fieldlab.data.catalog import CATALOG
-from fieldlab.data.source import ReadOptions
-from fieldlab.experiments.experiment import Experiment, Key, Plot
+from fieldlab.experiments.experiment import Experiment, Key, ReportPlot, Trials
+from fieldlab.experiments.paper_trials import grow_at, trace_coefficient, vary_one_layer
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.experiments.trials import CurveTrial, GrowTrial, SizeTrial, Trial
+from fieldlab.experiments.trials import TrainingTrial, TrialData
 from fieldlab.growth.settings import GrowSettings
 
 DATA = ("mnist", "usps", "alphadigits", "mfeat")
@@ -60,68 +60,65 @@ def _settings(how: ReproduceSettings, seed: int) -> GrowSettings:
     return replace(GrowSettings() if how.full else QUICK, search="bracket", seed=seed)
 
 
-def _table(data: str) -> Experiment:
-    def trials(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
-        return [GrowTrial(where, ReadOptions(), _settings(how, seed), THRESHOLDS)]
+def _table(name: str) -> Experiment:
+    def trials(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
+        return [TrainingTrial(grow_at, data, _settings(how, seed), (THRESHOLDS,))]
 
     measures = ("layer 2", "layer 3", "train error", "test error")
     keys: list[float | str] = [*THRESHOLDS, "standard"]
-    rows = zip(keys, TABLES[data], strict=True)
+    rows = zip(keys, TABLES[name], strict=True)
     paper: dict[Key, Mapping[str, float]] = {
         (t,): dict(zip(measures, row, strict=False)) for t, row in rows
     }
     return Experiment(
-        f"The network grown at each threshold on {CATALOG[data].label}",
-        (data,),
+        f"Which sizes does each threshold grow on {CATALOG[name].label}?",
+        f"The network grown at each threshold on {CATALOG[name].label}",
+        (name,),
         trials,
         ("threshold",),
         (*measures, "distance correlation"),
         paper=paper,
         against=lambda key: None if key == ("standard",) else ("standard",),
-        remark="This table is missing from our copy of the paper." if data == "mnist" else "",
-        question=f"Which sizes does each threshold grow on {CATALOG[data].label}?",
+        remark="This table is missing from our copy of the paper." if name == "mnist" else "",
     )
 
 
-def _sizes(data: str, measure: str) -> Experiment:
-    def trials(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
+def _sizes(name: str, measure: str) -> Experiment:
+    def trials(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
         settings = _settings(how, seed)
-        sizes = tuple(n * settings.first_layer // 1000 for n in (1000, *CHOSEN[data]))
+        sizes = tuple(n * settings.first_layer // 1000 for n in (1000, *CHOSEN[name]))
         nodes = tuple(range(50, 1001, 50)) if how.full else (10, 40, 100, 200)
-        return [SizeTrial(where, ReadOptions(), settings, sizes, layer, nodes) for layer in (1, 2)]
+        return [TrainingTrial(vary_one_layer, data, settings, (sizes, i, nodes)) for i in (1, 2)]
 
-    title = f"{measure.capitalize()} against each layer's size on {CATALOG[data].label}"
-    remark = "The paper chooses {} and {} nodes; the layer not varied has that size.".format(
-        *CHOSEN[data]
-    )
+    label = CATALOG[name].label
+    second, third = CHOSEN[name]
     return Experiment(
-        title,
-        (data,),
+        QUESTIONS[measure].format(label),
+        f"{measure.capitalize()} against each layer's size on {label}",
+        (name,),
         trials,
         ("varied", "nodes"),
         (measure,),
-        plots=(Plot("nodes", measure, (), "varied"),),
-        remark=remark,
-        question=QUESTIONS[measure].format(CATALOG[data].label),
+        plots=(ReportPlot("nodes", measure, (), "varied"),),
+        remark=f"The paper chooses {second} and {third} nodes; the layer not varied has that size.",
     )
 
 
-def _curves(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
+def _curves(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
     epochs = (10, 50, 100, 300, 500) if how.full else (5, 20, 50)
-    return [
-        CurveTrial(where, ReadOptions(), replace(_settings(how, seed), epochs=e)) for e in epochs
-    ]
+    settings = _settings(how, seed)
+    return [TrainingTrial(trace_coefficient, data, replace(settings, epochs=e)) for e in epochs]
 
 
 EXPERIMENTS = {
     "growth-figure-5": Experiment(
+        "Does redundancy level off as a layer grows?",
         "The coefficient against the third layer's size, for RBMs trained more and less",
         DATA,
         _curves,
         ("data", "epochs", "nodes"),
         ("coefficient",),
-        plots=(Plot("nodes", "coefficient", ("epochs",), "data"),),
-        question="Does redundancy level off as a layer grows?",
+        plots=(ReportPlot("nodes", "coefficient", ("epochs",), "data"),),
     ),
     **{f"growth-figure-{n}": _sizes(data, "test error") for n, data in enumerate(DATA, 6)},
     **{

@@ -4,99 +4,90 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fieldlab.autoencoders.settings import TrainSettings
+from fieldlab.autoencoders.settings import MODELS, TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.data.source import ReadOptions
-from fieldlab.experiments.experiment import Experiment, Key, Plot
-from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.experiments.trials import (
+from fieldlab.experiments.experiment import Experiment, Key, ReportPlot, Trials
+from fieldlab.experiments.paper_trials import (
     PAPER_SIZE,
-    AutoTrial,
-    ClassifyTrial,
-    MapTrial,
-    MergeTrial,
-    Trial,
+    map_codes,
+    merge_at_chosen_tau,
+    merge_at_cuts,
+    score_classifier,
 )
+from fieldlab.experiments.settings import ReproduceSettings
+from fieldlab.experiments.trials import TrainingTrial, TrialData
 
 THREE_MODELS = ("sae", "ncae", "l1l2-ncae")
 TAUS = {"sae": 0.7, "ncae": 0.35, "l1l2-ncae": 0.5}
 # At the paper's τ our L1/L2-NCAE has no duplicates, so it is also cut to the paper's number.
 L1L2_FILTERS = 172
+FULL_TAUS = (0.1, 0.2, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+QUICK_TAUS = (0.2, 0.35, 0.5, 0.7)
 BOTH_WAYS = ("clustering", "from scratch")
-QUICK_SAMPLES = 2000
 NORB_REMARK = (
     "The paper's values of τ for NORB fit no scale of NGC, so compare at equal numbers of filters."
 )
 
 
-def _options(how: ReproduceSettings) -> ReadOptions:
-    return ReadOptions(samples=None if how.full else QUICK_SAMPLES)
+def _train_settings(how: ReproduceSettings, seed: int, **others: Any) -> TrainSettings:
+    return TrainSettings(seed=seed, optimizer=how.optimizer, **others)
 
 
 def _filters(
-    title: str,
-    data: str,
-    model: str,
-    hidden: int,
-    cut: Cut,
-    ways: tuple[str, ...] = ("clustering",),
-    **rest: Any,
+    question: str, title: str, name: str, model: str, hidden: int, cut: Cut, **rest: Any
 ) -> Experiment:
-    def trials(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
-        settings = TrainSettings(model=model, hidden=hidden, seed=seed, optimizer=how.optimizer)
-        return [MergeTrial(where, _options(how), settings, (cut,), ways, pictures=True)]
+    """Declare a figure of filters. Those merged to a number are shown beside as many new ones."""
+    ways = BOTH_WAYS if cut.keep else ("clustering",)
 
-    return Experiment(
-        title, (data,), trials, ("way",), ("filters", "train error", "test error"), **rest
-    )
+    def trials(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
+        settings = _train_settings(how, seed, model=model, hidden=hidden)
+        return [TrainingTrial(merge_at_cuts, data, settings, ((cut,), ways, True))]
+
+    measures = ("filters", "train error", "test error")
+    return Experiment(question, title, (name,), trials, ("way",), measures, **rest)
 
 
-def _against_tau(title: str, data: str, hidden: int, *plots: Plot, **rest: Any) -> Experiment:
-    def trials(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
-        taus = (
-            (0.1, 0.2, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-            if how.full
-            else (0.2, 0.35, 0.5, 0.7)
-        )
-        settings = TrainSettings(hidden=hidden, seed=seed, optimizer=how.optimizer)
-        cuts = tuple(map(Cut, taus))
-        return [
-            MergeTrial(where, _options(how), replace(settings, model=m), cuts, BOTH_WAYS)
-            for m in THREE_MODELS
-        ]
+def _faces(model: str) -> Experiment:
+    label = MODELS[model].label
+    question = f"Does an {label} learn duplicate filters from faces?"
+    return _filters(question, f"{label} filters on Yale faces", "yale", model, 100, Cut(0.7))
+
+
+def _against_tau(
+    question: str, title: str, name: str, hidden: int, *plots: ReportPlot, **rest: Any
+) -> Experiment:
+    def trials(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
+        cuts = tuple(map(Cut, FULL_TAUS if how.full else QUICK_TAUS))
+        each = [_train_settings(how, seed, model=model, hidden=hidden) for model in THREE_MODELS]
+        return [TrainingTrial(merge_at_cuts, data, own, (cuts, BOTH_WAYS)) for own in each]
 
     def against(key: Key) -> Key | None:
         return (*key[:2], "from scratch") if key[2] == "clustering" else None
 
+    by = ("model", "tau", "way")
     measures = tuple(dict.fromkeys(["filters", *(plot.y for plot in plots)]))
     return Experiment(
-        title,
-        (data,),
-        trials,
-        ("model", "tau", "way"),
-        measures,
-        10,
-        against=against,
-        plots=plots,
-        **rest,
+        question, title, (name,), trials, by, measures, 10, against=against, plots=plots, **rest
     )
 
 
-def _maps(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
-    settings = TrainSettings(seed=seed, optimizer=how.optimizer)
-    cuts = {model: (Cut(tau),) for model, tau in TAUS.items()} | {
-        "l1l2-ncae": (Cut(TAUS["l1l2-ncae"]), Cut(keep=L1L2_FILTERS))
-    }
-    return [MapTrial(where, _options(how), replace(settings, model=m), cuts[m]) for m in cuts]
+def _maps(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
+    cuts = {model: [Cut(tau)] for model, tau in TAUS.items()}
+    cuts["l1l2-ncae"].append(Cut(keep=L1L2_FILTERS))
+    return [
+        TrainingTrial(map_codes, data, _train_settings(how, seed, model=model), (cuts[model],))
+        for model in cuts
+    ]
 
 
-def _auto(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
-    return [AutoTrial(where, _options(how), TrainSettings(seed=seed, optimizer=how.optimizer))]
+def _auto(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
+    return [TrainingTrial(merge_at_chosen_tau, data, _train_settings(how, seed))]
 
 
 def _table(
-    data: str,
+    question: str,
+    name: str,
     layers: tuple[int, int],
     variants: Sequence[Mapping[str, Any]],
     seeds: int,
@@ -105,7 +96,7 @@ def _table(
 ) -> Experiment:
     """`paper` has each row's two layer sizes, Λb, Λa and usage time."""
 
-    def trials(where: str, how: ReproduceSettings, seed: int) -> Sequence[Trial]:
+    def trials(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
         def shrunk(sizes: Sequence[int]) -> tuple[int, ...]:
             return tuple(n if how.full or max(layers) <= 200 else max(n // 4, 20) for n in sizes)
 
@@ -115,7 +106,7 @@ def _table(
             suffix = variant.pop("suffix", "")
             settings = replace(base, **variant)
             settings = replace(settings, keep=settings.keep and shrunk(settings.keep))
-            found.append(ClassifyTrial(where, _options(how), settings, suffix))
+            found.append(TrainingTrial(score_classifier, data, settings, (suffix,)))
         return found
 
     def against(key: Key) -> Key | None:
@@ -128,51 +119,55 @@ def _table(
     figures: dict[Key, Mapping[str, float]] = {
         (m,): dict(zip(measures, row, strict=True)) for m, row in paper.items()
     }
-    title = f"Classifying {data.upper()} with hidden layers of {layers[0]} and {layers[1]}"
+    title = f"Classifying {name.upper()} with hidden layers of {layers[0]} and {layers[1]}"
+    shown = (*measures, "parameters")
     return Experiment(
-        title,
-        (data,),
-        trials,
-        ("model",),
-        (*measures, "parameters"),
-        seeds,
-        figures,
-        against,
-        remark=remark,
+        question, title, (name,), trials, ("model",), shown, seeds, figures, against, remark=remark
     )
 
 
 def _large_table(layers: tuple[int, int], *rows: tuple[float, ...]) -> Experiment:
     paper = dict(zip(("SAE", "agglo-SAE", "DpAE"), rows, strict=True))
-    return _table("mnist", layers, [{}, {"tau": (0.7,)}, {"model": "dropout"}], 5, paper)
+    question = f"Does merging beat dropout with layers of {layers[0]} and {layers[1]}?"
+    return _table(question, "mnist", layers, [{}, {"tau": (0.7,)}, {"model": "dropout"}], 5, paper)
 
 
-_ERROR = Plot("tau", "test error", ("model", "way"))
-_COUNT = Plot("tau", "filters", ("model",))
-_RIVALS = Plot("tau", "test error", ("way",), "model")
+_ERROR = ReportPlot("tau", "test error", ("model", "way"))
+_COUNT = ReportPlot("tau", "filters", ("model",))
+_RIVALS = ReportPlot("tau", "test error", ("way",), "model")
 
-_EXPERIMENTS = {
+EXPERIMENTS = {
     "merging-figure-2": _filters(
+        "Do 32 merged filters rebuild NORB better than 32 trained afresh?",
         "SAE filters on NORB: 100, merged to 32, and 32 from scratch",
         "norb",
         "sae",
         100,
         Cut(keep=32),
-        BOTH_WAYS,
         remark=NORB_REMARK,
     ),
     "merging-figure-3": _against_tau(
-        "Error and filters left against τ on NORB", "norb", 196, _ERROR, _COUNT, remark=NORB_REMARK
+        "What does each τ cost on NORB?",
+        "Error and filters left against τ on NORB",
+        "norb",
+        196,
+        _ERROR,
+        _COUNT,
+        remark=NORB_REMARK,
     ),
     "merging-figure-4": _against_tau(
-        "Merged against from scratch on NORB", "norb", 196, _RIVALS, remark=NORB_REMARK
+        "Does merging beat training from scratch on NORB?",
+        "Merged against from scratch on NORB",
+        "norb",
+        196,
+        _RIVALS,
+        remark=NORB_REMARK,
     ),
-    "merging-figure-5": _filters("SAE filters on Yale faces", "yale", "sae", 100, Cut(0.7)),
-    "merging-figure-6": _filters("NCAE filters on Yale faces", "yale", "ncae", 100, Cut(0.7)),
-    "merging-figure-7": _filters(
-        "L1/L2-NCAE filters on Yale faces", "yale", "l1l2-ncae", 100, Cut(0.7)
-    ),
+    "merging-figure-5": _faces("sae"),
+    "merging-figure-6": _faces("ncae"),
+    "merging-figure-7": _faces("l1l2-ncae"),
     "merging-figure-8": _filters(
+        "Does an SAE learn duplicate filters from digits?",
         "SAE filters on MNIST, merged at τ = 0.6",
         "mnist",
         "sae",
@@ -181,6 +176,7 @@ _EXPERIMENTS = {
         paper={("clustering",): {"filters": 125}},
     ),
     "merging-figure-9": _against_tau(
+        "What does each τ cost on MNIST?",
         "Error and filters left against τ on MNIST",
         "mnist",
         200,
@@ -195,15 +191,21 @@ _EXPERIMENTS = {
         },
     ),
     "merging-figure-10": _against_tau(
-        "Merged against from scratch on MNIST", "mnist", 200, _RIVALS
+        "Does merging beat training from scratch on MNIST?",
+        "Merged against from scratch on MNIST",
+        "mnist",
+        200,
+        _RIVALS,
     ),
     "merging-figure-11": _against_tau(
+        "Are merged networks sparser than those trained afresh?",
         "Sparsity, merged against from scratch, on MNIST",
         "mnist",
         200,
         replace(_RIVALS, y="sparsity"),
     ),
     "merging-figure-12": Experiment(
+        "Do the classes stay apart after merging?",
         "t-SNE of the hidden activations on MNIST, before and after merging",
         ("mnist",),
         _maps,
@@ -218,6 +220,7 @@ _EXPERIMENTS = {
         "may lie in another place in each.",
     ),
     "merging-algorithm-2": Experiment(
+        "Does Algorithm 2 find the τ that the paper picked by hand?",
         "The τ that Algorithm 2 chooses on MNIST",
         ("mnist",),
         _auto,
@@ -228,6 +231,7 @@ _EXPERIMENTS = {
         remark="The paper's figures are those of the τ that it picked by hand.",
     ),
     "merging-table-2": _table(
+        "Does merging hurt a small classifier?",
         "mnist",
         (200, 20),
         [
@@ -270,6 +274,7 @@ _EXPERIMENTS = {
         (1000, 1000, 0.9464, 0.8483, 378.2),
     ),
     "merging-table-7": _table(
+        "Does merging help a classifier on NORB?",
         "norb",
         (500, 500),
         [{}, {"keep": (242, 123)}, {"model": "dropout"}],
@@ -282,25 +287,3 @@ _EXPERIMENTS = {
         NORB_REMARK,
     ),
 }
-
-QUESTIONS = {
-    "merging-figure-2": "Do 32 merged filters rebuild NORB better than 32 trained afresh?",
-    "merging-figure-3": "What does each τ cost on NORB?",
-    "merging-figure-4": "Does merging beat training from scratch on NORB?",
-    "merging-figure-5": "Does an SAE learn duplicate filters from faces?",
-    "merging-figure-6": "Does an NCAE learn duplicate filters from faces?",
-    "merging-figure-7": "Does an L1/L2-NCAE learn duplicate filters from faces?",
-    "merging-figure-8": "Does an SAE learn duplicate filters from digits?",
-    "merging-figure-9": "What does each τ cost on MNIST?",
-    "merging-figure-10": "Does merging beat training from scratch on MNIST?",
-    "merging-figure-11": "Are merged networks sparser than those trained afresh?",
-    "merging-figure-12": "Do the classes stay apart after merging?",
-    "merging-algorithm-2": "Does Algorithm 2 find the τ that the paper picked by hand?",
-    "merging-table-2": "Does merging hurt a small classifier?",
-    "merging-table-3": "Does merging beat dropout with layers of 1000 and 20?",
-    "merging-table-4": "Does merging beat dropout with layers of 1000 and 200?",
-    "merging-table-5": "Does merging beat dropout with layers of 500 and 500?",
-    "merging-table-6": "Does merging beat dropout with layers of 1000 and 1000?",
-    "merging-table-7": "Does merging help a classifier on NORB?",
-}
-EXPERIMENTS = {name: replace(e, question=QUESTIONS[name]) for name, e in _EXPERIMENTS.items()}

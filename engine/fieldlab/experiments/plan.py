@@ -26,7 +26,7 @@ DEFAULT_WAY = "default merge"  # beside them, and retrained in our own way
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepPoint:
     """One trial's settings."""
 
     values: dict[str, Any]  # of those that are varied
@@ -85,7 +85,7 @@ class Plan(Settings):
         plan._require_sense(list(plan.points()))
         return plan
 
-    def points(self) -> Iterator[Point]:
+    def points(self) -> Iterator[SweepPoint]:
         """Seed by seed. Those that merge one trained network come together, to train it once."""
         merges = merge_fields(self.method)
         names = sorted(self.vary, key=lambda name: name in merges)
@@ -96,13 +96,13 @@ class Plan(Settings):
                 values = {name: chosen[name] for name in self.vary}
                 settings, merging = self.settings_with(values | {"seed": seed})
                 if not merging.targets:
-                    yield Point(values, seed, settings, None, WAYS[0] if self.rivals else None)
+                    yield SweepPoint(values, seed, settings, None, WAYS[0] if self.rivals else None)
                     continue
                 for way in WAYS if self.rivals else (None,):
-                    yield Point(values, seed, settings, merging, way)
+                    yield SweepPoint(values, seed, settings, merging, way)
                 if self.rivals:
                     usual = replace(merging, objective=MergeRequest.objective)
-                    yield Point(values, seed, settings, usual, DEFAULT_WAY)
+                    yield SweepPoint(values, seed, settings, usual, DEFAULT_WAY)
 
     def settings_with(self, values: Mapping[str, Any]) -> tuple[MethodSettings, MergeRequest]:
         given = {**self.fixed, **values}
@@ -113,7 +113,7 @@ class Plan(Settings):
             merging.setdefault("objective", "paper")
         return METHODS[self.method](**own), MergeRequest(**merging)
 
-    def _require_sense(self, points: list[Point]) -> None:
+    def _require_sense(self, points: list[SweepPoint]) -> None:
         merges = [point.merging for point in points if point.merging and point.way != DEFAULT_WAY]
         if any(len(merging.targets) > 1 for merging in merges):
             raise FieldlabError(f"Choose one way to merge, out of {', '.join(TARGETS)}.")
@@ -127,7 +127,9 @@ class Plan(Settings):
         for name in self.vary:
             self._require_effect(name, points, merges)
 
-    def _require_effect(self, name: str, points: list[Point], merges: list[MergeRequest]) -> None:
+    def _require_effect(
+        self, name: str, points: list[SweepPoint], merges: list[MergeRequest]
+    ) -> None:
         """A flat line would pass for a finding."""
         users: list[Settings] = [point.settings for point in points]
         if name in merge_fields(self.method):

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from fieldlab.core.control import report
 from fieldlab.core.files import write_bytes
-from fieldlab.experiments.experiment import Experiment, Key, Plot
+from fieldlab.experiments.experiment import Experiment, Key, ReportPlot
 from fieldlab.experiments.results_folder import REPORT, REPORT_HEADING, TABLE
 from fieldlab.experiments.rows import Outcome, Picture, Row, plus_or_minus, summarise
 from fieldlab.experiments.settings import ReproduceSettings
@@ -148,7 +148,7 @@ def _cell(record: Mapping[str, Any] | None) -> str:
     return text + ("" if record["p"] is None else f"<small>p = {record['p']:.2g}</small>")
 
 
-def _plot(plot: Plot, rows: Sequence[Row]) -> Figure:
+def _plot(plot: ReportPlot, rows: Sequence[Row]) -> Figure:
     panels = list(dict.fromkeys(row.get(plot.panels or "") for row in rows))
     across = len(panels) if len(panels) <= 3 else PLOTS_ACROSS
     down = math.ceil(len(panels) / across)
@@ -188,7 +188,7 @@ def _picture(picture: Picture) -> str:
         rows = picture.values.reshape(len(picture.values), -1)
         shape = picture.values.shape[1:]
         tiles = mosaic.filter_tiles(rows, shape, "grey")
-        panel = Tiles(tiles, picture.title, "grey" * (len(rows) > 14))
+        panel = Tiles(tiles, picture.title, "grey" if len(rows) > 14 else "")
         figure = Figure(figsize=(10, 10 * panel.aspect + 0.5), layout="constrained")
         panel.draw(figure.subplots())
         return _image(figure, picture.title, "filters")

@@ -8,33 +8,32 @@ from pathlib import Path
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.catalog import CATALOG, MissingData
-from fieldlab.data.load import load_data
+from fieldlab.data.load import load_data, load_for_growth
 from fieldlab.data.readers.known import CAVEATS
-from fieldlab.data.source import DataSource
+from fieldlab.data.source import ReadOptions
 from fieldlab.experiments import growth_paper, merging_paper
 from fieldlab.experiments.results_folder import REPORT, TABLE, require_apart, require_same_report
 from fieldlab.experiments.settings import ReproduceSettings
-from fieldlab.experiments.sweep import Executor, Sweep, run_trials, trials_folder
-from fieldlab.experiments.trials import Trial
+from fieldlab.experiments.trials import (
+    Executor,
+    TrainingTrial,
+    TrialData,
+    TrialProgress,
+    run_trials,
+    trials_folder,
+)
 
 EXPERIMENTS = merging_paper.EXPERIMENTS | growth_paper.EXPERIMENTS
 QUICK_SEEDS = 2
+QUICK_SAMPLES = 2000  # for the merging paper; the growth paper has its own splits
 
 
 def named(pattern: str) -> list[str]:
     """`all`, a name, its beginning (`merging-table`), or several of those with commas."""
     found = []
     for part in pattern.lower().split(","):
-        globs = (
-            ["*"]
-            if part == "all"
-            else [
-                part,
-                f"{part}-*",
-                f"*-{part}",
-                f"*-{part.replace('table', 'table-').replace('figure', 'figure-')}",
-            ]
-        )
+        hyphenated = part.replace("table", "table-").replace("figure", "figure-")
+        globs = ["*"] if part == "all" else [part, f"{part}-*", f"*-{part}", f"*-{hyphenated}"]
         if not (matches := [name for name in EXPERIMENTS if any(fnmatch(name, g) for g in globs)]):
             raise FieldlabError(
                 f"There is no experiment {part!r}. `fieldlab reproduce` lists them."
@@ -53,15 +52,17 @@ def _seeds_of(name: str, how: ReproduceSettings) -> int:
     return how.seeds or (papers if how.full else min(papers, QUICK_SEEDS))
 
 
-def trials_of(name: str, how: ReproduceSettings, places: Mapping[str, str]) -> list[Trial]:
-    """Those whose data has a place, seed by seed."""
+def trials_of(
+    name: str, how: ReproduceSettings, found: Mapping[str, TrialData]
+) -> list[TrainingTrial]:
+    """List an experiment's trials on those of its data sets that were found, seed by seed."""
     experiment = EXPERIMENTS[name]
     return [
         trial
         for seed in range(_seeds_of(name, how))
         for data in experiment.data
-        if data in places
-        for trial in experiment.trials(places[data], how, seed)
+        if data in found
+        for trial in experiment.trials(found[data], how, seed)
     ]
 
 
@@ -71,7 +72,7 @@ def reproduce(
     how: ReproduceSettings | None = None,
     executor: Executor | None = None,
     files: Mapping[str, str] | None = None,
-) -> Iterator[Sweep]:
+) -> Iterator[TrialProgress]:
     """Run the papers' experiments that `pattern` names, and write their report into `folder`.
 
     `files` gives the user's own file for a data set's name. An experiment whose data cannot be
@@ -88,45 +89,50 @@ def reproduce(
     require_apart(folder, [folder / TABLE, folder / REPORT], inputs)
     seeds = {name: _seeds_of(name, how) for name in names}
     require_same_report(folder, how, seeds)
-    sources, remarks = _find_data(
-        {data for name in names for data in EXPERIMENTS[name].data}, files
-    )
-    places = {name: source.location for name, source in sources.items()}
-    contents = {source.location: source.fingerprint for source in sources.values()}
-    trials = {
-        name: [replace(t, fingerprint=contents[t.data]) for t in trials_of(name, how, places)]
-        for name in names
-    }
+    if unknown := set(files) - set(CATALOG):
+        raise FieldlabError(
+            f"{min(unknown)} is no built-in data set; those are {', '.join(CATALOG)}."
+        )
+    found, remarks = _find_data(names, how, files)
+    trials = {name: trials_of(name, how, found[name]) for name in names}
+    notes = tuple(note for data in sorted(remarks) for note in remarks[data])
     if not any(trials.values()):
-        raise MissingData(" ".join(remark for lines in remarks.values() for remark in lines))
+        raise MissingData(" ".join(notes))
     # Again, because an experiment whose data has gone would drop out of the report.
     seeds = {name: count for name, count in seeds.items() if trials[name]}
     require_same_report(folder, how, seeds)
     every = [trial for own in trials.values() for trial in own]
     for state in run_trials(every, trials_folder(folder), executor):
-        yield replace(state, notes=tuple(note for notes in remarks.values() for note in notes))
+        yield replace(state, notes=notes)
     results = {
-        name: (EXPERIMENTS[name], [state.outcomes[t] for t in own]) for name, own in trials.items()
+        name: (EXPERIMENTS[name], [state.outcomes[trial.key] for trial in own])
+        for name, own in trials.items()
     }
     require_same_report(folder, how, seeds)  # other work may have gone there meanwhile
     write_report(folder, how, results, remarks)
+    yield replace(state, notes=notes, is_reported=True)
 
 
 def _find_data(
-    names: set[str], files: Mapping[str, str]
-) -> tuple[dict[str, DataSource], dict[str, Sequence[str]]]:
-    if unknown := set(files) - set(CATALOG):
-        raise FieldlabError(
-            f"{min(unknown)} is no built-in data set; those are {', '.join(CATALOG)}."
-        )
-    sources = {}
-    remarks = dict[str, Sequence[str]]()
-    for name in sorted(names):
-        try:
-            data = load_data(files.get(name, name))
-        except MissingData as error:
-            remarks[name] = [f"Not run. {error}"]
-        else:
-            sources[name] = data.source
-            remarks[name] = [note for note in data.notes if note in CAVEATS]
-    return sources, remarks
+    names: Sequence[str], how: ReproduceSettings, files: Mapping[str, str]
+) -> tuple[dict[str, dict[str, TrialData]], dict[str, Sequence[str]]]:
+    """Return the data sets of each experiment, read once for each paper, and remarks on them."""
+    found: dict[str, dict[str, TrialData]] = {}
+    remarks: dict[str, Sequence[str]] = {}
+    options = ReadOptions(samples=None if how.full else QUICK_SAMPLES)
+    for paper, read in (
+        (merging_paper.EXPERIMENTS, lambda place: load_data(place, options)),
+        (growth_paper.EXPERIMENTS, load_for_growth),
+    ):
+        wanted = [name for name in names if name in paper]
+        shared = {}
+        for data in sorted({data for name in wanted for data in paper[name].data}):
+            try:
+                dataset = read(files.get(data, data))
+            except MissingData as error:
+                remarks[data] = [f"Not run. {error}"]
+            else:
+                shared[data] = TrialData(dataset.source, dataset)
+                remarks[data] = [note for note in dataset.notes if note in CAVEATS]
+        found |= dict.fromkeys(wanted, shared)
+    return found, remarks

@@ -30,6 +30,10 @@ class Outcome:
     pictures: tuple[Picture, ...] = ()
     seconds: float | None = None  # None until the trial has ended
 
+    @property
+    def has_ended(self) -> bool:
+        return self.seconds is not None
+
 
 @dataclass(frozen=True)
 class Spread:

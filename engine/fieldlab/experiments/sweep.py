@@ -1,135 +1,191 @@
-"""Runs many trials through an executor, keeping each finished one so that a sweep resumes."""
+"""A user's sweep: runs a plan's trials on their data, and writes what they find."""
 
-import hashlib
-import json
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+import os
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import msgspec
-
-from fieldlab.core import archive
-from fieldlab.core.control import checkpoint, stopwatch
 from fieldlab.core.errors import FieldlabError
-from fieldlab.core.files import require_writable
-from fieldlab.experiments.rows import Outcome, Picture, Row, failed
-from fieldlab.experiments.trials import Trial
-from fieldlab.runs.run import finish
+from fieldlab.data.dataset import Dataset
+from fieldlab.data.load import load_data, load_for_growth
+from fieldlab.data.source import DataSource, ReadOptions
+from fieldlab.data.splitting import fingerprint
+from fieldlab.experiments.plan import DEFAULT_WAY, WAYS, Plan, SweepPoint
+from fieldlab.experiments.results_folder import SAVED, TABLE, require_apart, sweep_in
+from fieldlab.experiments.rows import failed
+from fieldlab.experiments.sweep_file import SweepResult, save_sweep
+from fieldlab.experiments.sweep_trial import row_for, try_point
+from fieldlab.experiments.trials import (
+    Executor,
+    TrainingTrial,
+    TrialData,
+    code_fingerprint,
+    on_dask,
+    run_trials,
+    trials_folder,
+)
+from fieldlab.experiments.variables import method_for, plain_name
+from fieldlab.exporting.numbers import write_csv
 
-# Raise this when a change to the methods makes kept trials untrue.
-METHODS_VERSION = 4
-_KIND = "a finished trial"
-
-# Yields each trial with its outcome, in any order. It may also yield unfinished outcomes.
-Executor = Callable[[Sequence[Trial]], Iterator[tuple[Trial, Outcome]]]
-
-
-@dataclass(frozen=True, eq=False)
-class Sweep:
-    outcomes: dict[Trial, Outcome]
-    notes: tuple[str, ...] = ()
-
-    @property
-    def rows(self) -> list[Row]:
-        return [row for outcome in self.outcomes.values() for row in outcome.rows]
-
-    @property
-    def progress(self) -> tuple[int, int]:
-        return sum(o.seconds is not None for o in self.outcomes.values()), len(self.outcomes)
-
-    @property
-    def activity(self) -> str:
-        return "Running trials" if self.progress[0] < self.progress[1] else ""
+OF_RIVALS = "All but the default merge retrain as in the paper, so that they compare fairly."
 
 
-def run_trials(
-    trials: Sequence[Trial], folder: Path | None = None, executor: Executor | None = None
-) -> Iterator[Sweep]:
-    outcomes = {trial: _kept(trial, folder) for trial in trials}
-    yield Sweep(dict(outcomes))
-    waiting = [trial for trial, outcome in outcomes.items() if outcome.seconds is None]
-    for trial, outcome in (executor or local)(waiting) if waiting else ():
-        outcomes[trial] = outcome
-        if folder and outcome.seconds is not None and not any(map(failed, outcome.rows)):
-            archive.write(_file(trial, folder), {"trial": _declared(trial), "outcome": outcome})
-        yield Sweep(dict(outcomes))
+def sweep(
+    data: Dataset | str | os.PathLike[str],
+    vary: Mapping[str, Iterable[Any]],
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    seeds: int = 3,
+    method: str | None = None,
+    rivals: bool = False,
+    cluster: str | None = None,
+    **fixed: Any,
+) -> Iterator[SweepResult]:
+    """Try every combination of the values in `vary` on several seeds. Yields after each trial.
 
-
-def trials_folder(folder: Path) -> Path:
-    """Where a folder of results keeps its finished trials."""
-    try:
-        (folder / "trials").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FieldlabError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-    require_writable(folder / "trials" / "trial")
-    return folder / "trials"
-
-
-def local(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
-    """One after another; each spreads over the cores by itself."""
-    for trial in trials:
-        outcome = Outcome()
-        clock = stopwatch()
-        for found in trial.run():
-            if isinstance(found, Picture):
-                outcome = replace(outcome, pictures=(*outcome.pictures, found))
-            else:
-                outcome = replace(outcome, rows=(*outcome.rows, found))
-            yield trial, outcome
-        yield trial, replace(outcome, seconds=clock())
-
-
-def on_dask(address: str) -> Executor:
-    """On the workers of a Dask scheduler, which gives a dead worker's trials to the others."""
-    try:
-        from distributed import Client, TimeoutError, wait
-    except ImportError:
-        raise FieldlabError("A cluster needs Dask: pip install 'dask[distributed]'.") from None
-
-    def execute(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
-        try:
-            client = Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise FieldlabError(f"No Dask scheduler answers at {address}.") from error
-        with client, client.as_current():
-            pending = {client.submit(_outcome_of, trial, pure=False): trial for trial in trials}
-            while pending:
-                checkpoint()
-                try:
-                    done = wait(list(pending), timeout=0.2, return_when="FIRST_COMPLETED").done
-                except TimeoutError:
-                    continue
-                for future in done:
-                    yield pending.pop(future), future.result()
-
-    return execute
-
-
-def _outcome_of(trial: Trial) -> Outcome:
-    return finish(local([trial]))[1]
-
-
-def key_of(trial: Trial) -> str:
-    """The same for two trials only if they would find the same."""
-    declaration = [METHODS_VERSION, type(trial).__name__, _declared(trial)]
-    return hashlib.sha256(json.dumps(declaration, sort_keys=True).encode()).hexdigest()[:20]
-
-
-def _declared(trial: Trial) -> object:
-    return msgspec.to_builtins({f.name: getattr(trial, f.name) for f in fields(trial) if f.compare})
-
-
-def _file(trial: Trial, folder: Path) -> Path:
-    return folder / f"{key_of(trial)}.trial"
-
-
-def _kept(trial: Trial, folder: Path | None) -> Outcome:
+    `vary` is such as {"hidden": [50, 100], "tau": [0.5, 0.7]}; any other setting may be held at
+    one value by its keyword. `method` is "train", "grow" or "classify", and unless given is the
+    first that has those settings. `folder` gets results.csv and results.sweep, and the same call
+    resumes from it; a folder with other results is refused. `cluster` is a Dask scheduler's
+    address.
+    """
+    for name, values in vary.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise FieldlabError(f"Give a list of values for {name}, not {values!r}.")
+    varied = {plain_name(name): tuple(values) for name, values in vary.items()}
+    fixed = {plain_name(name): value for name, value in fixed.items()}
+    plan = Plan(method_for([*varied, *fixed], method), seeds, rivals, varied, fixed).checked()
+    executor = on_dask(cluster) if cluster else None
+    if not isinstance(data, Dataset):
+        data = data_for(plan, data, ReadOptions())
     if folder is None:
-        return Outcome()
-    try:
-        path = _file(trial, folder)
-        return archive.rebuild(
-            path, _KIND, archive.read_document(path, _KIND).get("outcome"), Outcome
-        )
-    except FieldlabError:  # not there, or damaged: it is run again
-        return Outcome()
+        return run_plan(plan, data, executor=executor)
+    return run_into(Path(folder), plan, data, executor)
+
+
+def data_for(plan: Plan, location: str | os.PathLike[str], options: ReadOptions) -> Dataset:
+    """As the method's own command would read it."""
+    return (load_for_growth if plan.method == "grow" else load_data)(location, options)
+
+
+def run_plan(
+    plan: Plan,
+    data: Dataset,
+    kept_in: Path | None = None,
+    executor: Executor | None = None,
+    earlier: SweepResult | None = None,
+) -> Iterator[SweepResult]:
+    """No trial is run again that `earlier` or the folder `kept_in` has for this very data."""
+    source = _true_source(data)
+    shared = TrialData(source, data)
+    planned = {}
+    for point in plan.points():
+        trial = TrainingTrial(try_point, shared, point.settings, (point.merging, point.way))
+        # Two points may share a trial, as when neither is merged, but each has its own row.
+        planned[f"{trial.key} {point.values}"] = point, trial
+    rows = {key: row for key, row in (earlier.found if earlier else {}).items() if not failed(row)}
+    waiting = [trial for key, (_, trial) in planned.items() if key not in rows]
+    notes = _why_run_again(earlier, source) if earlier else ()
+    if plan.rivals:
+        notes += (OF_RIVALS,)
+    result = None
+    for state in run_trials(waiting, kept_in, executor):
+        for key, (point, trial) in planned.items():
+            if key not in rows and state.outcomes[trial.key].has_ended:
+                rows[key] = row_for(point, state.outcomes[trial.key].rows[0])
+        found = {key: rows[key] for key in planned if key in rows}
+        if result is None or len(found) > len(result.found):
+            result = SweepResult(plan, source, found, len(planned), notes)
+            yield result
+    if result and not result.successes:
+        raise FieldlabError(str(result.rows[0]["problem"]))
+
+
+def run_into(
+    folder: Path,
+    plan: Plan,
+    data: Dataset,
+    executor: Executor | None = None,
+    earlier: SweepResult | None = None,
+) -> Iterator[SweepResult]:
+    """`run_plan`, with the folder's table and saved sweep brought up to date after each trial."""
+    require_apart(folder, [folder / TABLE, folder / SAVED], [data.source.location])
+    saved = _same_sweep_in(folder, plan, data)
+    kept_in = trials_folder(folder)
+    if earlier and earlier.is_complete and earlier.data.fingerprint == data.source.fingerprint:
+        results = iter([earlier])  # whichever version made it, there is nothing left to run
+    else:
+        if earlier and saved:
+            earlier = replace(earlier, found=saved.found | earlier.found)
+        results = run_plan(plan, data, kept_in, executor, earlier or saved)
+    has_written = False
+    for result in results:
+        # Results that must be made again stay in the folder until there are as many new ones.
+        has_caught_up = not saved or not result.activity or result.successes >= saved.successes
+        if result.successes and has_caught_up:
+            if not has_written:  # another sweep may have started there during our first trial
+                _same_sweep_in(folder, plan, data)
+            save_sweep(result, folder / SAVED)
+            write_csv(folder / TABLE, result.rows)
+            has_written = True
+        yield result
+
+
+def _same_sweep_in(folder: Path, plan: Plan, data: Dataset) -> SweepResult | None:
+    """Return the folder's saved sweep, if any. Refuse one whose results this plan would drop."""
+    saved = sweep_in(folder)
+    if saved is None:
+        return None
+    source = _true_source(data)
+    if saved.data.fingerprint != source.fingerprint and not _is_same_file(saved.data, source):
+        difference = "It is of other data, or its data was read in another way."
+    elif not _finished(saved) <= set(map(_identity, plan.points())):
+        difference = "This one leaves out some of its values or seeds, or has other settings."
+    else:
+        return saved
+    raise FieldlabError(
+        f"{folder} holds another sweep, of {' and '.join(saved.plan.vary)} on {saved.data.name}. "
+        f"{difference} Choose another folder, or move its results away."
+    )
+
+
+def _finished(result: SweepResult) -> set[Hashable]:
+    """Return what each trial with a result tried. Keys would not do: they change by version."""
+    columns = [*result.plan.columns, "seed"]
+    found = {tuple(row.get(name) for name in columns) for row in result.rows if not failed(row)}
+    return {
+        _identity(point)
+        for point in result.plan.points()
+        if tuple(row_for(point, {})[name] for name in columns) in found
+    }
+
+
+def _identity(point: SweepPoint) -> Hashable:
+    """Return what a point tries. Our own merge is the same with rivals beside it as without."""
+    rival = None if point.way in (WAYS[0], DEFAULT_WAY) else point.way
+    return point.settings, point.merging, rival
+
+
+def _is_same_file(before: DataSource, now: DataSource) -> bool:
+    """Tell whether both were read from one place in one way, whatever it held at the time."""
+    return bool(now.location) and (before.location, before.options) == (now.location, now.options)
+
+
+def _true_source(data: Dataset) -> DataSource:
+    """A program may have changed the samples since they were read. Then they are no file's."""
+    contents = fingerprint(data.train, data.test)
+    if contents == data.source.fingerprint:
+        return data.source
+    return replace(data.source, location="", fingerprint=contents)
+
+
+def _why_run_again(earlier: SweepResult, now: DataSource) -> tuple[str, ...]:
+    """Return a note, if a change to the data or to Fieldlab has outdated an earlier sweep."""
+    if earlier.data.fingerprint != now.fingerprint:
+        changed = now.name if _is_same_file(earlier.data, now) else ""
+    else:
+        is_current = any(key.startswith(code_fingerprint()) for key in earlier.found)
+        changed = "Fieldlab" if earlier.found and not is_current else ""
+    note = f"{changed} has changed since the last sweep, so none of its trials was used."
+    return (note,) if changed else ()

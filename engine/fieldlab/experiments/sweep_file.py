@@ -1,7 +1,7 @@
 """What a sweep has found, and the file that keeps it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fieldlab.core import archive
@@ -29,6 +29,14 @@ class SweepResult:
     @property
     def rows(self) -> list[Row]:
         return list(self.found.values())
+
+    @property
+    def successes(self) -> int:
+        return sum(not failed(row) for row in self.found.values())
+
+    @property
+    def is_complete(self) -> bool:
+        return self.successes == self.planned
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -78,4 +86,4 @@ def open_sweep(path: str | os.PathLike[str]) -> SweepResult:
             raise ValueError("a trial lacks its settings")
         if not all(failed(row) or isinstance(row.get("filters"), int) for row in result.rows):
             raise ValueError("a trial lacks its figures")
-    return SweepResult(plan, result.data, result.found, result.planned, result.notes)
+    return replace(result, plan=plan)

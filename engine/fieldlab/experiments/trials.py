@@ -1,259 +1,208 @@
-"""A trial is a declaration of work on one seed. Running it gives rows of figures.
+"""A trial is one piece of work on one seed, for a user's sweep or for a paper's experiment.
 
-The methods are imported as a trial runs, so that listing trials never waits for the kernels.
+Each finished trial is kept under a key made of its code, data and settings, so that work resumes.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import hashlib
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any
 
-import numpy as np
+import msgspec
 
-from fieldlab.autoencoders.settings import MODELS, TrainSettings
+from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.classifiers.settings import ClassifySettings
-from fieldlab.clustering.dendrogram import Cut
-from fieldlab.clustering.settings import AS_PRINTED
-from fieldlab.core.arrays import Floats
+from fieldlab.core import archive
+from fieldlab.core.control import checkpoint, stopwatch
+from fieldlab.core.errors import FieldlabError
+from fieldlab.core.files import require_writable
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.load import load_data, load_for_growth
-from fieldlab.data.source import ReadOptions
-from fieldlab.experiments.rivals import shrunk
-from fieldlab.experiments.rows import Picture, Row
+from fieldlab.data.source import DataSource
+from fieldlab.experiments.rows import Outcome, Picture, Row, failed
 from fieldlab.growth.settings import GrowSettings
-from fieldlab.merging import algorithms
-from fieldlab.merging.merger import Merger, merger_for
-from fieldlab.nn import metrics
-from fieldlab.nn.network import Network, forward_all
+from fieldlab.runs.method import MethodSettings
+from fieldlab.runs.reload import reload
 from fieldlab.runs.run import AnyRun, finish
-from fieldlab.runs.stage import Stage
 
-MAP_SAMPLES = 3000
-PAIRS_SHOWN = 6  # they fill one row of the report
-PAPER_SIZE = ", at the paper's size"  # ends the name of a row that is cut by number, not by τ
+ENGINE = Path(__file__).parents[1]
+_KIND = "a finished trial"
+
 Findings = Iterator[Row | Picture]
+# An executor yields each trial with its outcome, in any order. It may yield unfinished ones too.
+Executor = Callable[[Sequence["TrainingTrial"]], Iterator[tuple["TrainingTrial", Outcome]]]
 
 
-@dataclass(frozen=True)
-class Trial:
-    data: str
-    options: ReadOptions
-    # Of the data's contents, so that a kept trial is not taken for one on a file that has changed.
-    fingerprint: str = field(default="", kw_only=True)
+class TrialData:
+    """Trials on one data set share its samples, and the network that was last trained on them."""
 
-    def run(self) -> Findings:
-        raise NotImplementedError
+    def __init__(self, source: DataSource, dataset: Dataset | None = None) -> None:
+        self.source = source
+        self._given = dataset
+        self._last: tuple[MethodSettings, AnyRun] | None = None
 
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self._given or reload(self.source)
 
-@dataclass(frozen=True)
-class MergeTrial(Trial):
-    """Pretrain once. At each cut, reach that size in each way: by clustering, by dropping random
-    or the smallest filters (refitted and retrained alike), or from scratch."""
+    def trained(self, settings: MethodSettings) -> AnyRun:
+        last = self._last
+        if last is None or last[0] != settings:
+            last = self._last = settings, finish(_training(self.dataset, settings))
+        return last[1]
 
-    settings: TrainSettings
-    cuts: tuple[Cut, ...]
-    ways: tuple[str, ...] = ("clustering",)
-    pictures: bool = False
-
-    def run(self) -> Findings:
-        data = load_data(self.data, self.options)
-        from fieldlab.autoencoders.training import train
-
-        pretrained = finish(train(data, self.settings))
-        merger = merger_for(pretrained, data, 0, AS_PRINTED)
-        if self.pictures:
-            yield from self._pretrained_pictures(merger, data)
-        for cut in self.cuts:
-            for way in self.ways:
-                _, stage = shrunk(pretrained, merger, cut, way, data)
-                assert stage.scores
-                size = stage.network.sizes[0]
-                yield {
-                    "model": MODELS[self.settings.model].label,
-                    "way": way,
-                    "tau": cut.tau,
-                    "keep": cut.keep,
-                    "filters": size,
-                    "merged away": None if way == "from scratch" else self.settings.hidden - size,
-                    "train error": stage.scores.train_error,
-                    "test error": stage.scores.test_error,
-                    "sparsity": stage.scores.sparsity,
-                }
-                if self.pictures and size < self.settings.hidden:
-                    yield _filters(f"{size} filters, {way}", stage.network.layers[0].weight, data)
-
-    def _pretrained_pictures(self, merger: Merger, data: Dataset) -> Findings:
-        weight = merger.layer.weight
-        tree = merger.tree
-        yield _filters(f"{len(weight)} filters, pretrained", weight, data)
-        pairs = np.flatnonzero((tree.children < tree.units).all(axis=1))[:PAIRS_SHOWN]
-        if len(pairs):
-            span = f"{tree.heights[pairs[-1]]:.2f} to {tree.heights[pairs[0]]:.2f}"
-            yield _filters(
-                f"The closest pairs, NGC {span}", weight[tree.children[pairs].ravel()], data
-            )
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Have a Dask worker read a file for itself. It refuses one that has changed."""
+        if self.source.location:
+            return _data_on_worker, (self.source,)
+        return TrialData, (self.source, self._given)
 
 
-def _filters(title: str, weight: Floats, data: Dataset) -> Picture:
-    return Picture(title, weight.reshape(len(weight), *data.shape))
+@lru_cache(maxsize=1)
+def _data_on_worker(source: DataSource) -> TrialData:
+    return TrialData(source)
 
 
-@dataclass(frozen=True)
-class AutoTrial(Trial):
-    """Pretrain, and let Algorithm 2 choose τ."""
+def _training(data: Dataset, settings: MethodSettings) -> Iterator[AnyRun]:
+    from fieldlab.autoencoders.training import train
+    from fieldlab.classifiers.stacking import classify
+    from fieldlab.growth.grow import grow
 
-    settings: TrainSettings
+    if isinstance(settings, GrowSettings):
+        return grow(data, settings)
+    if isinstance(settings, ClassifySettings):
+        return classify(data, settings)
+    assert isinstance(settings, TrainSettings)
+    return train(data, settings)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingTrial:
+    """A trial is the call `procedure(data, settings, *arguments)`, which is yet to be made."""
+
+    procedure: Callable[..., Findings]
+    data: TrialData
+    settings: MethodSettings
+    arguments: tuple[Any, ...] = ()
 
     def run(self) -> Findings:
-        data = load_data(self.data, self.options)
-        from fieldlab.autoencoders.training import train
+        return self.procedure(self.data, self.settings, *self.arguments)
 
-        pretrained = finish(train(data, self.settings))
-        stage = finish(algorithms.auto_merge(pretrained, data, AS_PRINTED)).stages[-1]
-        assert stage.scores
-        yield {
-            "model": MODELS[self.settings.model].label,
-            "chosen τ": stage.merged[0].tau,
-            "filters": stage.network.sizes[0],
-            "test error": stage.scores.test_error,
-        }
+    @cached_property
+    def key(self) -> str:
+        """Return a name that two trials share only if they would find the same."""
+        source = self.data.source
+        data = source.location, source.options, source.shape, source.fingerprint
+        call = msgspec.to_builtins([self.procedure.__name__, data, self.settings, self.arguments])
+        return f"{code_fingerprint()}-{hashlib.sha256(json.dumps(call).encode()).hexdigest()[:20]}"
 
 
-@dataclass(frozen=True)
-class MapTrial(Trial):
-    """t-SNE of the hidden activations, before Algorithm 1 and after it at each cut."""
-
-    settings: TrainSettings
-    cuts: tuple[Cut, ...]
-
-    def run(self) -> Findings:
-        data = load_data(self.data, self.options)
-        from fieldlab.autoencoders.training import train
-
-        pretrained = finish(train(data, self.settings))
-        model = MODELS[self.settings.model].label
-        yield from _mapped({"model": model}, pretrained.network, data)
-        for cut in self.cuts:
-            network = finish(algorithms.merge(pretrained, data, cut, AS_PRINTED)).network
-            row: Row = {
-                "model": f"agglo-{model}{PAPER_SIZE if cut.keep else ''}",
-                "merged away": self.settings.hidden - network.sizes[0],
-            }
-            yield from _mapped(row, network, data)
+@cache
+def code_fingerprint() -> str:
+    """Return a hash of the engine's code. A bundle has its code in its program, not in files."""
+    is_bundle = getattr(sys, "frozen", False)
+    digest = hashlib.sha256()
+    for path in [Path(sys.executable)] if is_bundle else sorted(ENGINE.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
 
 
-def _mapped(row: Row, network: Network, data: Dataset) -> Findings:
-    from fieldlab.figures.tsne import tsne
+@dataclass(frozen=True, eq=False)
+class TrialProgress:
+    """This is a snapshot of what some trials have found so far."""
 
-    shown = data.test.subset(MAP_SAMPLES)
-    assert shown.labels is not None
-    # Each map starts afresh. One that set out from another would resemble it for that reason.
-    places = tsne(forward_all(network.encoder, shown.rows))
-    distances = metrics.squared_distances(places)
-    np.fill_diagonal(distances, np.inf)
-    agreement = float(np.mean(shown.labels[distances.argmin(axis=1)] == shown.labels))
-    size = network.sizes[0]
-    yield {**row, "filters": size, "neighbours of the same class": agreement}
-    yield Picture(f"{row['model']}, {size} dimensions", places, shown.labels)
+    outcomes: dict[str, Outcome]  # by each trial's key
+    notes: tuple[str, ...] = ()
+    is_reported: bool = False  # whether their report has been written
 
+    @property
+    def rows(self) -> list[Row]:
+        return [row for outcome in self.outcomes.values() for row in outcome.rows]
 
-@dataclass(frozen=True)
-class ClassifyTrial(Trial):
-    settings: ClassifySettings
-    suffix: str = ""  # of the row's name
+    @property
+    def progress(self) -> tuple[int, int]:
+        return sum(outcome.has_ended for outcome in self.outcomes.values()), len(self.outcomes)
 
-    def run(self) -> Findings:
-        data = load_data(self.data, self.options)
-        settings = self.settings
-        from fieldlab.classifiers.stacking import classify
-
-        run = finish(classify(data, settings))
-        before, after = run.accuracies
-        merged = settings.tau or settings.keep or settings.auto
-        yield {
-            "model": ("agglo-" if merged else "") + MODELS[settings.model].label + self.suffix,
-            "merged away": sum(settings.layers) - sum(run.network.sizes) if merged else None,
-            **{f"layer {i}": size for i, size in enumerate(run.network.sizes, 1)},
-            "Λb": before,
-            "Λa": after,
-            "parameters": run.network.parameters,
-            "usage ms": 1000 * metrics.usage_seconds(run.network, data.test),
-        }
+    @property
+    def activity(self) -> str:
+        return "Running trials" if self.progress[0] < self.progress[1] else ""
 
 
-@dataclass(frozen=True)
-class GrowTrial(Trial):
-    """Grow at each threshold, sharing RBMs between them; then the standard network."""
-
-    settings: GrowSettings
-    thresholds: tuple[float, ...]
-
-    def run(self) -> Findings:
-        from fieldlab.growth.grow import grow, standard_rival
-
-        data = load_for_growth(self.data, self.options)
-        run: AnyRun | None = None
-        for threshold in self.thresholds:
-            run = finish(grow(data, replace(self.settings, threshold=threshold), run))
-            yield {"threshold": threshold, **_deep_figures(run.stages[0])}
-        assert run
-        standard = finish(standard_rival(run, data)).rival
-        assert standard
-        yield {"threshold": "standard", **_deep_figures(standard)}
+def run_trials(
+    trials: Sequence[TrainingTrial], folder: Path | None = None, executor: Executor | None = None
+) -> Iterator[TrialProgress]:
+    """Run each of the trials that `folder` does not hold yet, and keep it there."""
+    distinct = {trial.key: trial for trial in trials}
+    outcomes = {key: _kept(folder / f"{key}.trial") if folder else Outcome() for key in distinct}
+    yield TrialProgress(dict(outcomes))
+    waiting = [trial for key, trial in distinct.items() if not outcomes[key].has_ended]
+    for trial, outcome in (executor or local)(waiting) if waiting else ():
+        outcomes[trial.key] = outcome
+        if folder and outcome.has_ended and not any(map(failed, outcome.rows)):
+            archive.write(folder / f"{trial.key}.trial", {"outcome": outcome})
+        yield TrialProgress(dict(outcomes))
 
 
-@dataclass(frozen=True)
-class SizeTrial(Trial):
-    """Fine-tune networks of given sizes, as one layer is varied."""
-
-    settings: GrowSettings
-    sizes: tuple[int, ...]
-    layer: int
-    nodes: tuple[int, ...]
-
-    def run(self) -> Findings:
-        from fieldlab.growth.grow import Grower
-
-        data = load_for_growth(self.data, self.options)
-        run: AnyRun | None = None
-        for nodes in self.nodes:
-            sizes = (*self.sizes[: self.layer], nodes, *self.sizes[self.layer + 1 :])
-            run = finish(Grower(data, self.settings, run).build(sizes))
-            yield {
-                "varied": f"layer {self.layer + 1}",
-                "nodes": nodes,
-                **_deep_figures(run.stages[0]),
-            }
+def _kept(path: Path) -> Outcome:
+    try:
+        document = archive.read_document(path, _KIND)
+        return archive.rebuild(path, _KIND, document.get("outcome"), Outcome)
+    except FieldlabError:  # not there, or damaged: it is run again
+        return Outcome()
 
 
-@dataclass(frozen=True)
-class CurveTrial(Trial):
-    """The third layer's coefficient at each size, on the standard first two."""
-
-    settings: GrowSettings
-
-    def run(self) -> Findings:
-        from fieldlab.growth.grow import Grower, standard_sizes
-
-        data = load_for_growth(self.data, self.options)
-        grower = Grower(data, self.settings)
-        below = standard_sizes(self.settings)[:2]
-        for size in below:
-            finish(grower.settle(size))
-        for nodes in range(2 * self.settings.step, below[-1] + 1, self.settings.step):
-            finish(grower.coefficient_at(nodes))
-            value = grower.growth.curve(below)[nodes]
-            yield {
-                "data": data.name,
-                "epochs": self.settings.epochs,
-                "nodes": nodes,
-                "coefficient": value,
-            }
+def trials_folder(folder: Path) -> Path:
+    """Where a folder of results keeps its finished trials."""
+    try:
+        (folder / "trials").mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FieldlabError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    require_writable(folder / "trials" / "trial")
+    return folder / "trials"
 
 
-def _deep_figures(stage: Stage) -> Row:
-    assert stage.scores
-    return {
-        **{f"layer {i}": size for i, size in enumerate(stage.network.sizes[:-1], 1)},
-        "train error": stage.scores.train_error,
-        "test error": stage.scores.test_error,
-        "distance correlation": stage.scores.distance_correlation,
-    }
+def local(trials: Sequence[TrainingTrial]) -> Iterator[tuple[TrainingTrial, Outcome]]:
+    """One after another; each spreads over the cores by itself."""
+    for trial in trials:
+        outcome = Outcome()
+        clock = stopwatch()
+        for found in trial.run():
+            if isinstance(found, Picture):
+                outcome = replace(outcome, pictures=(*outcome.pictures, found))
+            else:
+                outcome = replace(outcome, rows=(*outcome.rows, found))
+            yield trial, outcome
+        yield trial, replace(outcome, seconds=clock())
+
+
+def on_dask(address: str) -> Executor:
+    """On the workers of a Dask scheduler, which gives a dead worker's trials to the others."""
+    try:
+        from distributed import Client, TimeoutError, wait
+    except ImportError:
+        raise FieldlabError("A cluster needs Dask: pip install 'dask[distributed]'.") from None
+
+    def execute(trials: Sequence[TrainingTrial]) -> Iterator[tuple[TrainingTrial, Outcome]]:
+        try:
+            client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise FieldlabError(f"No Dask scheduler answers at {address}.") from error
+        with client, client.as_current():
+            pending = {client.submit(_outcome_of, trial, pure=False): trial for trial in trials}
+            while pending:
+                checkpoint()
+                try:
+                    done = wait(list(pending), timeout=0.2, return_when="FIRST_COMPLETED").done
+                except TimeoutError:
+                    continue
+                for future in done:
+                    yield pending.pop(future), future.result()
+
+    return execute
+
+
+def _outcome_of(trial: TrainingTrial) -> Outcome:
+    return finish(local([trial]))[1]

@@ -3,8 +3,7 @@
 from functools import partial
 from typing import cast
 
-from fieldlab.experiments.curves import axes_of, measures_of
-from fieldlab.experiments.sweep_figures import SweepFigure, sweep_figure
+from fieldlab.experiments.curves import SweepFigure, axes_of, measures_of, sweep_figure
 from fieldlab.experiments.sweep_file import SweepResult
 from fieldlab.figures.charts import Subplot
 from fieldlab_app.state.compare import CompareModel

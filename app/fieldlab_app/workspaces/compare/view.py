@@ -11,7 +11,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.experiments.curves import table_of
 from fieldlab.experiments.reproduce import EXPERIMENTS, in_words
 from fieldlab.experiments.rows import Row
-from fieldlab.experiments.sweep import Sweep
+from fieldlab.experiments.trials import TrialProgress
 from fieldlab_app.dialogs import files
 from fieldlab_app.state import saved_runs
 from fieldlab_app.state.compare import CompareModel
@@ -193,7 +193,7 @@ class CompareWorkspace(Workspace):
         self.table.show_lines(lines)
 
     @on_change
-    def _show_report(self, report: Path | None, trials: Sweep | None, busy: bool) -> None:
+    def _show_report(self, report: Path | None, trials: TrialProgress | None, busy: bool) -> None:
         is_ready = self.model.report_is_ready
         self.open_report.setEnabled(is_ready)
         state = "is ready" if is_ready else "was not finished"
