@@ -23,6 +23,8 @@ SUGGESTED: dict[str, tuple[Any, ...]] = {
     "layers": ((50, 20), (100, 20), (200, 20)),
 }
 SUGGESTED_ITERATIONS = (5, 10, 20, 40)
+# A classifier leaves these open until it sees its data, so there is no value to start from.
+SUGGESTED_IF_OPEN = {"sparsity_target": (0.05, 0.2, 0.5), "finetune_decay": (1e-5, 3e-5, 1e-4)}
 
 
 def first_plan(method: str, seeds: int = 3) -> Plan:
@@ -58,7 +60,7 @@ def _suggested(plan: Plan, name: str) -> tuple[Any, ...]:
         return tuple(spec.checked(name, value) for value in SUGGESTED[name])
     now = _value_of(plan, name)
     if now is None:
-        return SUGGESTED_ITERATIONS if spec.kind is int else ()
+        return SUGGESTED_ITERATIONS if spec.kind is int else SUGGESTED_IF_OPEN.get(name, ())
     if spec.many:
         return (now,)
     around = (spec.kind(min(max(now * factor, spec.low), spec.high)) for factor in (0.5, 1, 2))
