@@ -42,6 +42,46 @@ def test_the_scout_ends_within_a_step_however_wrong_its_early_scores(threshold, 
     assert len(growth.measurements) <= 4
 
 
+def straight(slope):
+    return lambda size: slope * chance(size, 1000, 25)
+
+
+# The search assumes a slope of 0.65 against the chance curve. None of these has it.
+SHAPES = {
+    "flat": straight(0.2),
+    "gentle": straight(0.4),
+    "steep": straight(2.5),
+    "levelling off": lambda size: -0.4 * np.exp(-size / 200),
+    "steepening": lambda size: 0.4 * (size / 1000) ** 3,
+    "S-shaped": lambda size: 0.2 * np.tanh((size - 600) / 150),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("crossing", range(262, 1000, 100))
+def test_the_searches_on_curves_that_they_do_not_expect(shape, crossing):
+    def score(size):
+        return 0.65 + SHAPES[shape](size) - SHAPES[shape](crossing)
+
+    exact = crossing // 25 * 25
+    for name in ("step", "bracket"):
+        assert searched(fl.GrowSettings(search=name), score)[1].size == exact
+    # One score says nothing of the slope, so the scout may stop at a score that is very near.
+    size = searched(fl.GrowSettings(), score)[1].size
+    assert abs(size - exact) <= 25 or abs(score(size) - 0.65) < 0.012
+
+
+@pytest.mark.parametrize("shape", ["flat", "levelling off"])
+@pytest.mark.parametrize("crossing", range(712, 1000, 50))
+def test_a_scout_that_has_seen_a_flat_curve_measures_both_sides(shape, crossing):
+    def score(size):
+        return 0.65 + SHAPES[shape](size) - SHAPES[shape](crossing)
+
+    growth, layer = searched(fl.GrowSettings(), score, early_error=0.03)
+    assert layer.size == crossing // 25 * 25
+    assert {layer.size, layer.size + 25} <= set(growth.curve(BELOW))
+
+
 @pytest.mark.parametrize("threshold", [0.55, 0.6, 0.65, 0.7])
 def test_with_true_early_scores_the_scout_trains_one_rbm_in_full(threshold):
     growth, reading = searched(fl.GrowSettings(threshold=threshold))

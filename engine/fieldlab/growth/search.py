@@ -14,6 +14,9 @@ from fieldlab.runs.growth_record import Growth, Path
 SLOPE_OVER_CHANCE = 0.65
 # Above the second layer they can climb faster, and a jump too far trains a needlessly large RBM.
 UPPER_SLOPE_OVER_CHANCE = 0.9
+# A slope that is measured on one side of the crossing is noisy, so it is held within these.
+LEAST_SLOPE = 0.3
+MOST_SLOPE = 1.5
 # A second layer's score has nearly stopped changing after a sixth of the paper's 300 epochs.
 EPOCHS_OVER_EARLY = 6
 LEAST_EARLY_EPOCH = 20
@@ -160,6 +163,14 @@ class _Grid:
         """Where the curve seems to meet the threshold."""
         return _estimate_crossing(self, curve)
 
+    def is_flat_at(self, size: int, curve: Curve) -> bool:
+        """Tell whether the scores nearest to this size rise too slowly to place the crossing."""
+        if len(curve) < 2:
+            return False
+        small, large = sorted(sorted(curve, key=lambda other: abs(other - size))[:2])
+        by_chance = chance(large, self.inputs, self.step) - chance(small, self.inputs, self.step)
+        return curve[large] - curve[small] < LEAST_SLOPE * by_chance
+
     def likely_size(self, curve: Curve) -> int:
         """The last size before that crossing."""
         under, over = self.sides(curve)
@@ -208,6 +219,7 @@ class _Scout:
         self._grid = grid
         self._curve = grid.only(growth.curve(grid.below))
         self._early_curve = growth.early_curve(grid.below)
+        self._seen_early: Curve = {}
         self.sentences: list[str] = []
 
     def read(self) -> Reading:
@@ -221,7 +233,7 @@ class _Scout:
 
     def _look_early(self, size: int) -> Reading:
         grid = self._grid
-        seen: Curve = {}
+        seen = self._seen_early
         while size in self._early_curve:
             seen[size] = self._early_curve[size]
             scored = f"After {early_epoch(grid.settings)} epochs, {grid.scored(size, seen[size])}"
@@ -246,7 +258,9 @@ class _Scout:
             if settled := grid.settled(seen):
                 self.sentences.append(_ending(scored, settled))
                 return settled
-            if self._is_near(size, seen):
+            # On a flat curve a score can be near the threshold many steps from the crossing.
+            is_flat = grid.is_flat_at(size, seen if len(seen) > 1 else self._seen_early)
+            if self._is_near(size, seen) and not is_flat:
                 self.sentences.append(f"{scored} but very near it, so the layer keeps them.")
                 return grid.reading(size, "crossed")
             size = grid.untried(aiming.likely_size(seen), seen)
@@ -345,5 +359,5 @@ def _estimate_crossing(grid: _Grid, curve: Curve) -> float:
     slope = grid.slope
     if others and (rise := chance(others[0], inputs, settings.step) - base):
         measured = (curve[others[0]] - curve[near]) / rise
-        slope = measured if len(known) == 2 else min(max(measured, 0.3), 1.5)
+        slope = measured if len(known) == 2 else min(max(measured, LEAST_SLOPE), MOST_SLOPE)
     return size_at(base + (settings.threshold - curve[near]) / max(slope, 1e-9))
