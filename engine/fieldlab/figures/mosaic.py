@@ -37,11 +37,16 @@ def filter_tiles(
     filters: Floats, shape: tuple[int, ...], colour_map: str, dead: Mask | None = None
 ) -> Pixels:
     """Return filters × height × width × RGB. Colour filters keep their colours; zero is grey."""
-    peaks = np.abs(filters).max(axis=1)
-    unit = filters / np.maximum(peaks, peaks.max() / MOST_GAIN + 1e-12)[:, None]
+    unit = filters / full_scales(filters)
     if dead is not None:
         unit[dead] = 0
     return signed_tiles(unit, shape, colour_map)
+
+
+def full_scales(filters: Floats) -> Floats:
+    """Return the weight that gets the strongest colour in each filter, as a column."""
+    peaks = np.abs(filters).max(axis=1, keepdims=True)
+    return np.asarray(np.maximum(peaks, peaks.max() / MOST_GAIN + 1e-12))
 
 
 def signed_tiles(rows: Array, shape: tuple[int, ...], colour_map: str) -> Pixels:
