@@ -7,34 +7,49 @@ from typing import Any
 
 import numpy as np
 
-from fieldlab.core.arrays import Array, Floats, Rows, as_floats
+from fieldlab.core.arrays import Array, Floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, written_whole
 from fieldlab.data.source import ReadOptions
 from fieldlab.exporting.numbers import write_columns
-from fieldlab.feeding.for_model import is_numpy_file
-from fieldlab.feeding.new_data import new_samples
-from fieldlab.nn.network import forward_all
+from fieldlab.mergeable import as_mergeable
 from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
 
 ENDINGS = {".csv": "Table", ".npz": "NumPy arrays"}
-ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """A row for each sample, in the data's order."""
+    """Answers have a row for each sample, in the data's order. What a network lacks is None.
 
-    samples: Array  # each one's file name, ID, or number from 1
+    Attributes
+    ----------
+    samples : ndarray of shape (n_samples,)
+        Each sample's file name, ID, or number from 1.
+    classes : ndarray of shape (n_samples,)
+    probabilities : ndarray of shape (n_samples, n_classes)
+        A classifier's answers. The columns follow `class_names`.
+    codes : ndarray of shape (n_samples, n_units)
+    errors : ndarray of shape (n_samples,)
+        An autoencoder's answers. The errors are on the scale that the network learnt.
+    outputs : ndarray of shape (n_samples, n_outputs)
+        Any other network's answers.
+    accuracy : float
+        The share of right answers, where the data has labels.
+    notes, skipped : tuple of str
+        What was assumed; and the rows, pages and files that have no answer, with the reason.
+    """
+
+    samples: Array
     class_names: tuple[str, ...] = ()
-    probabilities: Floats | None = None  # samples × classes, from a classifier
-    codes: Floats | None = None  # samples × units, from an autoencoder
-    errors: Floats | None = None  # each sample's, on the scale that the network learnt
-    outputs: Floats | None = None  # samples × outputs, from any other network
-    accuracy: float | None = None  # where the data has labels
+    probabilities: Floats | None = None
+    codes: Floats | None = None
+    errors: Floats | None = None
+    outputs: Floats | None = None
+    accuracy: float | None = None
     notes: tuple[str, ...] = ()
-    skipped: tuple[str, ...] = ()  # the rows, pages and files that have no answer, with the reason
+    skipped: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()  # the files that these came from
     chosen: Array | None = None  # each sample's class, from a model that gives no probabilities
 
@@ -91,9 +106,18 @@ def check_output(path: Path, inputs: tuple[str, ...]) -> None:
 def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers:
     """Send new samples through the run's own preparation, and then through its network.
 
-    `data` is a path or a built-in name; or a data frame or an array, in the units and the layout
-    of the run's own data. A table's columns are matched by name. `options` may say where the
-    samples are in the file, as `sheet` does, or `invert` pictures. Any other is refused.
+    Parameters
+    ----------
+    run : Run
+    data : str, path, data frame or array of shape (n_samples, ...)
+        A file, a built-in name, or samples in the units and the layout of the run's own data. A
+        table's columns are matched by name.
+    options : ReadOptions, optional
+        They may say where the samples are in the file, as `sheet` does, or `invert` pictures.
+
+    Returns
+    -------
+    Answers
     """
     options = options or ReadOptions()
     if not run.method.knows_activations:
@@ -103,28 +127,14 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
             "This network was imported without data, so it is not known how a file should go in. "
             "Import it again with --data."
         )
-    if run.graphs and run.data and options.sample_axis == "auto" and is_numpy_file(data):
-        options = replace(options, sample_axis=run.data.options.sample_axis)
-    preparation = preparation_of(run)
-    if run.graphs and run.data is None:
-        from fieldlab.graphs.importing import straight_in
-
-        preparation = straight_in(run, data)
-    new = new_samples(data, preparation, options, run.data)
+    new, (outputs, class_count, errors) = as_mergeable(run).outputs_for(data, options)
     inputs = (*run.inputs, new.location)
     answers = Answers(new.names, notes=new.notes, skipped=new.skipped, inputs=inputs)
-    if run.graphs:
-        outputs, class_count = _graph_outputs(run, new.rows, preparation.shape, data)
-    elif run.network.reconstructs:
-        codes = forward_all(run.network.encoder, new.rows)
-        errors = _errors(run, codes, new.rows)
-        return replace(answers, codes=codes, errors=errors)
-    else:
-        outputs = forward_all(run.network.layers, new.rows)
-        class_count = outputs.shape[1] if run.network.classifies else 0
+    if errors is not None:
+        return replace(answers, codes=outputs, errors=errors)
     if not class_count:
         return replace(answers, outputs=outputs)
-    names = preparation.classes or run.class_names
+    names = preparation_of(run).classes or run.class_names
     chosen = outputs if outputs.ndim == 1 else outputs.argmax(axis=1)
     accuracy = None
     if len(names) != class_count:
@@ -137,31 +147,3 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
     # A model may answer with a number that is no class, such as −1 when it is unsure.
     words = [names[index] if 0 <= index < class_count else str(index) for index in chosen]
     return replace(answers, chosen=np.array(words))
-
-
-def _graph_outputs(run: AnyRun, rows: Rows, shape: tuple[int, ...], data: Any) -> tuple[Array, int]:
-    """Return each sample's values, probabilities or class, and the number of classes, if any."""
-    from fieldlab.graphs.importing import classifies, feed_of, graph_of
-    from fieldlab.graphs.running.several_inputs import named_arrays, require_same_constants
-
-    graph = graph_of(run.graphs[-1])
-    if run.data is None:  # nothing has settled the sizes that the model leaves open
-        graph = graph.for_samples(shape)
-    if constants := graph.signature.constants:
-        require_same_constants(constants, named_arrays(data))
-    outputs = graph.outputs(feed_of(run, graph, rows))
-    output = graph.output
-    if not classifies(run, graph):
-        return outputs.reshape(len(outputs), -1), 0
-    if output.kind == "classes":
-        return output.classes(outputs), output.class_count
-    return output.probabilities(outputs), output.class_count
-
-
-def _errors(run: AnyRun, codes: Floats, rows: Rows) -> Floats:
-    errors = np.empty(len(rows), np.float32)
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
-        miss = forward_all(run.network.decoder, codes[part]) - as_floats(rows[part])
-        errors[part] = np.einsum("ij,ij->i", miss, miss)
-    return errors

@@ -26,7 +26,17 @@ SETTINGS_BY_METHOD = {kind().method.name: kind for kind in KINDS}
 
 
 def open_run(path: str | os.PathLike[str]) -> AnyRun:
-    """The run in a .fieldlab file of any released format. `with_data` finds its data."""
+    """Open a .fieldlab file of any released format.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Run
+        The saved run. `with_data` finds its data.
+    """
     return read_run(Path(path), SETTINGS_BY_METHOD)
 
 
@@ -52,10 +62,22 @@ def merge(
     cuts: Cut | Mapping[Any, Cut],
     settings: MergeSettings | None = None,
 ) -> Iterator[AnyRun]:
-    """Merge a run's filters, and retrain it if it was trained here. Yields the run as it goes.
+    """Merge a run's filters, and retrain it if it was trained here.
 
-    `data` is the run's own. `cuts` is {layer: cut}, with the layers counted from 0 or, in an ONNX
-    model, named. One `Cut` alone is for the first layer, or for every group of an ONNX model.
+    Parameters
+    ----------
+    run : Run
+    data : Dataset or None
+        The run's own data, as `with_data` gives it.
+    cuts : Cut or dict of {layer: Cut}
+        Layers are counted from 0 or, in an ONNX model, named. One `Cut` alone is for the first
+        layer, or for every layer of an ONNX model.
+    settings : MergeSettings, optional
+
+    Yields
+    ------
+    Run
+        The run after each iteration of its retraining. `finish` gives the last.
     """
     network = _checked(run, data, settings)
     return network.merge(network.plan_for(cuts))
@@ -69,7 +91,23 @@ def merge_by_hand(
     settings: MergeSettings | None = None,
     layer: int = 0,
 ) -> Iterator[AnyRun]:
-    """Make one of the units `join`, do without the units `drop`, and retrain. All count from 0."""
+    """Join and drop chosen units of a dense layer, and retrain.
+
+    Parameters
+    ----------
+    run : Run
+    data : Dataset or None
+        The run's own data, as `with_data` gives it.
+    join, drop : sequence of int
+        The units that become one, and those that go, counted from 0.
+    settings : MergeSettings, optional
+    layer : int, default=0
+
+    Yields
+    ------
+    Run
+        The run after each iteration of its retraining. `finish` gives the last.
+    """
     data = _checked(run, data, settings).data
     return algorithms.merge_by_hand(run, data, join, drop, settings, layer)
 
@@ -77,7 +115,21 @@ def merge_by_hand(
 def auto_merge(
     run: AnyRun, data: Dataset, settings: MergeSettings | None = None, layer: int = 0
 ) -> Iterator[AnyRun]:
-    """Let Algorithm 2 choose τ for one layer, counted from 0; then merge there and retrain."""
+    """Let Algorithm 2 choose τ for one dense layer, then merge there and retrain.
+
+    Parameters
+    ----------
+    run : Run
+    data : Dataset
+        The run's own data, as `with_data` gives it.
+    settings : MergeSettings, optional
+    layer : int, default=0
+
+    Yields
+    ------
+    Run
+        The run after each τ that is tried, with those so far in `scan`, and then as it retrains.
+    """
     network = _checked(run, data, settings, scans=True)
     return algorithms.auto_merge(run, network.data or data, network.settings, layer)
 
@@ -90,11 +142,27 @@ def merge_to(
     settings: MergeSettings | None = None,
     layers: Sequence[int] = (),
 ) -> Iterator[AnyRun]:
-    """Merge to a budget, at one τ for all of the `layers` (counted from 0), or for every layer.
+    """Merge to a goal, at one τ for all layers. Give either `flops` or `within`.
 
-    Give either `flops`, the share of the multiply-adds to keep at most, such as 0.7; or `within`,
-    for the smallest network whose error rises by at most that many percent. For a classifier that
-    is points of accuracy. The choice is made on training samples.
+    Parameters
+    ----------
+    run : Run
+    data : Dataset or None
+        The run's own data, as `with_data` gives it.
+    flops : float, optional
+        The share of the multiply-adds to keep at most, such as 0.7.
+    within : float, optional
+        The loss to allow: points of a classifier's accuracy, percent of an autoencoder's error, or
+        else the output error in percent. It is measured on training samples that the merge is not
+        fitted to, and never on the test samples.
+    settings : MergeSettings, optional
+    layers : sequence of int, optional
+        The layers of a dense network that may shrink, counted from 0. By default all may.
+
+    Yields
+    ------
+    Run
+        The run after each iteration of its retraining. `finish` gives the last.
     """
     if (flops is None) == (within is None):
         raise FieldlabError("Give either flops or within.")

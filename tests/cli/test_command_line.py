@@ -149,10 +149,13 @@ def test_a_signal_keeps_the_partial_run(name):
     with subprocess.Popen(
         [*FIELDLAB, *line.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
-        assert process.stderr.readline().startswith("Training")
-        process.send_signal(getattr(signal, name))
-        figures = json.loads(process.communicate()[0])
-    assert (process.returncode) == (130)
+        try:
+            assert process.stderr.readline().startswith("Training")
+            process.send_signal(getattr(signal, name))
+            figures = json.loads(process.communicate(timeout=60)[0])
+        finally:
+            process.kill()  # or a failure would leave it training
+    assert process.returncode == 130
     assert figures["interrupted"]
     assert fl.open_run("a.fieldlab").stages[0].scores.test_error == figures["test_error"]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from fieldlab.core.errors import FieldlabError
-from fieldlab.feeding.for_model import read_class_names
+from fieldlab.feeding.class_names import read_class_names
 
 NAMES = ("tench, Tinca tinca", "thé", "007")
 

@@ -119,10 +119,12 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
     options = chosen(ReadOptions(), given)
     require_not_input(output, [weights, location or "", settings.classes or ""])
     run, dataset = wait_for(lambda: import_with_data(weights, location, settings, options))
-    for note in dataset.notes if dataset and not run.graphs else ():  # a model's run has them
-        click.echo(note, err=True)
+    figures = run_summary(run)
+    for note in dataset.notes if dataset else ():
+        if note not in figures["notes"]:
+            click.echo(note, err=True)
     save_run(run, output)
-    show(run_summary(run), as_json)
+    show(figures, as_json)
 
 
 @click.command()

@@ -152,7 +152,7 @@ def _numbers(kind: type, text: str | None, flag: str) -> list[Any]:
     type=float,
     metavar="P",
     help="The smallest network whose error rises by at most P percent, or whose accuracy falls by "
-    "at most P points.",
+    "at most P points, on training samples that the merge is not fitted to.",
 )
 @click.option("--join", metavar="A,B", help="Merge these filters, counted from 1, into one.")
 @click.option("--drop", metavar="A[,B]", help="Remove these filters.")
@@ -183,11 +183,12 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
     from fieldlab.mergeable import as_mergeable
 
     run, data = open_to_change(run_file, moved, given["output"])
-    unused = as_mergeable(run, data, settings).unused_settings(scans=auto)
+    network = as_mergeable(run, data, settings)
+    unused = network.unused_settings(scans=auto)
     if run.method.command == "import":
         unused["stop_after"] = "only a network that was trained here is retrained"
     refuse_unused([name for name, value in given.items() if value is not None], unused)
-    layers = _layers(given["layer"], named=bool(run.graphs))
+    layers = _layers(given["layer"], network.has_layer_names)
     if not any(budgets) and max(len(cuts), 1) != max(len(set(layers)), 1):
         raise FieldlabError("Give one --layer for each value of --tau or --keep.")
     if rival and not run.method.can_carry_on:

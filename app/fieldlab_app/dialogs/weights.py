@@ -146,14 +146,16 @@ class WeightsDialog(ReadingDialog):
             self.summary.setText(sizes + units)
 
     def _present_model(self, run: AnyRun) -> None:
-        from fieldlab.figures.model_pictures import kernels
         from fieldlab.graphs.importing import graph_of
+        from fieldlab.graphs.looking.pictures import kernel_pictures
 
         stage = run.graphs[0]
         layers = graph_of(stage).structure.layers
         tiles = None
         if layers:
-            tiles = mosaic.filter_tiles(*kernels(graph_of(stage), 0, run.data), theme.colour_map)
+            tiles = mosaic.filter_tiles(
+                *kernel_pictures(graph_of(stage), 0, run.data), theme.colour_map
+            )
         self.grid.set_tiles(tiles)
         accuracy = "" if stage.accuracy is None else f" · accuracy {stage.accuracy:.1%}"
         self.summary.setText(f"{len(layers)} layers, {len(stage.sizes)} can shrink{accuracy}")

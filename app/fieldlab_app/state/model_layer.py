@@ -12,7 +12,7 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.figures import model_pictures, mosaic
 from fieldlab.graphs.editing.choosing import Rankings, rank_channels
 from fieldlab.graphs.importing import feed_of, graph_of
-from fieldlab.graphs.looking.pictures import Crops, exciting_crops
+from fieldlab.graphs.looking.pictures import Crops, exciting_crops, kernel_pictures
 from fieldlab.graphs.looking.previews import SampleTrace
 from fieldlab.graphs.reading.groups import MOST_CHANNELS
 from fieldlab.graphs.running.feeding import picture_shape
@@ -103,7 +103,7 @@ def view_of(
         tiles = model_pictures.in_fours(crops)
         caption = "the four crops that excite each filter most"
     else:
-        rows, shape = model_pictures.kernels(graph, index, run.data)
+        rows, shape = kernel_pictures(graph, index, run.data)
         tiles = mosaic.filter_tiles(rows, shape, colour_map)
         pictures = Pictures(rows, tiles, shape, colour_map)
         return LayerView(group, pictures, "each filter's weights", crops)

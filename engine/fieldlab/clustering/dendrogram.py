@@ -10,7 +10,15 @@ from fieldlab.core.errors import FieldlabError
 
 @dataclass(frozen=True)
 class Cut:
-    """Where to cut a tree: at a similarity `tau`, from −1 to 1, or so as to `keep` that many."""
+    """A cut says where to divide a dendrogram into clusters. Give one of its two fields.
+
+    Parameters
+    ----------
+    tau : float, optional
+        Clusters whose mean similarity is above this, from −1 to 1, are merged.
+    keep : int, optional
+        The number of clusters to leave.
+    """
 
     tau: float | None = None
     keep: int | None = None

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, write_bytes
 from fieldlab.core.unused import refuse_unused
@@ -14,7 +13,7 @@ from fieldlab.exporting import numbers, weight_files
 from fieldlab.figures import filters
 from fieldlab.figures.run_figures import export_figure
 from fieldlab.figures.settings import ENDINGS as FIGURE_ENDINGS
-from fieldlab.merging.merger import merger_for
+from fieldlab.mergeable import as_mergeable
 from fieldlab.nn.network import Network
 from fieldlab.runs.description import description
 from fieldlab.runs.reload import with_data
@@ -34,9 +33,15 @@ PICTURE_ENDINGS = (*FIGURE_ENDINGS, ".gif")
 
 
 def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
-    """Write the run in the format that the ending of `path` names, such as .onnx or .png.
+    """Write a run's network, curves or filters to a file.
 
-    `layer`, counted from 0, is the one that pictures show.
+    Parameters
+    ----------
+    run : Run
+    path : str or path
+        Its ending chooses the format: .npz, .safetensors, .onnx, .csv, .pdf, .svg, .png or .gif.
+    layer : int, default=0
+        The layer that pictures show, counted from 0.
     """
     path = Path(path)
     ending = path.suffix.lower()
@@ -65,10 +70,10 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
 
         write_onnx(run, path)
     else:
-        merger = merger_for(run, None, layer, MergeSettings())
+        tree = as_mergeable(run).filters(layer).tree
         about = json.dumps(description(run))
         weights = run.network.filters(layer)
-        filters.write_gif(filters.sweep_frames(weights, merger.tree, run.shape), path, about)
+        filters.write_gif(filters.sweep_frames(weights, tree, run.shape), path, about)
 
 
 def _export_graph(run: AnyRun, path: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import write_bytes, written_whole
-from fieldlab.figures.kernels import from_rows
+from fieldlab.graphs.looking.kernels import from_rows
 from fieldlab.nn.network import Network
 from fieldlab.runs.description import description
 from fieldlab.runs.run import AnyRun

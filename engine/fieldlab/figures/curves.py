@@ -87,7 +87,8 @@ def dendrogram_chart(group: FilterGroup, count: int, selection: Sequence[int] = 
         Series("", x[colours == c].ravel(), y[colours == c].ravel(), colour, "segments")
         for c, colour in enumerate(("muted", *CLUSTER_COLOURS), -1)
     ]
-    places = np.argsort(tree.order)[list(selection) or [0] * (tree.units == 1)] + 1
+    dotted = [0] if tree.units == 1 else list(selection)  # a lone unit has no join to show it
+    places = np.argsort(tree.order)[dotted] + 1
     lowest = float(tree.heights.min(initial=0))
     bottom = float(tree.heights.max(initial=0)) + STEM + 0.04
     series.append(Series("", places, np.full(len(places), bottom - 0.02), "text", "dots"))

@@ -57,7 +57,9 @@ def clusters_panel(
             frames.append(colour)
         shown.append(tiles[unit])
         frames.append(colour)
-    title = f"{group.units} filters become {count}" + "; centroids are outlined" * bool(places)
+    title = f"{group.units} filters become {count}"
+    if places:
+        title += "; centroids are outlined"
     return Tiles(np.stack(shown), title, scale, frames, places)
 
 

@@ -1,4 +1,4 @@
-"""An ONNX model's layers as pictures: kernels, exciting crops, and each layer's share of work."""
+"""An ONNX model's layers as pictures: exciting crops, and each layer's share of work."""
 
 import math
 from collections.abc import Sequence
@@ -6,38 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from fieldlab.core.arrays import Floats, Rows
+from fieldlab.core.arrays import Rows
 from fieldlab.core.control import checkpoint
-from fieldlab.data.pixels import square_shape
-from fieldlab.data.source import DataSource
 from fieldlab.figures import mosaic
-from fieldlab.figures.kernels import as_rows, picture_order
 from fieldlab.figures.panels import Bars
-from fieldlab.graphs.looking.pictures import Crops
+from fieldlab.graphs.looking.pictures import MOST_PIXELS, Crops
 from fieldlab.graphs.reading.structure import Sizes, Structure
-from fieldlab.graphs.running.feeding import picture_shape
-from fieldlab.graphs.running.graph import Graph
 
 CROP_SIDE = 32
-MOST_PIXELS = 6_000_000  # in all of a layer's tiles
-
-
-def kernels(graph: Graph, index: int, data: DataSource | None) -> tuple[Floats, tuple[int, ...]]:
-    """Return a row for each of a layer's filters, and the shape in which to draw it."""
-    layer = graph.structure.layers[index]
-    weights = layer.weights
-    inputs = math.prod(graph.sample_shape)
-    shape = None
-    if index == 0 and layer.filter_shape == (inputs,):  # a dense layer that sees the whole sample
-        if graph.input.layout == "channels first":
-            weights = weights.reshape(layer.units, *graph.sample_shape)
-        elif data and math.prod(data.shape) == inputs:
-            shape = data.shape
-        else:
-            shape = picture_shape(graph) or square_shape(inputs)
-    rows = as_rows(weights)
-    shape = shape or picture_order(weights.shape[1:])[1] or (rows.shape[1],)
-    return rows, shape if rows.size <= MOST_PIXELS else (rows.shape[1],)
 
 
 def crop_tiles(

@@ -7,23 +7,23 @@ from pathlib import Path
 
 from fieldlab.clustering.clusters import centroids
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.clustering.group import FilterGroup
-from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input
 from fieldlab.core.unused import refuse_unused
 from fieldlab.data.dataset import Dataset
-from fieldlab.figures import curves, filters, mosaic, panels
+from fieldlab.figures import curves, filters, mosaic
 from fieldlab.figures.charts import Subplot, save_figure
+from fieldlab.figures.panels import strips
 from fieldlab.figures.settings import FIGURES, FigureSettings
-from fieldlab.merging.preview import analyse, error_curve, preview
+from fieldlab.mergeable import as_mergeable
+from fieldlab.mergeable.interface import MergeableNetwork, MergePlan
 from fieldlab.nn import metrics
 from fieldlab.runs.description import description
 from fieldlab.runs.reload import with_data
-from fieldlab.runs.run import AnyRun, finish
+from fieldlab.runs.run import AnyRun
 
-NEEDING_DATA = ("tau", "images", "confusion", "map")
+OF_FILTERS = ("filters", "clusters", "dendrogram", "similarity")
 OF_ALL_LAYERS = ("training", "growth", "layers")
 CUTTING = ("clusters", "dendrogram", "images", "confusion", "layers")
 USUAL_TAU = 0.7
@@ -47,57 +47,96 @@ def export_figure(
     tau: float = USUAL_TAU,
     settings: FigureSettings | None = None,
 ) -> None:
-    """Draw one of the `FIGURES` as PDF, SVG or PNG. `layer` is counted from 0."""
+    """Draw one of a run's figures for a paper.
+
+    Parameters
+    ----------
+    run : Run
+    path : str or path
+        It ends in .pdf, .svg or .png.
+    figure : str, default="filters"
+        Or clusters, similarity, dendrogram, tau, training, images, confusion, map, growth, layers.
+    layer : int, default=0
+    tau : float, default=0.7
+        The cut, for the figures that show one.
+    settings : FigureSettings, optional
+    """
     if figure not in FIGURES:
         raise FieldlabError(f"There is no figure {figure!r}. There are: {', '.join(FIGURES)}.")
-    refuse_unused(["layer"] * (layer != 0) + ["tau"] * (tau != USUAL_TAU), unused_by(figure))
+    asked = {"layer": layer != 0, "tau": tau != USUAL_TAU}
+    refuse_unused([name for name in asked if asked[name]], unused_by(figure))
     require_not_input(Path(path), run.inputs)
-    if run.graphs:
-        save_figure([_of_graph(run, figure, layer, Cut(tau))], path, settings)
+    if figure in OF_FILTERS:
+        panels = [_of_filters(as_mergeable(run), figure, layer, Cut(tau))]
+    elif run.graphs:
+        panels = [_of_model(run, figure, Cut(tau))]
     else:
-        about = json.dumps(description(run))
-        save_figure(_of_network(run, figure, layer, Cut(tau)), path, settings, about)
+        panels = _of_dense_network(run, figure, layer, Cut(tau))
+    save_figure(panels, path, settings, json.dumps(description(run)))
 
 
-def _of_network(run: AnyRun, figure: str, layer: int, cut: Cut) -> list[Subplot]:
+def _of_filters(network: MergeableNetwork, figure: str, layer: int, cut: Cut) -> Subplot:
+    if not 0 <= layer < len(network.layers):
+        raise FieldlabError(
+            f"There is no layer {layer + 1}: this network has {len(network.layers)}."
+        )
+    rows, shape, flat, input_names = network.filter_pictures(layer)
+    tiles = mosaic.filter_tiles(rows, shape, "light", flat)
+    scale = filters.scale_for(shape, "light")
+    if figure == "filters":
+        return filters.filters_panel(rows, tiles, input_names, scale)
+    group = network.filters(layer)
+    if figure == "similarity":
+        return filters.similarity_panel(group)
+    if figure == "dendrogram":
+        return curves.dendrogram_chart(group, group.tree.count(cut))
+    heads = None
+    if not network.can_choose:
+        heads = mosaic.filter_tiles(centroids(rows, group.tree.clusters(cut)), shape, "light")
+    return filters.clusters_panel(group, group.tree.count(cut), tiles, heads, scale)
+
+
+def _of_model(run: AnyRun, figure: str, cut: Cut) -> Subplot:
+    from fieldlab.figures.model_pictures import work_panel
+    from fieldlab.graphs.importing import graph_of
+
+    if figure != "layers":
+        raise FieldlabError(f"An ONNX model's figures are {', '.join(OF_FILTERS)} and layers.")
+    structure = graph_of(run.graphs[-1]).structure
+    return work_panel(structure, structure.sizes_at(cut.tau))
+
+
+def _of_dense_network(run: AnyRun, figure: str, layer: int, cut: Cut) -> list[Subplot]:
     if figure == "training":
         return [curves.training_chart(run)]
     if figure == "growth":
         return _of_growth(run)
     if figure == "layers":
         raise FieldlabError("The figure of the layers' work is for ONNX models.")
-    data = with_data(run)[1] if figure in NEEDING_DATA else None
-    if data is None and figure in NEEDING_DATA:
-        raise FieldlabError("This figure needs data. Import the network again with --data.")
-    network = run.network
-    analysis = analyse(network, layer, data, MergeSettings(), run.method.nonnegative)
-    group = analysis.group
-    count = group.tree.count(cut)
+    data = with_data(run)[1]
     if data is None:
-        weights = network.filters(layer)
-        tiles = filters.layer_tiles(network, layer, run.shape)
-        if figure == "filters":
-            scale = filters.scale_for(run.shape, "light")
-            return [filters.filters_panel(weights, tiles, run.input_names, scale)]
-        heads = mosaic.filter_tiles(
-            centroids(weights, group.tree.clusters(cut)), run.shape, "light"
-        )
-        return [_of_group(figure, group, count, tiles, heads, run.shape)]
+        raise FieldlabError("This figure needs data. Import the network again with --data.")
+    network = as_mergeable(run, data)
+    tree = network.filters(layer).tree
+    classifies = run.network.classifies
     if figure == "tau":
-        errors = finish(error_curve(analysis, coarse=False))
-        return [curves.tau_chart(group.tree, errors, run.scan, network.classifies)]
+        values = {point.tau: point.quality.value for point in sorted(network.curve(layer))}
+        errors = {tau: 1 - value / 100 if classifies else value for tau, value in values.items()}
+        return [curves.tau_chart(tree, errors, run.scan, classifies)]
     if figure == "map":
         from fieldlab.figures.tsne import tsne
 
-        places = tsne(network.activations(layer, data.probe.rows))
+        places = tsne(run.network.activations(layer, data.probe.rows))
         return [curves.map_chart(places, data.probe.labels, data.classes)]
-    outputs = preview((analysis,), (count,)).outputs
+    merged = network.preview(MergePlan(cuts={layer: cut})).outputs
+    assert merged is not None
     if figure == "confusion":
-        return [_confusion(run, data, outputs)]
-    if not network.reconstructs or analysis.outputs is None:
+        return [_confusion(run, data, merged)]
+    if not run.network.reconstructs:
         raise FieldlabError("Only an autoencoder rebuilds images.")
-    rows = {"input": data.probe.rows, "rebuilt": analysis.outputs, "after the merge": outputs}
-    return [panels.strips({n: mosaic.sample_tiles(r[:30], data.shape) for n, r in rows.items()})]
+    inputs = data.probe.rows[:30]
+    rows = {"input": inputs, "rebuilt": run.network.outputs(inputs), "after the merge": merged[:30]}
+    return [strips({name: mosaic.sample_tiles(r, data.shape) for name, r in rows.items()})]
 
 
 def _confusion(run: AnyRun, data: Dataset, outputs: Floats) -> Subplot:
@@ -105,21 +144,6 @@ def _confusion(run: AnyRun, data: Dataset, outputs: Floats) -> Subplot:
         raise FieldlabError("A confusion matrix needs a classifier, and labels.")
     counts = metrics.confusion(outputs.argmax(axis=1), data.probe.labels, len(data.classes))
     return filters.confusion_panel(counts, data.classes)
-
-
-def _of_group(
-    figure: str,
-    group: FilterGroup,
-    count: int,
-    tiles: mosaic.Pixels,
-    heads: mosaic.Pixels | None,
-    shape: tuple[int, ...],
-) -> Subplot:
-    if figure == "clusters":
-        return filters.clusters_panel(group, count, tiles, heads, filters.scale_for(shape, "light"))
-    if figure == "dendrogram":
-        return curves.dendrogram_chart(group, count)
-    return filters.similarity_panel(group)
 
 
 def _of_growth(run: AnyRun) -> list[Subplot]:
@@ -139,28 +163,3 @@ def _of_growth(run: AnyRun) -> list[Subplot]:
     if not charts:
         raise FieldlabError("No layer of this network was measured at more than one size.")
     return charts
-
-
-def _of_graph(run: AnyRun, figure: str, index: int, cut: Cut) -> Subplot:
-    from fieldlab.figures.model_pictures import kernels, work_panel
-    from fieldlab.graphs.importing import graph_of
-
-    graph = graph_of(run.graphs[-1])
-    structure = graph.structure
-    if figure == "layers":
-        return work_panel(structure, structure.sizes_at(cut.tau))
-    if figure not in ("filters", "clusters", "dendrogram", "similarity"):
-        raise FieldlabError(
-            "An ONNX model's figures are filters, clusters, dendrogram, similarity and layers."
-        )
-    if not 0 <= index < len(structure.layers):
-        raise FieldlabError(
-            f"There is no layer {index + 1}: the model has {len(structure.layers)}."
-        )
-    layer = structure.layers[index]
-    rows, shape = kernels(graph, index, run.data)
-    tiles = mosaic.filter_tiles(rows, shape, "light")
-    if figure == "filters":
-        return filters.filters_panel(rows, tiles, (), filters.scale_for(shape, "light"))
-    group = FilterGroup(layer.filters)
-    return _of_group(figure, group, group.tree.count(cut), tiles, None, shape)

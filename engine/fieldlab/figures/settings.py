@@ -22,6 +22,8 @@ FIGURES = (
 
 @dataclass(frozen=True)
 class FigureSettings(Settings):
+    """These settings size a figure for the page."""
+
     width: float = setting(
         170.0,
         "Width, mm",

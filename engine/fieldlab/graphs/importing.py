@@ -14,14 +14,9 @@ from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.source import ReadOptions
-from fieldlab.feeding.for_model import (
-    ExpectedInput,
-    ModelData,
-    data_for_model,
-    is_numpy_file,
-    model_shape,
-    read_class_names,
-)
+from fieldlab.feeding.class_names import read_class_names
+from fieldlab.feeding.expected_input import ExpectedInput, model_shape
+from fieldlab.feeding.for_model import ModelData, data_for_model, is_numpy_file
 from fieldlab.graphs.inputs import Input, Shape, in_words, ports_of
 from fieldlab.graphs.running import format2
 from fieldlab.graphs.running.comparing import Comparison
@@ -191,9 +186,8 @@ def feed_of(run: AnyRun, graph: Graph, rows: Rows) -> RowFeed:
     return RowFeed(graph, rows, preparation, run.settings, signature, strict=False)
 
 
-def straight_in(run: AnyRun, data: Any) -> Preparation:
+def straight_in(graph: Graph, data: Any) -> Preparation:
     """Return how arrays reach a model that was imported without data: just as they are."""
-    graph = graph_of(run.graphs[-1])
     expected = expected_by(graph.wiring.model, graph.input)
     shape = graph.sample_shape
     if graph.input.arrays:

@@ -29,8 +29,6 @@ class OnnxModel(Method["AnyRun"]):
             "layers": list(last.sizes.values()),
             "groups": last.sizes,
             "filters": sum(last.sizes.values()),
-            "parameters": last.parameters,
-            "multiply_adds": last.multiply_adds,
             "accuracy": last.accuracy,
             "test_error": None if last.accuracy is None else 1 - last.accuracy,
             "left_whole": [f"{name}: {reason}" for name, reason in last.left_whole.items()],
@@ -38,9 +36,8 @@ class OnnxModel(Method["AnyRun"]):
         if last.cut is None:
             return figures
         return figures | {
-            "tau": last.cut.tau,
             "rule": last.cut.rule,
-            "flops": last.multiply_adds / first.multiply_adds,
+            "flops": last.multiply_adds / first.multiply_adds,  # of the model as it was imported
             "accuracy_before": first.accuracy,
             "agreement": last.agreement,
             "output_error_percent": last.output_error,

@@ -20,8 +20,10 @@ from fieldlab.core.unused import given, refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.source import ReadOptions
-from fieldlab.feeding.for_model import ExpectedInput, data_for_model, read_class_names
-from fieldlab.figures.kernels import as_rows, picture_order
+from fieldlab.feeding.class_names import read_class_names
+from fieldlab.feeding.expected_input import ExpectedInput
+from fieldlab.feeding.for_model import data_for_model
+from fieldlab.graphs.looking.kernels import as_rows, picture_order
 from fieldlab.importing.finding_layers import find_layers, why_no_chain
 from fieldlab.importing.method import has_answers
 from fieldlab.importing.settings import ImportSettings

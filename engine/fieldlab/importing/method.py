@@ -69,14 +69,12 @@ class Imported(Method["AnyRun"]):
 
     def figures(self, run: "AnyRun") -> dict[str, Any]:
         network = run.network
-        scores = run.stages[-1].scores
-        labelled = network.classifies and run.preparation and run.preparation.classes
-        wrong = scores.test_error if labelled and scores else None
+        is_labelled = run.preparation and run.preparation.classes
         return {
             "activations": network.activation_names if self.knows_activations else None,
             "layer": self._layer,
             "layers_in_file": [layer.name for layer in run.stored.layers] if run.stored else None,
-            "accuracy": None if wrong is None else 1 - wrong,
+            "accuracy": run.stages[-1].accuracy if is_labelled else None,
         }
 
     def remarks(self, run: "AnyRun") -> list[str]:

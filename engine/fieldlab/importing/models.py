@@ -28,8 +28,19 @@ def import_weights(
 ) -> AnyRun:
     """Open an ONNX model, or a safetensors or .npz file of weights, as a run.
 
-    `data` is a path, a built-in name or a data set; `options` says how to read a path. It goes in
-    as the network expects it, and `with_data(run)` gives it in that form.
+    Parameters
+    ----------
+    path : str or path
+    data : str, path or Dataset, optional
+        It goes in as the network expects it. Without data, merges are not refitted or measured.
+    settings : ImportSettings, optional
+    options : ReadOptions, optional
+        They say how to read `data`, if that is a path or a built-in name.
+
+    Returns
+    -------
+    Run
+        `with_data(run)` gives its data, in the form that the network takes.
     """
     return import_with_data(path, data, settings, options)[0]
 

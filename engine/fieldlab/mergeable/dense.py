@@ -11,25 +11,31 @@ from fieldlab.clustering.clusters import by_hand
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.settings import MergeSettings
-from fieldlab.core.arrays import Ints
+from fieldlab.core.arrays import Ints, as_floats
 from fieldlab.core.control import report
 from fieldlab.data.dataset import Dataset
+from fieldlab.data.source import ReadOptions
+from fieldlab.feeding.new_data import NewSamples, new_samples
 from fieldlab.mergeable.interface import (
     Candidate,
+    FilterPictures,
     LayerInfo,
     MergeableNetwork,
     MergePlan,
     MergePreview,
+    Outputs,
     Quality,
 )
 from fieldlab.merging.algorithms import retrained
 from fieldlab.merging.merger import Merger, agglomerate, merger_for, refit_samples
 from fieldlab.nn import metrics
 from fieldlab.nn.network import forward_all
+from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Cost, Merged, Stage
 
 FINE_CURVE_UNITS = 500
+ROWS_AT_ONCE = 4096
 
 
 class DenseNetwork(MergeableNetwork):
@@ -54,6 +60,25 @@ class DenseNetwork(MergeableNetwork):
 
     def filters(self, layer: int) -> FilterGroup:
         return self.merger(layer).group
+
+    def filter_pictures(self, layer: int) -> FilterPictures:
+        run = self.run
+        flat = run.network.flat_units(layer)
+        return FilterPictures(run.network.filters(layer), run.shape, flat, run.input_names)
+
+    def outputs_for(self, data: Any, options: ReadOptions) -> tuple[NewSamples, Outputs]:
+        network = self.run.network
+        new = new_samples(data, preparation_of(self.run), options, self.run.data)
+        if not network.reconstructs:
+            class_count = network.output_units if network.classifies else 0
+            return new, Outputs(forward_all(network.layers, new.rows), class_count)
+        codes = forward_all(network.encoder, new.rows)
+        errors = np.empty(len(codes), np.float32)
+        for start in range(0, len(codes), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            miss = forward_all(network.decoder, codes[part]) - as_floats(new.rows[part])
+            errors[part] = np.einsum("ij,ij->i", miss, miss)
+        return new, Outputs(codes, errors=errors)
 
     def sizes(self, plan: MergePlan) -> tuple[int, ...]:
         sizes = self.run.network.sizes

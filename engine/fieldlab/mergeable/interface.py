@@ -11,10 +11,12 @@ from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.clustering.shared_tau import falling_taus, tau_for_share
-from fieldlab.core.arrays import Floats, Ints
+from fieldlab.core.arrays import Array, Floats, Ints, Mask
 from fieldlab.core.control import checkpoint
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
+from fieldlab.data.source import ReadOptions
+from fieldlab.feeding.new_data import NewSamples
 from fieldlab.merging.preview import Picked
 from fieldlab.nn.metrics import Worsening
 from fieldlab.runs.run import AnyRun
@@ -62,6 +64,19 @@ class MergePreview:
     outputs: Floats | None = None  # a dense network's, for `data.probe`
 
 
+class FilterPictures(NamedTuple):
+    rows: Floats  # a row of pixels for each filter
+    shape: tuple[int, ...]  # in which to draw a row
+    flat: Mask | None = None  # the filters that have vanished, and are drawn blank
+    input_names: Sequence[str] = ()  # of a row's values, if they are a table's columns
+
+
+class Outputs(NamedTuple):
+    values: Array  # for each sample: its probabilities, its class, its code or its plain outputs
+    class_count: int = 0  # 0 unless the network classifies
+    errors: Floats | None = None  # an autoencoder's, for each sample
+
+
 class CurvePoint(NamedTuple):
     tau: float
     multiply_adds: int
@@ -99,6 +114,8 @@ class MergeableNetwork(ABC):
 
     most_trials: ClassVar[int]  # of the search; each halves the range of multiply-adds
     can_pick: ClassVar[bool] = False  # whether a plan may have `picked` units
+    can_choose: ClassVar[bool] = False  # whether it can keep filters, in place of their centroids
+    has_layer_names: ClassVar[bool] = False  # whether users know its layers by name
 
     def __init__(self, run: AnyRun, data: Dataset | None, settings: MergeSettings) -> None:
         self.run = run
@@ -114,6 +131,14 @@ class MergeableNetwork(ABC):
     @abstractmethod
     def filters(self, layer: int) -> FilterGroup:
         """Return a layer's filters, with their similarities and their dendrogram."""
+
+    @abstractmethod
+    def filter_pictures(self, layer: int) -> FilterPictures:
+        """Return a layer's filters as they are drawn."""
+
+    @abstractmethod
+    def outputs_for(self, data: Any, options: ReadOptions) -> tuple[NewSamples, Outputs]:
+        """Read new samples as the run's own were read, and send them through the network."""
 
     @abstractmethod
     def sizes(self, plan: MergePlan) -> tuple[int, ...]:

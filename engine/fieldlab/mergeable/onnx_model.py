@@ -14,22 +14,30 @@ from fieldlab.core.arrays import Ints
 from fieldlab.core.control import stopwatch
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
+from fieldlab.data.source import ReadOptions
+from fieldlab.feeding.for_model import is_numpy_file
+from fieldlab.feeding.new_data import NewSamples, new_samples
 from fieldlab.graphs.editing.choosing import Rankings, rank_channels
 from fieldlab.graphs.editing.shrinking import Rule, ShrunkModel, shrink
-from fieldlab.graphs.importing import classifies, feed_of, graph_of, measured, stage_of
+from fieldlab.graphs.importing import classifies, feed_of, graph_of, measured, stage_of, straight_in
 from fieldlab.graphs.inputs import Feed, Subset
+from fieldlab.graphs.looking.pictures import kernel_pictures
 from fieldlab.graphs.running.comparing import Comparison
 from fieldlab.graphs.running.graph import Graph, latencies
+from fieldlab.graphs.running.several_inputs import named_arrays, require_same_constants
 from fieldlab.mergeable.interface import (
     SCAN_SETTINGS,
     Candidate,
+    FilterPictures,
     LayerInfo,
     MergeableNetwork,
     MergePlan,
     MergePreview,
+    Outputs,
     Quality,
 )
 from fieldlab.runs.graph_record import GraphCut, GraphStage
+from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Cost
 from fieldlab.runs.summary import missed_goal
@@ -45,6 +53,8 @@ class OnnxNetwork(MergeableNetwork):
     """This is an ONNX model. Its convolutions and dense layers are refitted, never retrained."""
 
     most_trials = 6
+    can_choose = True
+    has_layer_names = True
 
     @cached_property
     def graph(self) -> Graph:
@@ -72,6 +82,28 @@ class OnnxNetwork(MergeableNetwork):
         structure = self.graph.structure
         group = structure.groups.get(self.layers[layer].name)
         return group.filters if group else FilterGroup(structure.layers[layer].filters)
+
+    def filter_pictures(self, layer: int) -> FilterPictures:
+        return FilterPictures(*kernel_pictures(self.graph, layer, self.run.data))
+
+    def outputs_for(self, data: Any, options: ReadOptions) -> tuple[NewSamples, Outputs]:
+        run = self.run
+        graph = self.graph
+        if run.data and options.sample_axis == "auto" and is_numpy_file(data):
+            options = replace(options, sample_axis=run.data.options.sample_axis)
+        preparation = preparation_of(run) if run.data else straight_in(graph, data)
+        new = new_samples(data, preparation, options, run.data)
+        if run.data is None:  # nothing has settled the sizes that the model leaves open
+            graph = graph.for_samples(preparation.shape)
+        if constants := graph.signature.constants:
+            require_same_constants(constants, named_arrays(data))
+        values = graph.outputs(feed_of(run, graph, new.rows))
+        output = graph.output
+        if not classifies(run, graph):
+            return new, Outputs(values.reshape(len(values), -1))
+        if output.kind == "classes":
+            return new, Outputs(output.classes(values), output.class_count)
+        return new, Outputs(output.probabilities(values), output.class_count)
 
     def sizes(self, plan: MergePlan) -> tuple[int, ...]:
         return tuple(self.graph.structure.units_left(self.group_sizes(plan)).values())

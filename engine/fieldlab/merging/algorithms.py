@@ -26,7 +26,21 @@ ALLOWED_RISE = 0.005
 def offline_feature_extraction(
     data: Dataset, settings: TrainSettings, tau: float, merging: MergeSettings | None = None
 ) -> Iterator[AnyRun]:
-    """Algorithm 1: pretrain with `settings`, merge the filters more alike than `tau`, retrain."""
+    """Pretrain an autoencoder, merge its filters and retrain it, as Algorithm 1 is printed.
+
+    Parameters
+    ----------
+    data : Dataset
+    settings : TrainSettings
+    tau : float
+        Clusters whose mean similarity is above this, from −1 to 1, are merged.
+    merging : MergeSettings, optional
+
+    Yields
+    ------
+    Run
+        The run after each iteration of the pretraining, and then of the retraining.
+    """
     from fieldlab.autoencoders.training import train
 
     cut = Cut(tau)
@@ -80,11 +94,7 @@ def merge_by_hand(
 def auto_merge(
     run: AnyRun, data: Dataset, settings: MergeSettings | None = None, layer: int = 0
 ) -> Iterator[AnyRun]:
-    """Let Algorithm 2 choose τ for one layer, counted from 0; then merge there and retrain.
-
-    Yields the run after each τ that is tried, with those so far in `scan`, and then after each
-    iteration.
-    """
+    """Yield the run after each τ that Algorithm 2 tries, and then as its choice retrains."""
     settings = settings or MergeSettings()
     scan = Scan(run, data, merger_for(run, data, layer, settings))
     yield scan.run

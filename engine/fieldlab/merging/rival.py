@@ -13,9 +13,19 @@ from fieldlab.runs.run import AnyRun, Run, watched
 def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
     """Train a network of the run's present size from scratch, for as many iterations in all.
 
-    It becomes the `rival` of the runs that are yielded. A fair opponent must minimise the same
-    objective, so merges whose units paid as their members are also done again as Algorithm 1 is
-    printed, into `as_printed`. The run's own network stays as it is.
+    A fair opponent must minimise the same objective, so merges whose units paid as their members
+    are also done again as Algorithm 1 is printed.
+
+    Parameters
+    ----------
+    run : Run
+        A run that `train` began.
+    data : Dataset
+
+    Yields
+    ------
+    Run
+        The run with its `rival` and `as_printed` so far. Its own network stays as it is.
     """
     run = replace(run, rival=None, as_printed=())
     if any(stage.members is not None for stage in run.stages):

@@ -19,7 +19,14 @@ _KIND = "a Fieldlab run"
 
 
 def save_run(run: AnyRun, path: str | os.PathLike[str]) -> None:
-    """Write the run to a .fieldlab file. A failure leaves an older file of that name whole."""
+    """Write a run to a .fieldlab file. A failure leaves an older file of that name whole.
+
+    Parameters
+    ----------
+    run : Run
+    path : str or path
+        It may not be one of the files that the run was made from.
+    """
     path = Path(path)
     require_not_input(path, run.inputs)
     document: dict[str, Any] = {"version": FORMAT_VERSION, "method": run.method.name}
@@ -74,7 +81,7 @@ def read_run(path: Path, settings_by_method: Mapping[str, type]) -> AnyRun:
         )
         inputs = {stage.network.inputs for stage in run.stages}
         if (
-            not (run.stages or run.growth or run.graphs)
+            not (run.all_stages or run.growth)
             or any(stage.content is None for stage in (*run.graphs[:1], *run.graphs[-1:]))
             or len(inputs | ({run.data.inputs} if run.data else set())) > 1
         ):

@@ -37,7 +37,20 @@ class ScanPoint:
 
 @dataclass(frozen=True, eq=False)
 class Run(Generic[S]):
-    """`network` is the result so far, and `stages[-1].scores` its figures once it has ended."""
+    """A run is an immutable snapshot of a method's work: its settings, history and networks.
+
+    Attributes
+    ----------
+    settings : TrainSettings, GrowSettings, ClassifySettings or ImportSettings
+    data : DataSource or None
+        Where the data is, and how it was prepared. `with_data` loads it.
+    network : Network
+        The dense network so far.
+    stages : tuple of Stage
+        Each stretch of training or merging, with its `history` and, once it has ended, `scores`.
+    graphs : tuple of GraphStage
+        An ONNX model's stages, in place of those, with `sizes`, `multiply_adds` and `accuracy`.
+    """
 
     settings: S
     data: DataSource | None
@@ -134,8 +147,7 @@ class Run(Generic[S]):
     @property
     def accuracies(self) -> tuple[float | None, float | None]:
         """Return a classifier's Λb and Λa: its test accuracy before fine-tuning, and now."""
-        scores = [stage.scores for stage in self.stages if stage.network.classifies]
-        known = [None if s is None or s.test_error is None else 1 - s.test_error for s in scores]
+        known = [stage.accuracy for stage in self.stages if stage.network.classifies]
         return known[0] if known else None, known[-1] if len(known) > 1 else None
 
     def working_on(self, stage: Stage, activity: str) -> "Run[S]":
@@ -155,7 +167,18 @@ AnyRun = Run[Any]
 
 
 def finish(snapshots: Iterable[T]) -> T:
-    """Run a method to its end, and give its last snapshot."""
+    """Run a method to its end.
+
+    Parameters
+    ----------
+    snapshots : iterable
+        What `train`, `merge` or another method yields.
+
+    Returns
+    -------
+    Run
+        The last snapshot.
+    """
     return deque(snapshots, maxlen=1)[0]
 
 

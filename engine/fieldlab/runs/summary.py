@@ -34,11 +34,12 @@ def run_summary(run: AnyRun) -> dict[str, Any]:
         last = run.stages[-1]
         figures |= stage_summary(last)
         figures["filters"] = last.network.sizes[last.merged[0].layer if last.merged else 0]
-        figures["parameters"] = last.network.parameters
-        figures["multiply_adds"] = last.network.multiply_adds
-        if last.merged:
-            figures["tau"] = last.merged[0].tau
-            figures["flops"] = last.network.multiply_adds / run.stages[-2].network.multiply_adds
+    if stages := run.all_stages:
+        figures["parameters"] = stages[-1].parameters
+        figures["multiply_adds"] = stages[-1].multiply_adds
+        if stages[-1].is_merge:
+            figures["tau"] = stages[-1].tau
+            figures["flops"] = stages[-1].multiply_adds / stages[-2].multiply_adds
     figures |= run.method.figures(run)
     if run.scan:
         figures["scan"] = [vars(point) for point in run.scan]

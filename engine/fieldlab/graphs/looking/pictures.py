@@ -1,5 +1,6 @@
 """What the filters respond to: the crops that excite them most, and one picture's feature maps."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +9,20 @@ from onnx import NodeProto
 from fieldlab.compute.pool import spread
 from fieldlab.core.arrays import Array, Doubles, Floats, Ints
 from fieldlab.core.control import report
+from fieldlab.data.pixels import square_shape
+from fieldlab.data.source import DataSource
 from fieldlab.graphs.editing.draft import EditableGraph
 from fieldlab.graphs.editing.patches import SlidingWindow
 from fieldlab.graphs.inputs import Feed, Shape, batches
+from fieldlab.graphs.looking.kernels import as_rows, picture_order
 from fieldlab.graphs.reading.layers import WEIGHTS_AT, WeightedLayer
 from fieldlab.graphs.reading.nodes import attribute, operator
 from fieldlab.graphs.reading.wiring import Wiring
+from fieldlab.graphs.running.feeding import picture_shape
 from fieldlab.graphs.running.graph import Graph
 from fieldlab.graphs.sessions import OnnxSession
+
+MOST_PIXELS = 6_000_000  # in all of a layer's tiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,26 @@ class _ReceptiveField:
     start: Doubles
     size: Doubles
     step: Doubles  # from one of the tensor's pixels to the next
+
+
+def kernel_pictures(
+    graph: Graph, index: int, data: DataSource | None
+) -> tuple[Floats, tuple[int, ...]]:
+    """Return a row for each of a layer's filters, and the shape in which to draw it."""
+    layer = graph.structure.layers[index]
+    weights = layer.weights
+    inputs = math.prod(graph.sample_shape)
+    shape = None
+    if index == 0 and layer.filter_shape == (inputs,):  # a dense layer that sees the whole sample
+        if graph.input.layout == "channels first":
+            weights = weights.reshape(layer.units, *graph.sample_shape)
+        elif data and math.prod(data.shape) == inputs:
+            shape = data.shape
+        else:
+            shape = picture_shape(graph) or square_shape(inputs)
+    rows = as_rows(weights)
+    shape = shape or picture_order(weights.shape[1:])[1] or (rows.shape[1],)
+    return rows, shape if rows.size <= MOST_PIXELS else (rows.shape[1],)
 
 
 def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:

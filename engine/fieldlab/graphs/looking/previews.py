@@ -78,9 +78,8 @@ def verdict(run: AnyRun, graph: Graph, sample: Floats) -> str:
     """Return the model's answer, in words."""
     outputs = graph.outputs(sample[None])
     if not classifies(run, graph):
-        return ", ".join(f"{value:.3g}" for value in outputs.ravel()[:3]) + ", …" * (
-            outputs.size > 3
-        )
+        values = ", ".join(f"{value:.3g}" for value in outputs.ravel()[:3])
+        return f"{values}, …" if outputs.size > 3 else values
     if graph.output.kind == "classes":
         return class_name(run, int(outputs[0]))
     probabilities = graph.output.probabilities(outputs)[0]

@@ -14,7 +14,7 @@ from fieldlab.core.arrays import Floats, Ints, Rows, as_floats
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import spelt
 from fieldlab.data.preparation import Preparation
-from fieldlab.feeding.for_model import ExpectedInput
+from fieldlab.feeding.expected_input import ExpectedInput
 from fieldlab.graphs.inputs import Input
 from fieldlab.graphs.running.graph import Graph
 from fieldlab.graphs.settings import FeedSettings
