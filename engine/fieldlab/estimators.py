@@ -1,5 +1,6 @@
 """scikit-learn estimators. `fit` fits a preparation, and every other method applies it."""
 
+import inspect
 from dataclasses import replace
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from fieldlab.classifiers.stacking import classify
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.arrays import Array, Floats, Rows, Samples
+from fieldlab.core.settings import Spec, add_parameters
 from fieldlab.data.building import prepare
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.preparation import Column, Preparation
@@ -55,11 +57,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _arguments(self, kind: type[SparseSettings]) -> dict[str, Any]:
         given = {name: value for name, value in self.get_params().items() if name in kind.specs()}
         seed = self.random_state
-        return given | {
-            "seed": seed
-            if isinstance(seed, int)
-            else int(check_random_state(seed).randint(2**31 - 1))
-        }
+        if not isinstance(seed, int):
+            seed = int(check_random_state(seed).randint(2**31 - 1))
+        return given | {"seed": seed}
 
     def _rows(self, x: Any) -> Rows:
         preparation = self._preparation
@@ -68,11 +68,25 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
-    """Learns filters, merges the duplicates, and transforms samples into hidden activations.
+    """This transformer learns filters, merges the duplicates, and gives hidden activations.
 
-    `tau` is a similarity to merge at, or "auto" for Algorithm 2; `keep` is a number of filters
-    to merge down to. The other parameters are those of `TrainSettings` and `MergeSettings`.
-    After `fit`, `components_` holds the filters and `run_` the run, which `save_run` can save.
+    Parameters
+    ----------
+    tau : float or "auto", optional
+        The similarity to merge at. With "auto", Algorithm 2 chooses it.
+    keep : int, optional
+        The number of filters to merge down to, in place of `tau`.
+    retraining : int, optional
+        The iterations after a merge.
+    random_state : int, RandomState or None, default=0
+        The seed, or a source of one.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (filters, features)
+        The filters.
+    run_ : Run
+        The run, which `save_run` can save.
     """
 
     def __init__(
@@ -99,6 +113,7 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the filters from X, of shape (samples, features), and return the estimator."""
         settings = TrainSettings(**self._arguments(TrainSettings))
         merging = MergeSettings(self.measure, self.outgoing, self.retraining)
         cut = None if self.keep is None and self.tau in (None, "auto") else Cut(self.tau, self.keep)
@@ -114,16 +129,18 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
         return self
 
     def transform(self, X: Any) -> Floats:
+        """Return the hidden activations of X, of shape (samples, filters)."""
         rows = self._rows(X)
         return forward_all(self.run_.network.encoder, rows)
 
     def inverse_transform(self, X: Any) -> Floats:
+        """Return the samples, in their original units, that these hidden activations stand for."""
         preparation = self._preparation
         codes = check_array(X, dtype=np.float32)
         return preparation.restored(forward_all(self.run_.network.decoder, codes))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the error on the prepared samples, so that higher is better."""
+        """Return minus the error on the prepared samples, so that higher is better."""
         rows = self._rows(X)
         return -metrics.error(self.run_.network, Samples(rows))
 
@@ -135,7 +152,20 @@ class SparseAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Esti
 
 
 class StackedClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Stacked sparse autoencoders under a softmax. The parameters are `ClassifySettings`'s."""
+    """This classifier stacks sparse autoencoders under a softmax, and fine-tunes the whole.
+
+    Parameters
+    ----------
+    random_state : int, RandomState or None, default=0
+        The seed, or a source of one.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+        The labels that were seen in `fit`.
+    run_ : Run
+        The run, which `save_run` can save.
+    """
 
     def __init__(
         self,
@@ -163,6 +193,7 @@ class StackedClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train on X, of shape (samples, features), and its labels y. Return the estimator."""
         settings = ClassifySettings(**self._arguments(ClassifySettings))
         X, y = validate_data(self, X, y)
         check_classification_targets(y)
@@ -177,9 +208,22 @@ class StackedClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Floats:
+        """Return probabilities of shape (samples, classes), in the order of `classes_`."""
         rows = self._rows(X)
         return forward_all(self.run_.network.layers, rows)
 
     def predict(self, X: Any) -> Array:
+        """Return the likeliest class of each sample."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+
+def _document(estimator: type, specs: dict[str, Spec]) -> None:
+    """Add the help of each parameter that is a setting to the estimator's docstring."""
+    parameters = inspect.signature(estimator).parameters.values()
+    entries = [specs[p.name].documented(p.name, p.default) for p in parameters if p.name in specs]
+    add_parameters(estimator, entries)
+
+
+_document(SparseAutoencoder, MergeSettings.specs() | TrainSettings.specs())
+_document(StackedClassifier, ClassifySettings.specs())

@@ -26,7 +26,7 @@ SPECS = {name: s for method in variables.METHODS for name, s in variables.specs_
 
 
 def _setting_flags(command: F) -> F:
-    """As text, because what `--tau` takes depends on the method. The help lists them in short."""
+    """Add a hidden flag for each setting. It takes text, as its type depends on the method."""
     for name, spec in SPECS.items():
         is_flag = spec.kind is bool
         command = click.option(flag_name(name), is_flag=is_flag, default=None, hidden=True)(command)
@@ -157,7 +157,7 @@ def _plan(given: dict[str, Any]) -> Plan:
 
 
 def _print_table(lines: list[dict[str, Any]]) -> None:
-    """The first few columns, which fit a terminal. The CSV has them all."""
+    """Print the first few columns, which fit a terminal. The CSV has them all."""
     names = list(dict.fromkeys(name for line in lines for name in line))
     names = names[: names.index("seeds") + 5]
     cells = [names, *([str(line.get(name, "")) for name in names] for line in lines)]

@@ -44,7 +44,9 @@ class Answer(msgspec.Struct, omit_defaults=True):
         return f"Not this time. The answer: {self.choices[self.right - 1].rstrip('.')}."
 
 
-class Answers(msgspec.Struct):
+class StudentRecord(msgspec.Struct):
+    """This record holds what one student has answered and done in one lesson."""
+
     lesson: str  # its title
     key: str
     answers: list[Answer]
@@ -62,5 +64,5 @@ class Answers(msgspec.Struct):
         return sum(bool(answer.right) for answer in self.answers)
 
     def steps_where(self, flag: str) -> list[int]:
-        """The numbers of the steps that were `shown`, or `skipped`."""
+        """Return the numbers of the steps that were `shown`, or that were `skipped`."""
         return [n for n, answer in enumerate(self.answers, 1) if getattr(answer, flag)]

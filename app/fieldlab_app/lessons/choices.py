@@ -24,7 +24,7 @@ class Choices(QWidget):
         self.setLayout(self._lines)
 
     def offer(self, texts: list[str]) -> None:
-        """The buttons are in no group, for Tab would then reach only one of them."""
+        """Show a radio button for each text. They have no group, so that Tab reaches each one."""
         empty(self._lines)
         self.buttons = []
         self.marks = []

@@ -55,7 +55,7 @@ class Controls:
         return keep.parentWidget() if keep else None
 
     def restrict(self, lesson: Lesson, step: Step) -> None:
-        """This follows the workspace's own refresh, which may enable a control."""
+        """Hide and lock controls. Call this after the workspace's refresh, which may enable one."""
         no_tabs = "workspaces" in lesson.hide
         self._restrict_switcher(no_tabs, no_tabs or "workspaces" in lesson.lock)
         no_room = ["side"] if "settings" in step.show else []
@@ -81,7 +81,8 @@ class Controls:
 
     @on_change
     def keep_hands_off(self, window: QWidget, is_acting: bool) -> None:
-        """While the lesson works the controls, a click would spoil the scene that it is setting."""
+        """Ignore the mouse while the lesson works the controls, as a click would spoil its
+        scene."""
         for pages in window.findChildren(QStackedWidget):
             if pages.window() is window:
                 pages.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, is_acting)
@@ -109,7 +110,7 @@ class Controls:
         act(widget, value)
 
     def release(self) -> None:
-        """The workspaces are built anew; only the tabs and the pointer outlast them."""
+        """Free the tabs and hide the pointer. The workspaces need nothing: they are built anew."""
         self._restrict_switcher(False, False)
         self.point_at("")
         self._barred = set()
@@ -141,13 +142,13 @@ class Controls:
 
 
 def show_every_panel(window: QWidget) -> None:
-    """An enlarged panel may cover the one that a step is about."""
+    """Restore any enlarged panel, which may cover the one that a step is about."""
     for columns in window.findChildren(Columns):
         columns.restore()
 
 
 def whole_control(widget: QWidget) -> QWidget:
-    """A slider with its number box."""
+    """Return the slider that a number box belongs to, or else the widget itself."""
     parent = widget.parentWidget()
     return parent if isinstance(parent, ValueSlider) else widget
 

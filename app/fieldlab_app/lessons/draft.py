@@ -43,7 +43,8 @@ class Draft:
                 fields["run"] = self._name_for(start.run_named(fields["run"]))
 
     def _name_for(self, run: AnyRun) -> str:
-        """An example keeps its name, and so need not go into the file."""
+        """Return the lesson's name for a run. An example keeps its own, and so need not be
+        packed."""
         for name in EXAMPLES:
             if example(name) is run:
                 return name
@@ -96,7 +97,7 @@ class Draft:
 
 
 def scene_of(state: Any, closer: str) -> dict[str, Value]:
-    """The controls' values that set up this state, once its run is open."""
+    """Return the controls' values that set up this state, once its run is open."""
     scene: dict[str, Value] = {}
     if isinstance(state, Document) and type(state.settings) is type(state.shown.settings):
         scene |= _changed(state.shown.settings, state.settings, "")

@@ -148,7 +148,9 @@ class LessonEditor(QDialog):
         self.setWindowModified(True)
 
     def _restrict(self, names: list[str], name: str, ticked: bool) -> None:
-        names[:] = [other for other in names if other != name] + [name] * ticked
+        names[:] = [other for other in names if other != name]
+        if ticked:
+            names.append(name)
         self.setWindowModified(True)
 
     def _edit(self, key: str, text: str) -> None:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from fieldlab.core.errors import FieldlabError, reading
 from fieldlab.core.text import decoded
-from fieldlab_app.lessons.answers import Answer, Answers
+from fieldlab_app.lessons.answers import Answer, StudentRecord
 
 MOST_BYTES = 1_000_000
 MOST_BYTES_READ = 5_000_000  # a browser or a course's site may have saved it again, larger
@@ -26,7 +26,7 @@ STYLE = (
 
 
 def small_figure(picture: Image.Image, figures: int) -> bytes:
-    """A JPEG of which this many fit in a hand-in; nothing if there are too many for that."""
+    """Return a JPEG so small that this many fit in a hand-in, or no bytes if none would."""
     for width in FIGURE_WIDTHS:
         picture.thumbnail((width, width))
         encoded = io.BytesIO()
@@ -36,13 +36,13 @@ def small_figure(picture: Image.Image, figures: int) -> bytes:
     return b""
 
 
-def page_of(record: Answers) -> bytes:
-    """Where the text leaves no room for the figures, they are left out."""
+def page_of(record: StudentRecord) -> bytes:
+    """Return the hand-in's page. Its figures are left out if the text leaves no room for them."""
     page = _page(record)
     return page if len(page) < MOST_BYTES else _page(_without_figures(record))
 
 
-def read_hand_in(path: Path) -> Answers:
+def read_hand_in(path: Path) -> StudentRecord:
     with reading(path, "a hand-in"):
         if path.stat().st_size > MOST_BYTES_READ:
             raise FieldlabError(
@@ -54,17 +54,17 @@ def read_hand_in(path: Path) -> Answers:
                 f"{path.name} holds no answers to mark. It is no hand-in, or it was made by "
                 "Fieldlab 0.2."
             )
-        record = msgspec.json.decode(found[1], type=Answers)
+        record = msgspec.json.decode(found[1], type=StudentRecord)
     if record.version > 1:
         raise FieldlabError(f"{path.name} was made by a newer Fieldlab. Update Fieldlab.")
     return record
 
 
-def _without_figures(record: Answers) -> Answers:
+def _without_figures(record: StudentRecord) -> StudentRecord:
     return replace(record, answers=[replace(answer, figure=b"") for answer in record.answers])
 
 
-def _page(record: Answers) -> bytes:
+def _page(record: StudentRecord) -> bytes:
     facts = [
         f"Name: {record.name}",
         f"Date: {record.date}",
@@ -86,7 +86,9 @@ def _page(record: Answers) -> bytes:
 
 
 def _section(number: int, answer: Answer) -> str:
-    remarks = " (Show me)" * answer.shown + " (skipped)" * answer.skipped
+    remarks = " (Show me)" if answer.shown else ""
+    if answer.skipped:
+        remarks += " (skipped)"
     parts = [f"<section><h2>Step {number}{remarks}</h2>", _paragraph(answer.text or "Not reached.")]
     if answer.question:
         mark = ""

@@ -67,7 +67,7 @@ class Lesson(LessonFile):
 
     @property
     def key(self) -> str:
-        """The same for every copy of the lesson, and another once its questions are changed."""
+        """Return a key that all copies of the lesson share, until its questions are changed."""
         asked = [(step.text, step.question, step.choices, step.answer) for step in self.step]
         return hashlib.sha256(msgspec.json.encode([self.title, asked])).hexdigest()[:16]
 
@@ -76,7 +76,7 @@ class Lesson(LessonFile):
 
 
 def holds(condition: str, facts: Mapping[str, Value | None]) -> bool:
-    """Comparisons joined by `and`. Nothing in a lesson is ever run as code."""
+    """Tell whether comparisons joined by `and` are all true. Nothing is ever run as code."""
     for name, comparison, word in _comparisons(condition):
         left = facts.get(name)
         right = facts.get(word) if word in FACTS else _literal(word)
@@ -165,9 +165,9 @@ def read_lesson(path: Path) -> Lesson:
 
 
 def fault_of(step: Step) -> tuple[str, str] | None:
-    """The key at fault, and what is wrong with it."""
+    """Return the step's key that is at fault and what is wrong with it, or None."""
     named = {
-        "point": [step.point] * bool(step.point),
+        "point": [step.point] if step.point else [],
         "show": step.show,
         "solution": [name for name, _ in step.solution],
         "scene": list(step.scene),
@@ -211,6 +211,6 @@ def bundled_lessons() -> list[Lesson]:
 
 
 def lesson_after(lesson: Lesson) -> Lesson | None:
-    """Each bundled lesson leads to the next."""
+    """Return the bundled lesson that follows this one, if any."""
     following = {before.key: after for before, after in pairwise(bundled_lessons())}
     return following.get(lesson.key)

@@ -10,7 +10,7 @@ from fieldlab.core.files import require_not_input
 from fieldlab.core.text import name_key, natural
 from fieldlab.data.readers.folders_and_zips import is_hidden
 from fieldlab.exporting.numbers import write_csv
-from fieldlab_app.lessons.answers import Answer, Answers
+from fieldlab_app.lessons.answers import Answer, StudentRecord
 from fieldlab_app.lessons.hand_in import read_hand_in
 
 MOST_FILES = 5000
@@ -32,7 +32,7 @@ class Question:
 @dataclass(frozen=True)
 class Marks:
     folder: Path
-    hand_ins: dict[str, Answers]  # by the file's path within the folder
+    hand_ins: dict[str, StudentRecord]  # by the file's path within the folder
     skipped: list[str]  # the files that were left out, each with the reason
 
     @property
@@ -52,7 +52,7 @@ class Marks:
     @property
     def questions(self) -> list[Question]:
         # Answers are added up only where the very same choices were on offer.
-        asked: dict[object, list[tuple[Answers, int, Answer]]] = {}
+        asked: dict[object, list[tuple[StudentRecord, int, Answer]]] = {}
         for record in self.hand_ins.values():
             for step, answer in enumerate(record.answers, 1):
                 if answer.question:
@@ -66,7 +66,7 @@ class Marks:
 
 
 def read_marks(folder: Path) -> Marks:
-    """Folders inside it are read too, as a course's site gives one for each student."""
+    """Read the hand-ins in a folder and its subfolders, as a course's site gives one a student."""
     if not folder.is_dir():
         raise FieldlabError(f"There is no folder {folder}.")
     paths = list(islice(folder.rglob("*"), MOST_FILES + 1))
@@ -92,7 +92,7 @@ def read_marks(folder: Path) -> Marks:
     return Marks(folder, {file: found[file] for file in in_order}, skipped)
 
 
-def _row(file: str, record: Answers) -> dict[str, object]:
+def _row(file: str, record: StudentRecord) -> dict[str, object]:
     row: dict[str, object] = {
         "name": record.name,
         "lesson": record.lesson,
@@ -111,7 +111,7 @@ def _row(file: str, record: Answers) -> dict[str, object]:
     return row
 
 
-def _question(replies: list[tuple[Answers, int, Answer]]) -> Question:
+def _question(replies: list[tuple[StudentRecord, int, Answer]]) -> Question:
     record, step, first = replies[0]
     chosen = Counter(answer.choice for _, _, answer in replies)
     # Whoever did not reach the step has its question without the numbers filled in.

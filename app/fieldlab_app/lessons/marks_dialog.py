@@ -55,7 +55,7 @@ class MarksDialog(QDialog):
 
 
 def _for_the_eye(line: dict[str, object]) -> dict[str, object]:
-    """Typed answers are shown whole further down."""
+    """Shorten a line's cells for the table. Typed answers are shown whole further down."""
     return {
         name.replace("_", " "): " ".join(str(value).split())[:MOST_CELL_LETTERS]
         for name, value in line.items()
@@ -76,7 +76,7 @@ def _answers_to(question: Question) -> QWidget:
             bar.setStyleSheet(f"QProgressBar::chunk {{ background: {GREEN}; }}")
         grid.addWidget(bar, number, 0)
         grid.addWidget(label(f"{count} of {students}"), number, 1)
-        grid.addWidget(label(choice + " (right)" * is_right, wrap=True), number, 2)
+        grid.addWidget(label(f"{choice} (right)" if is_right else choice, wrap=True), number, 2)
     title = f"{question.lesson}, step {question.step}: {question.question}"
     written = [label(f"{name}: {words}", wrap=True) for name, words in question.written]
     silent = [label(f"No answer: {question.unanswered}", "muted")] if question.unanswered else []

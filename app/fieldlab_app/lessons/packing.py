@@ -33,7 +33,7 @@ def is_packed(path: Path) -> bool:
 
 
 def is_safe(name: str) -> bool:
-    """Whether a file of this name lands inside the folder that it is unpacked to, on any system."""
+    """Tell whether a file of this name is unpacked inside its folder, on any system."""
     if len(name) > MOST_NAME_LETTERS or set(name) & set('\\:*?"<>|') or min(name, default="") < " ":
         return False
     return not any(
@@ -43,7 +43,7 @@ def is_safe(name: str) -> bool:
 
 
 def _require_sound(lesson: str, files: list[tuple[str, int]]) -> None:
-    """`files` are names and sizes. Packing and unpacking have the same rules."""
+    """Refuse files, given as names and sizes, that may be neither packed nor unpacked."""
     total = sum(size for _, size in files)
     if total > MOST_BYTES or len(files) > MOST_FILES:
         raise FieldlabError(
@@ -61,7 +61,7 @@ def _require_sound(lesson: str, files: list[tuple[str, int]]) -> None:
 
 
 def pack(path: Path, text: str, runs: Mapping[str, AnyRun]) -> None:
-    """`runs` are by the names that the lesson's steps give them."""
+    """Write a lesson with its runs, which are keyed by the names that its steps give them."""
     require_not_input(path, [place for run in runs.values() for place in run.inputs])
     with tempfile.TemporaryDirectory() as scratch:
         files = {TEXT: Path(scratch, TEXT)}
@@ -85,7 +85,7 @@ def pack(path: Path, text: str, runs: Mapping[str, AnyRun]) -> None:
 
 
 def unpack(path: Path) -> Path:
-    """Gives the lesson's text. The folder is kept, as a student's saved runs need its data."""
+    """Unpack a lesson, and return its text's path. The folder stays: saved runs need its data."""
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
         _require_sound(path.name, [(member.filename, member.file_size) for member in members])
@@ -120,7 +120,7 @@ def _with_data_at(run: AnyRun, place: str) -> AnyRun:
 
 
 def _data_to_carry(run: AnyRun) -> Path | None:
-    """Nothing for the data that comes with Fieldlab."""
+    """Return the run's data file to pack, or None if it comes with Fieldlab."""
     if run.data is None:
         return None
     place = run.data.whereabouts

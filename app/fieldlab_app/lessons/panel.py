@@ -19,7 +19,7 @@ from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.questions import ask_to_keep
 from fieldlab_app.file_actions import FileActions
 from fieldlab_app.lessons import progress
-from fieldlab_app.lessons.answers import Answers
+from fieldlab_app.lessons.answers import StudentRecord
 from fieldlab_app.lessons.bookmark import layers_of
 from fieldlab_app.lessons.controls import Controls, show_every_panel
 from fieldlab_app.lessons.editor import LessonEditor
@@ -145,7 +145,7 @@ class LessonPanel(Panel):
     def _play(
         self,
         lesson: Lesson,
-        record: Answers,
+        record: StudentRecord,
         keeps_work: bool = True,
         runs: Mapping[str, AnyRun] | None = None,
     ) -> None:
@@ -249,7 +249,7 @@ class LessonPanel(Panel):
         ask_to_keep(self, text, partial(self.hand_in, clear), clear)
 
     def _offer_menu(self) -> None:
-        """Presenter mode has no menu bar."""
+        """Fill the panel's own menu, which is needed because presenter mode has no menu bar."""
         self.menu.clear()
         self.menu.addAction("Hand in…", lambda: self.hand_in())
         self.menu.addAction("Start this lesson again…", self.start_again)
@@ -268,7 +268,7 @@ class LessonPanel(Panel):
             self.go_to(self.player.index - 1)
 
     def step_on(self) -> None:
-        """Next, or Skip if the step is not done."""
+        """Go to the next step, and mark this one as skipped if it is not done."""
         if (player := self.player) is None:
             return
         had_ended = player.answer.is_left_behind

@@ -10,7 +10,7 @@ from functools import partial
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.runs.run import AnyRun
-from fieldlab_app.lessons.answers import MOST_LETTERS, Answer, Answers
+from fieldlab_app.lessons.answers import MOST_LETTERS, Answer, StudentRecord
 from fieldlab_app.lessons.bookmark import JOBS, Bookmark
 from fieldlab_app.lessons.lesson import Lesson, Step, Value, filled, holds
 from fieldlab_app.lessons.vocabulary import facts_of
@@ -30,7 +30,7 @@ class Player:
     def __init__(
         self,
         lesson: Lesson,
-        record: Answers,
+        record: StudentRecord,
         session: Session,
         perform: Callable[[str, Value], None],
         photograph: Callable[[], bytes],

@@ -27,7 +27,10 @@ SWEEP_ENDINGS = {sweep_file.SUFFIX: "Fieldlab sweep", ".csv": "Table, a row for 
 
 
 class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
-    """`open_data` gives the data of each of the other workspaces, by the workspace's name."""
+    """This is the state of Compare. Only the window's thread may call it.
+
+    `open_data` gives the data of each of the other workspaces, by the workspace's name.
+    """
 
     def __init__(
         self, data_cache: DataCache, open_data: Callable[[], Mapping[str, DataChoice]] = dict
@@ -52,7 +55,7 @@ class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
 
     @property
     def other_data(self) -> dict[DataChoice, str]:
-        """What is open elsewhere and is not chosen here, with the workspace that has it."""
+        """Return the data that is open elsewhere and not chosen here, each with its workspace."""
         found: dict[DataChoice, str] = {}
         for workspace, choice in self._open_data().items():
             if choice.location:
@@ -96,7 +99,7 @@ class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
         return planning.as_shown(self.plan).checked()
 
     def begin(self, one_step: bool = False) -> None:
-        """Trials that the sweep on show has finished are not run again, so this also resumes."""
+        """Start the form's sweep. Trials that the sweep on show has finished are not run again."""
         try:
             plan = self.checked_plan()
         except FieldlabError as error:
@@ -116,7 +119,7 @@ class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
 
     @property
     def has_unsaved_sweep(self) -> bool:
-        """A paper's experiment writes its own report, but only once it has ended."""
+        """Tell whether closing would lose work. A report is written only when its job ends."""
         has_rows = self.sweep and self.sweep.rows
         return bool(self.job or (has_rows and self.sweep is not self._saved_sweep))
 
@@ -131,7 +134,7 @@ class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
         self._saved_sweep = sweep
 
     def show_sweep(self, sweep: SweepResult) -> None:
-        """One that was read from a file, with its plan in the form and its data chosen."""
+        """Show a sweep that was read from a file, with its plan in the form and its data chosen."""
         self.stop()
         self.sweep = self._saved_sweep = sweep
         self.plan = sweep.plan
@@ -159,7 +162,7 @@ class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
 
 
 def _cache() -> Path | None:
-    """None where nothing can be written: the sweep then runs without keeping its trials."""
+    """Return the folder that keeps finished trials, or None if it cannot be written."""
     try:
         return trials_folder(platformdirs.user_cache_path("fieldlab"))
     except FieldlabError:

@@ -13,7 +13,7 @@ from fieldlab.core.arrays import Floats, Ints
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures import mosaic
 from fieldlab.growth.coefficient import Parts, most_redundant, project
-from fieldlab.growth.search import Reading, decisions, read_layers
+from fieldlab.growth.search import SizeEstimate, decisions, read_layers
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab.nn.network import Layer, Network
 from fieldlab.runs.growth_record import Growth, Rbm
@@ -109,7 +109,7 @@ class GrowModel(Document):
         return self.shown.growth or Growth()
 
     @property
-    def readings(self) -> list[Reading]:
+    def readings(self) -> list[SizeEstimate]:
         """At the slider's threshold, from the points measured so far."""
         settings = replace(self.shown.settings, threshold=self.settings.threshold)
         return read_layers(settings, self.growth, self.shown.data.inputs if self.shown.data else 1)
@@ -127,7 +127,7 @@ class GrowModel(Document):
                 return [f"Layer {len(reading.below) + 1}: {sentence}" for sentence in told]
         return []
 
-    def is_stale(self, reading: Reading) -> bool:
+    def is_stale(self, reading: SizeEstimate) -> bool:
         """Whether a layer under this one has changed size since it was grown."""
         return reading.below != self.growth.chosen[: len(reading.below)] and len(
             self.growth.chosen

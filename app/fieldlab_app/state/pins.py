@@ -18,13 +18,16 @@ class Pin:
         kind = run.method.title
         if run.graphs:
             last_graph = run.graphs[-1]
-            merged = "Merged " * bool(last_graph.cut)
+            merged = "Merged " if last_graph.cut else ""
             return f"{merged}{kind}, {sum(last_graph.sizes.values()):,} filters"
         last = run.stages[-1]
-        merged = "Merged " * any(stage.merged for stage in run.stages)
-        stopped = f", at {last.iterations}/{last.planned}" * bool(last.history and not last.scores)
-        sizes = "-".join(map(str, run.network.sizes))
-        return f"{merged}{kind}{' classifier' * run.network.classifies} {sizes}{stopped}"
+        merged = "Merged " if any(stage.merged for stage in run.stages) else ""
+        if run.network.classifies:
+            kind += " classifier"
+        title = f"{merged}{kind} {'-'.join(map(str, run.network.sizes))}"
+        if last.history and not last.scores:
+            title += f", at {last.iterations}/{last.planned}"
+        return title
 
     @property
     def figures(self) -> Row:
@@ -59,7 +62,7 @@ class Pin:
 
     @property
     def data_key(self) -> Hashable:
-        """Equal for runs whose errors mean the same."""
+        """Return a key that is equal for runs whose errors mean the same."""
         data = self.run.data
         if data is None:
             return self
@@ -69,7 +72,7 @@ class Pin:
 
 
 def by_data(pins: Sequence[Pin]) -> dict[str, list[Pin]]:
-    """The pins that have curves, under a name for each data set."""
+    """Group the pins that have curves, under a name for each data set."""
     groups: dict[Hashable, list[Pin]] = {}
     for pin in pins:
         if any(stage.history for stage in pin.run.stages):

@@ -28,7 +28,7 @@ SUGGESTED_IF_OPEN = {"sparsity_target": (0.05, 0.2, 0.5), "finetune_decay": (1e-
 
 
 def first_plan(method: str, seeds: int = 3) -> Plan:
-    """One that ends within a lesson."""
+    """Return a plan for this method that is quick enough to end within a lesson."""
     if method == "grow":
         plan = Plan(method, seeds, fixed=changes(PRESETS["classroom"].settings, GrowSettings()))
         return varying(plan, 0, "threshold")
@@ -38,7 +38,7 @@ def first_plan(method: str, seeds: int = 3) -> Plan:
 
 
 def varying(plan: Plan, place: int, name: str) -> Plan:
-    """With `name` as the setting varied in that place; an empty name takes the place away."""
+    """Return the plan with `name` varied in that place. An empty name takes the place away."""
     pairs = list(plan.vary.items())
     pairs[place : place + 1] = [(name, _suggested(plan, name))] if name else []
     vary = dict(pairs)
@@ -68,7 +68,7 @@ def _suggested(plan: Plan, name: str) -> tuple[Any, ...]:
 
 
 def held(plan: Plan) -> tuple[MethodSettings, MergeRequest]:
-    """The settings that are not varied, as their forms show them."""
+    """Return the settings that are not varied, as their forms show them."""
     firsts = {name: values[0] for name, values in plan.vary.items() if values}
     for stand_ins in ({}, firsts):  # three values of τ are allowed only beside three layers
         with suppress(FieldlabError):
@@ -83,7 +83,7 @@ def _value_of(plan: Plan, name: str) -> Any:
 
 
 def holding(plan: Plan, edits: dict[str, Any]) -> Plan:
-    """With these settings held at new values. One at its default needs no mention."""
+    """Return the plan with these settings held at new values. Defaults are left out of it."""
     defaults = Plan(plan.method)
     fixed = plan.fixed | edits
     return replace(plan, fixed={n: v for n, v in fixed.items() if v != _value_of(defaults, n)})
@@ -95,5 +95,5 @@ def can_have_rivals(plan: Plan) -> bool:
 
 
 def as_shown(plan: Plan) -> Plan:
-    """The box for rivals counts only while it is on show."""
+    """Return the plan without rivals, if the form does not show the box for them."""
     return replace(plan, rivals=plan.rivals and can_have_rivals(plan))

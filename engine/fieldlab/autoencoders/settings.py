@@ -18,6 +18,8 @@ MOST_UNITS = 10_000
 
 @dataclass(frozen=True)
 class Model:
+    """A model is one kind of sparse autoencoder, defined by its penalty on the weights."""
+
     label: str
     penalty: Callable[["SparseSettings"], Penalty]
     nonnegative: bool = False
@@ -41,7 +43,7 @@ PAPER_ITERATIONS = 200
 
 @dataclass(frozen=True)
 class SparseSettings(MethodSettings):
-    """All about a sparse autoencoder but its size."""
+    """These settings describe everything about a sparse autoencoder but its size."""
 
     model: str = setting(
         "sae",
@@ -161,7 +163,7 @@ class SparseSettings(MethodSettings):
 
 @dataclass(frozen=True)
 class TrainSettings(SparseSettings):
-    """The flags of `fieldlab train`, with underscores. `TrainSettings.specs()` describes each."""
+    """These settings of `train` are the flags of `fieldlab train`, with underscores."""
 
     hidden: int = setting(
         200, "Filters", "How many hidden units, each with one filter (n′).", low=1, high=MOST_UNITS

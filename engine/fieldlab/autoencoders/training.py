@@ -30,10 +30,20 @@ MOST_STARTING_INPUT = 10
 
 
 def train(data: Dataset, settings: TrainSettings | None = None) -> Iterator[Run[TrainSettings]]:
-    """Train a sparse autoencoder on `data.train` from a random start (the paper's TRAIN_AE).
+    """Train a sparse autoencoder from a random start (the paper's TRAIN_AE).
 
-    Yields the run after each iteration. Its filters, `network.layers[0].weight`, are
-    `settings.hidden` × the data's inputs.
+    Parameters
+    ----------
+    data : Dataset
+        It is trained on `data.train`, and scored on `data.test` too.
+    settings : TrainSettings, optional
+        The model, its size and its penalties.
+
+    Yields
+    ------
+    Run
+        The run after each iteration. Its filters, `network.layers[0].weight`, have the shape
+        (settings.hidden, data.inputs).
     """
     run = Run(suited(settings or TrainSettings(), data.train), data.source)
     for stage in from_scratch(data, run.settings):
@@ -42,7 +52,7 @@ def train(data: Dataset, settings: TrainSettings | None = None) -> Iterator[Run[
 
 @serial_blas()
 def suited(settings: TrainSettings, samples: Samples) -> TrainSettings:
-    """With a decay that the data can bear, unless the user has set one.
+    """Return the settings with a decay that the data can bear, unless the user has set one.
 
     Near zero weights the error pulls the filters out at a rate set by the data's strongest
     direction, and the decay pulls them in at α. If α wins, every filter dies.
@@ -55,11 +65,8 @@ def suited(settings: TrainSettings, samples: Samples) -> TrainSettings:
     centred = x - mean
     direction = np.random.default_rng(0).standard_normal(x.shape[1])
     for _ in range(8):  # power iteration
-        direction = (
-            centred.T
-            @ (centred @ np.float32(direction / (np.linalg.norm(direction) + 1e-30)))
-            / len(x)
-        )
+        unit = np.float32(direction / (np.linalg.norm(direction) + 1e-30))
+        direction = centred.T @ (centred @ unit) / len(x)
     pull = p * (1 - p) * float(np.linalg.norm(direction * mean * (1 - mean)))
     if not 1e-9 < pull < 2 * settings.alpha:
         return settings
@@ -118,7 +125,7 @@ def _logit(p: Array) -> Array:
 def from_scratch_as(
     run: Run[TrainSettings], data: Dataset, hidden: int, iterations: int
 ) -> Iterator[Stage]:
-    """With the run's objective and seed, and another size."""
+    """Train a new network of another size, with the run's objective and seed."""
     return from_scratch(data, replace(run.settings, hidden=hidden, iterations=iterations))
 
 
@@ -128,9 +135,23 @@ def carry_on(
     changes: Mapping[str, Any],
     iterations: int | None = None,
 ) -> Iterator[AnyRun]:
-    """Train further, for `iterations` or the usual number.
+    """Train an autoencoder further, perhaps with other penalties.
 
-    `changes` gives new values for penalties, such as {"decay": 1e-3}. The run keeps the old ones.
+    Parameters
+    ----------
+    run : Run
+        A run of `train`, merged or not.
+    data : Dataset
+        The run's own data.
+    changes : dict
+        New values for penalties, such as {"decay": 1e-3}. The run records the old ones.
+    iterations : int, optional
+        By default, those left of a stopped stage, and at least as many as follow a merge.
+
+    Yields
+    ------
+    Run
+        The run after each iteration, with one more stage.
     """
     before = {name: getattr(run.settings, name) for name in changes}
     run = replace(

@@ -71,7 +71,7 @@ def lbfgs_steps(
 def adam_steps(
     stage: Stage, samples: Samples, settings: ClassifySettings
 ) -> Iterator[TrainingStep]:
-    """The start, then each iteration: a few batches, with their mean objective and error."""
+    """Yield the start, and then the mean objective and error of each iteration's few batches."""
     network = stage.network
     loss = settings.supervised_loss
     first = samples.subset(LEAST_BATCHES_IN_ITERATION * BATCH)
@@ -98,7 +98,7 @@ def adam_steps(
 
 
 def _batches(samples: Samples, seed: int) -> Iterator[Samples]:
-    """Pass after pass, each in a new order."""
+    """Yield batches without end, in a new order for each pass over the samples."""
     random = np.random.default_rng(seed)
     while True:
         order = random.permutation(len(samples))
@@ -107,7 +107,7 @@ def _batches(samples: Samples, seed: int) -> Iterator[Samples]:
 
 
 class _Adam:
-    """Kingma and Ba's Adam, in whitened coordinates. Its rate falls to zero over `steps` steps."""
+    """This is Kingma and Ba's Adam, in whitened coordinates. Its rate falls to zero at `steps`."""
 
     def __init__(self, network: Network, rate: float, steps: int) -> None:
         self.vector = network.vector()
@@ -136,7 +136,7 @@ class _Adam:
 
 @kernel(writes(f32, 1), writes(f32, 1), writes(f32, 1), f32)
 def _gradient_to_step(gradient: Floats, mean: Floats, square: Floats, rate: float) -> None:
-    """Update the running means of the gradient and its square; gradient ← rate·mean / √square."""
+    """Update both running means, and replace the gradient by rate·mean / √square."""
     for i in range(gradient.size):
         # A gradient that stays at zero would let the means sink into slow denormals.
         value = gradient[i] + np.float32(1e-15)

@@ -23,8 +23,10 @@ PICTURE_DECAY = 3e-5
 
 @dataclass(frozen=True)
 class Guessing:
-    """How always answering with the commonest training class does on the test samples, or on the
-    training samples if there are none."""
+    """This is the score of always answering with the commonest training class.
+
+    It is counted on the test samples, or on the training samples if there are none.
+    """
 
     right: int
     samples: int
@@ -32,7 +34,13 @@ class Guessing:
 
 @dataclass(frozen=True)
 class ClassifySettings(SparseSettings):
-    """The flags of `fieldlab classify`, with underscores. `specs()` describes each."""
+    """These settings of `classify` are the flags of `fieldlab classify`, with underscores.
+
+    Other Parameters
+    ----------------
+    guessing : Guessing, optional
+        The score of guessing the commonest class. `classify` fills it in from the data.
+    """
 
     sparsity_target: float | None = setting(  # type: ignore[assignment]
         None,
@@ -174,7 +182,9 @@ class ClassifySettings(SparseSettings):
     def planned_finetuning(self) -> int:
         if self.finetune_iterations is not None:
             return self.finetune_iterations
-        return FAST_FINETUNING * (1 + self.nonnegative) if self.fast else PAPER_FINETUNING
+        if not self.fast:
+            return PAPER_FINETUNING
+        return 2 * FAST_FINETUNING if self.nonnegative else FAST_FINETUNING
 
     @property
     def supervised_loss(self) -> Loss:

@@ -20,10 +20,20 @@ from fieldlab.runs.trainer import require_training_memory
 def classify(
     data: Dataset, settings: ClassifySettings | None = None
 ) -> Iterator[Run[ClassifySettings]]:
-    """Stack autoencoders on labelled `data`, put a softmax on top, and fine-tune the whole.
+    """Stack sparse autoencoders, put a softmax on top, and fine-tune the whole.
 
-    Yields the run after each iteration. `run.network.outputs(rows)` is samples × classes.
-    `run.settings` has the values that were chosen for the settings left open.
+    Parameters
+    ----------
+    data : Dataset
+        It must have labels of at least two classes.
+    settings : ClassifySettings, optional
+        The layers, and how far each is merged.
+
+    Yields
+    ------
+    Run
+        The run after each iteration. `run.network.outputs(rows)` has the shape (samples, classes).
+        `run.settings` has the values that were chosen for the settings left open.
     """
     _require_labels(data)
     settings = suited(settings or ClassifySettings(), data)
@@ -64,7 +74,7 @@ def classify(
 
 
 def _one_layer(data: Dataset, settings: ClassifySettings, index: int) -> Iterator[AnyRun]:
-    """An unmerged layer trains for as long as a merged one does in all, as in the paper."""
+    """Pretrain and merge a layer. One left whole trains for as long in all, as in the paper."""
     single = settings.for_layer(index)
     cut = settings.cut_for_layer(index)
     if not (cut or settings.auto) and single.iterations is None:
@@ -86,7 +96,7 @@ def _one_layer(data: Dataset, settings: ClassifySettings, index: int) -> Iterato
 def _stacked(
     stage: Stage, encoder: tuple[Layer, ...], decoder: tuple[Layer, ...], index: int | None
 ) -> Stage:
-    """The stage with its network set on the layers below, so that it too takes pixels."""
+    """Return the stage with its network set on the layers below, so that it too takes pixels."""
     layers = (*encoder, *stage.network.layers, *decoder)
     merged = tuple(replace(record, layer=len(encoder)) for record in stage.merged)
     network = Network(layers, len(encoder) + stage.network.depth)

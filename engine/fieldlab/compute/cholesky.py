@@ -18,7 +18,7 @@ ROWS_IN_BLOCK = 192
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Some rows of L."""
+    """A block holds some consecutive rows of the factor L."""
 
     left: Floats  # the part left of the diagonal
     inverse: Floats  # of the square on the diagonal
@@ -30,12 +30,12 @@ class Block:
         return slice(start, start + len(self.left))
 
     def first(self, count: int) -> "Block":
-        """Its first rows. A triangle's corner has the corner of its inverse as its own inverse."""
+        """Return the first rows. The inverse of a triangle's corner is its inverse's corner."""
         return Block(self.left[:count], self.inverse[:count, :count], self.half_solved[:count])
 
 
 def extended(blocks: list[Block], rows: Floats, right: Floats) -> list[Block]:
-    """The factor with more rows of A and of b. Both are used up.
+    """Return the factor with more rows of A and of b. Both arrays are overwritten.
 
     `rows` reach from the first column to the diagonal. What is right of it is not read.
     """
@@ -69,7 +69,7 @@ def _eliminate(blocks: list[Block], rows: Floats, right: Floats) -> None:
 
 
 def solution(blocks: list[Block]) -> Floats:
-    """x, from the last block back to the first."""
+    """Solve for x by back substitution, from the last block to the first."""
     x = np.vstack([block.half_solved for block in blocks])
     for block in reversed(blocks):
         checkpoint()

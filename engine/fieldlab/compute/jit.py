@@ -39,12 +39,12 @@ def writes(dtype: Any, dimensions: int) -> Any:
 
 
 def layouts(matrix: Any) -> list[Any]:
-    """As it is, or transposed."""
+    """Return the types of a matrix as it is, and transposed."""
     return [matrix, matrix.copy(layout="F")]
 
 
 def kernel(*arguments: Any) -> Callable[[F], F]:
-    """An argument is a type, or a list of the types that it may have."""
+    """Compile a function for these arguments. Each is a type, or a list of its possible types."""
     signatures = list(itertools.product(*(a if isinstance(a, list) else [a] for a in arguments)))
 
     def compiled(function: F) -> F:
@@ -67,7 +67,7 @@ def kernel(*arguments: Any) -> Callable[[F], F]:
 
 
 def _cache_folder(source: Path) -> Path | None:
-    """One that can be written. Left to find that out, Numba would use `tempfile`."""
+    """Return a writable folder for the cache. Left to find one, Numba would use `tempfile`."""
     ours = platformdirs.user_cache_path("fieldlab") / "kernels"
     chosen = Path(os.environ.get("NUMBA_CACHE_DIR") or ours)
     if getattr(sys, "frozen", False):
@@ -96,6 +96,6 @@ def _compiled_afresh(function: Any, signatures: list[Any]) -> Any:
 
 
 def inline(function: F) -> F:
-    """A scalar helper for kernels, evaluated in the order written."""
+    """Compile a scalar helper for kernels, which is evaluated in the order written."""
     options = {**_OPTIONS, "fastmath": {"contract"}}
     return cast(F, numba.njit(forceinline=True, **options)(function))

@@ -18,7 +18,7 @@ ROUNDER = F(1.5 * 2**23 + 127)
 
 @inline
 def exp(x: np.float32) -> np.float32:
-    """eˣ for |x| ≤ 20, to float32's precision. Unlike libm's, it vectorises."""
+    """Return eˣ for |x| ≤ 20, to float32's precision. Unlike libm's, this vectorises."""
     rounded = x * F(1.442695041) + ROUNDER
     r = x - (rounded - ROUNDER) * F(0.693147181)
     q = r * r  # a minimax polynomial, in halves that need not wait for each other
@@ -40,7 +40,7 @@ def sigmoid(x: np.float32) -> np.float32:
 
 @inline
 def softplus(x: np.float32) -> np.float32:
-    """log(1 + eˣ), from log(1 + u) = 2·atanh(u / (2 + u))."""
+    """Return log(1 + eˣ), using log(1 + u) = 2·atanh(u / (2 + u))."""
     u = exp(-abs(clamp(x)))
     s = u / (F(2) + u)
     q = s * s
@@ -55,7 +55,7 @@ def unit_of(x: Rows) -> np.float32:
 
 @kernel(writes(f32, 2), reads(f32, 1), flag)
 def activate(z: Floats, bias: Floats, squash: bool) -> None:
-    """z ← σ(z + bias), or z + bias for linear units."""
+    """Replace z by σ(z + bias), or by z + bias for linear units."""
     for i in range(z.shape[0]):
         row = z[i]
         if squash:
@@ -68,7 +68,10 @@ def activate(z: Floats, bias: Floats, squash: bool) -> None:
 
 @kernel(writes(f32, 2), reads(f32, 1), ROWS, writes(f32, 1))
 def squared_loss(z: Floats, bias: Floats, x: Rows, bias_gradient: Floats) -> tuple[float, float]:
-    """(½·error, error) for error = Σ(σ(z + bias) − x)², equation 2; z ← the gradient by z."""
+    """Return (½·error, error) for error = Σ(σ(z + bias) − x)², which is equation 2.
+
+    The gradient with respect to z is left in z.
+    """
     error = 0.0
     unit = unit_of(x)
     bias_gradient[:] = 0
@@ -91,7 +94,10 @@ def squared_loss(z: Floats, bias: Floats, x: Rows, bias_gradient: Floats) -> tup
 def cross_entropy_loss(
     z: Floats, bias: Floats, x: Rows, bias_gradient: Floats
 ) -> tuple[float, float]:
-    """(−Σ x·log y + (1 − x)·log(1 − y), error) for y = σ(z + bias); z ← the gradient by z."""
+    """Return (−Σ x·log y + (1 − x)·log(1 − y), squared error) for y = σ(z + bias).
+
+    The gradient with respect to z is left in z.
+    """
     loss = 0.0
     error = 0.0
     unit = unit_of(x)
@@ -118,7 +124,10 @@ def cross_entropy_loss(
 def softmax_loss(
     z: Floats, bias: Floats, labels: Ints, bias_gradient: Floats
 ) -> tuple[float, float]:
-    """(−Σ log y[label], mistakes) for y = softmax(z + bias); z ← the gradient by z."""
+    """Return (−Σ log y[label], mistakes) for y = softmax(z + bias).
+
+    The gradient with respect to z is left in z.
+    """
     loss = mistakes = 0.0
     bias_gradient[:] = 0
     for i in range(z.shape[0]):
@@ -144,7 +153,7 @@ def softmax_loss(
 
 @kernel(writes(f32, 2), reads(f32, 2), reads(f32, 1), flag, writes(f32, 1))
 def backward(delta: Floats, h: Floats, pull: Floats, squash: bool, bias_gradient: Floats) -> None:
-    """delta ← (delta + pull)·h′: from a gradient by activations to one by pre-activations."""
+    """Replace delta by (delta + pull)·h′, the gradient with respect to the pre-activations."""
     bias_gradient[:] = 0
     for i in range(delta.shape[0]):
         row = delta[i]
@@ -172,7 +181,7 @@ def add_scaled(total: Floats, part: Floats, scale: float) -> None:
 
 @kernel(writes(f32, 1), reads(f32, 1), f32, reads(f32, 1))
 def add_then_dot(q: Floats, v: Floats, scale: float, u: Floats) -> float:
-    """q += scale·v, then u·q: one pass for both halves of a step of the two-loop recursion."""
+    """Add scale·v to q, and return u·q. That is one step of the two-loop recursion."""
     total = 0.0
     for start in range(0, q.size, 4096):  # float32 within a run, float64 across runs
         qs = q[start : start + 4096]
@@ -191,7 +200,7 @@ def add_then_dot(q: Floats, v: Floats, scale: float, u: Floats) -> float:
 def centred_step(
     by_weight: Floats, centres: Floats, by_bias: Floats, weight: Floats, bias: Floats, gain: Floats
 ) -> None:
-    """A gradient step taken in the coordinates w·(x − centre) + b′, written as one in w·x + b.
+    """Take a gradient step in the coordinates w·(x − centre) + b′, and write it in w·x + b.
 
     `centres` has one row, or one for each unit; `gain` scales the step input by input.
     """
@@ -209,8 +218,10 @@ def centred_step(
 
 @kernel(writes(f32, 2), reads(f32, 1), writes(f32, 2), flag)
 def sample_hidden(z: Floats, bias: Floats, noise: Floats, binary: bool) -> float:
-    """z ← an RBM's hidden means. `noise`, uniform for binary units and Gaussian for linear ones,
-    ← their sampled states. Gives how many binary units are on."""
+    """Replace z by an RBM's hidden means, and return how many binary units are on.
+
+    `noise` is uniform for binary units and Gaussian for linear ones. The sampled states replace it.
+    """
     on = F(0)
     for i in range(z.shape[0]):
         row = z[i]
@@ -230,7 +241,7 @@ def sample_hidden(z: Floats, bias: Floats, noise: Floats, binary: bool) -> float
 
 @kernel(writes(f32, 2), reads(f32, 1), reads(f32, 2), flag, writes(f32, 1))
 def contrast_hidden(z: Floats, bias: Floats, data: Floats, binary: bool, gradient: Floats) -> None:
-    """z ← minus the hidden means of the reconstructions; gradient ← Σ (data's means + z)."""
+    """Replace z by minus the reconstructions' hidden means, and set gradient to Σ (data + z)."""
     gradient[:] = 0
     for i in range(z.shape[0]):
         row = z[i]
@@ -245,9 +256,10 @@ def contrast_hidden(z: Floats, bias: Floats, data: Floats, binary: bool, gradien
 def reconstruct_visible(
     partial: Floats, bias: Floats, centre: Floats, v: Floats, both: Floats, gradient: Floats
 ) -> float:
-    """both ← v above σ(Σ partial + bias) − centre; gradient ← Σ of their difference.
+    """Reconstruct the centred visible units `v`, and return the sum of the squared errors.
 
-    `v` has had the centre taken off already. Gives the sum of the squared differences.
+    `both` gets v above its reconstruction, σ(Σ partial + bias) − centre. `gradient` gets the sum of
+    their differences.
     """
     error = 0.0
     gradient[:] = 0
@@ -276,7 +288,7 @@ def reconstruct_visible(
 def momentum_step(
     w: Floats, velocity: Floats, gradient: Floats, momentum: float, gain: float, decay: float
 ) -> None:
-    """velocity ← momentum·velocity + gain·gradient − decay·w; w += velocity."""
+    """Set velocity to momentum·velocity + gain·gradient − decay·w, and add it to w."""
     for i in range(w.size):
         step = momentum * velocity[i] + gain * gradient[i] - decay * w[i]
         step = F(0) if abs(step) < F(1e-30) else step  # no denormals

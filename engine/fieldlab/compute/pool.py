@@ -58,7 +58,7 @@ def _blas() -> Any:
 
 
 def workers() -> int:
-    """How many threads may work: no more than OMP_NUM_THREADS or `threadpool_limits` allow."""
+    """Return how many threads may work, within OMP_NUM_THREADS and `threadpool_limits`."""
     with _lock:
         allowed = _usual_threads if _serial_users else _blas_threads()
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -138,7 +138,7 @@ def together(work: Callable[[T], object], pieces: list[T]) -> None:
 
 
 def product(a: Floats, b: Floats, out: Floats | None = None) -> Floats:
-    """a @ b, with its longer side shared among the cores if it is large."""
+    """Return a @ b, with its longer side shared among the cores if it is large."""
     rows = len(a)
     columns = b.shape[1]
     result = np.empty((rows, columns), np.float32) if out is None else out
@@ -157,7 +157,7 @@ def product(a: Floats, b: Floats, out: Floats | None = None) -> Floats:
 
 
 def product_slices(rows: int, work_per_row: int) -> list[slice]:
-    """The rows of a product, whole or in an even number of pieces."""
+    """Split the rows of a product into an even number of pieces, or leave them whole."""
     worthwhile = min(rows * work_per_row // LEAST_WORK_IN_PIECE, rows // LEAST_ROWS_IN_PIECE)
     pieces = min(worthwhile, max(2, rows // GOOD_ROWS_IN_PIECE), CORES_TO_FILL)
     return even_slices(rows, pieces // 2 * 2)
@@ -169,7 +169,7 @@ def even_slices(total: int, count: int) -> list[slice]:
 
 
 def row_blocks(rows: int, work_per_row: int) -> list[slice]:
-    """Blocks of equal size; an even number of them, which two cores share evenly."""
+    """Split rows into an even number of equal blocks, which two cores share evenly."""
     work = rows * work_per_row
     if work < 2 * LEAST_WORK_IN_BLOCK and rows <= MOST_ROWS_IN_BLOCK:
         return [slice(0, rows)]

@@ -23,12 +23,13 @@ MOST_DENSITY = 0.35
 
 
 def pays(density: float, columns: int) -> bool:
+    """Tell whether skipping zeros beats BLAS, at this share of nonzeros and this width."""
     padded = -(-columns // PANEL_COLUMNS) * PANEL_COLUMNS
     return density * padded < MOST_DENSITY * columns
 
 
 class SparseRows:
-    """The nonzeros of bytes that stand for 0…1, listed once for many products."""
+    """This lists the nonzeros of bytes that stand for 0…1, once for many products."""
 
     def __init__(self, rows: Rows) -> None:
         self._nonzeros = _list_nonzeros(rows)
@@ -39,8 +40,10 @@ class SparseRows:
 
 @kernel(layouts(reads(u8, 2)))
 def _list_nonzeros(x: Rows) -> tuple[Ints, Array, Array]:
-    """Panel by panel and then row by row: where each row's nonzeros start, their places in the
-    panel, and their values."""
+    """Return where each row's nonzeros start, their places in the panel, and their values.
+
+    They are listed panel by panel, and within a panel row by row.
+    """
     starts = np.zeros(len(x) * -(-x.shape[1] // PANEL_ROWS) + 1, np.int64)
     places = np.empty(x.size + 1, np.uint8)
     values = np.empty(x.size + 1, np.uint8)
@@ -60,7 +63,7 @@ def _list_nonzeros(x: Rows) -> tuple[Ints, Array, Array]:
 
 @extending.intrinsic  # type: ignore[untyped-decorator]
 def _add_rows(_: Any, places: Any, values: Any, start: Any, stop: Any, panel: Any, row: Any) -> Any:
-    """row += Σ values[k]·panel[places[k]] for k in start…stop−1.
+    """Add Σ values[k]·panel[places[k]] to the row, for k in start…stop−1.
 
     As a plain loop, Numba would keep the row in memory, which takes half as long again.
     """

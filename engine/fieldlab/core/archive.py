@@ -43,7 +43,7 @@ def read_document(path: Path, kind: str) -> dict[str, Any]:
 
 
 def rebuild(path: Path, kind: str, tree: Any, shape: type[T]) -> T:
-    """`tree`, a part of the file's document, checked against the dataclass `shape`."""
+    """Return `tree`, a part of the file's document, checked and built as the dataclass `shape`."""
     arrays = read_npz(path, kind)
 
     def array_named(_: type, name: str) -> Array:

@@ -26,6 +26,8 @@ def as_floats(rows: Rows) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Samples:
+    """Samples are rows of values, with their labels or target outputs if they have any."""
+
     rows: Rows
     labels: Ints | None = None  # counted from 0
     targets: Floats | None = None  # the outputs wanted, where they are not the rows themselves
@@ -40,7 +42,7 @@ class Samples:
         )
 
     def subset(self, count: int) -> "Samples":
-        """`count` samples, always the same ones. Smaller subsets lie inside larger ones."""
+        """Return `count` samples, always the same ones. Smaller subsets lie inside larger ones."""
         return self if count >= len(self) else self[sample_indices(len(self), count)]
 
 

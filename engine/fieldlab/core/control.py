@@ -7,11 +7,11 @@ from contextvars import ContextVar
 
 
 class Cancelled(Exception):
-    """Unwinds a computation whose result nobody wants any more."""
+    """This exception unwinds a computation whose result nobody wants any more."""
 
 
 class Control:
-    """Lets one thread pause or cancel the work of another."""
+    """A control lets one thread pause or cancel the work of another."""
 
     def __init__(self) -> None:
         self._may_run = threading.Event()
@@ -59,14 +59,14 @@ def checkpoint() -> None:
 
 
 def report(activity: str, done: int, total: int) -> None:
-    """A checkpoint that also says how far the work is."""
+    """Say how far the work is, and then pause or cancel as `checkpoint` does."""
     if control := _current.get():
         control.progress = (activity, done, total)
         control.obey()
 
 
 def stopwatch() -> Callable[[], float]:
-    """A function that gives the seconds since now, less the time spent paused."""
+    """Return a function that gives the seconds since now, less the time spent paused."""
     control = _current.get() or Control()
     start = time.perf_counter() - control.seconds_paused
     return lambda: time.perf_counter() - control.seconds_paused - start

@@ -11,7 +11,7 @@ from fieldlab.core.control import Cancelled
 
 
 class FieldlabError(ValueError):
-    """Bad input or a failed run. The message is a sentence for the user that names the cause."""
+    """This error reports bad input or a failed run, in a sentence that names the cause."""
 
 
 def flag_name(setting: str) -> str:
@@ -57,7 +57,7 @@ def require_memory(needed_bytes: float, task: str, remedy: str) -> None:
 
 
 def explain(error: BaseException) -> str:
-    """A sentence for the user about any failure."""
+    """Return a sentence for the user about any failure."""
     if isinstance(error, FieldlabError):
         return str(error)
     if isinstance(error, MemoryError):

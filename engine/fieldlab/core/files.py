@@ -70,7 +70,7 @@ def _this_computer() -> str:
 
 
 def clear_stale_partials(folder: Path) -> None:
-    """A process that is killed as it writes leaves its unfinished file behind."""
+    """Delete the unfinished files of processes that were killed as they wrote."""
     for partial in folder.glob(".*.partial"):
         if match := PARTIAL_NAME.fullmatch(partial.name):
             with suppress(OSError):
@@ -106,7 +106,7 @@ def written_whole(path: Path) -> Iterator[IO[bytes]]:
 
 
 def try_writing_in(folder: Path) -> None:
-    """Raises OSError if no file can be made there.
+    """Raise OSError if no file can be made in the folder.
 
     Call this before a library uses `tempfile` in a folder. On Windows, `tempfile` takes a refusal
     for a name that is taken, and tries other names for hours.

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Job(Generic[T]):
-    """With `after`, that job is cancelled, and has ended before this one begins."""
+    """A job runs one method on a thread. The job `after` is cancelled, and ends first."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Job(Generic[T]):
 
     @property
     def status(self) -> tuple[str, int, int]:
-        """What is under way, and how much of it is done and planned."""
+        """Return what is under way, and how much of it is done and planned."""
         done, planned = getattr(self.latest, "progress", (0, 0))
         return self.control.progress or (getattr(self.latest, "activity", ""), done, planned)
 

@@ -12,7 +12,7 @@ from fieldlab.core.errors import FieldlabError, reading, require_room
 
 
 def read_npy_stream(stream: IO[bytes], size: int, name: str) -> Array:
-    """One array, after checking its header against the `size` bytes that are really there."""
+    """Read one array, after checking its header against the `size` bytes that are there."""
     npy = np.lib.format
     first_version = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(

@@ -11,7 +11,7 @@ NUMBER = re.compile(r"[-+−($€£¥<>≤≥~ ]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)
 
 
 def decoded(content: bytes) -> str:
-    """The text in `content`, or nothing if it is no text."""
+    """Return the text in `content`, or an empty string if it is not text."""
     from charset_normalizer import from_bytes
 
     readings = from_bytes(content, cp_isolation=ENCODINGS, threshold=100)
@@ -19,18 +19,18 @@ def decoded(content: bytes) -> str:
 
 
 def name_key(name: str) -> str:
-    """Equal for spellings of one name, such as Cat and cat."""
+    """Return a key that is equal for all spellings of one name, such as Cat and cat."""
     return " ".join(normalize("NFKC", name).split()).casefold()
 
 
 def natural(text: str) -> list[object]:
-    """A key that sorts 2 before 10."""
+    """Return a key that sorts 2 before 10."""
     parts = re.split(r"([0-9]{1,18})", text)
     return [int(part) if i % 2 else part.lower() for i, part in enumerate(parts)]
 
 
 def listed(names: list[str] | tuple[str, ...], most: int = 8) -> str:
-    """The first few names, for a message."""
+    """Join the first few names for a message."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 

@@ -48,7 +48,7 @@ class SweepFigure:
 
 
 def measures_of(result: SweepResult) -> dict[str, str]:
-    """The columns that can be drawn, with their titles."""
+    """Return the columns that can be drawn, with their titles."""
     cells = (cell for row in result.rows for cell in row.items())
     numbers = dict.fromkeys(name for name, value in cells if isinstance(value, int | float))
     names = [name for name in MEASURES | numbers if name in numbers]
@@ -57,7 +57,7 @@ def measures_of(result: SweepResult) -> dict[str, str]:
 
 
 def measure_named(result: SweepResult, wanted: str | None) -> str:
-    """The column that is wanted, or the one that says most."""
+    """Return the column that is wanted, or else the one that says most."""
     if not (measures := measures_of(result)):
         raise FieldlabError("This sweep has no finished trial yet.")
     return _one_of(measures, wanted, "its figure can show")
@@ -70,7 +70,7 @@ def _measure_title(name: str) -> str:
 
 
 def axes_of(result: SweepResult) -> dict[str, str]:
-    """What can stand along x, with its title. Settings that are numbers come first."""
+    """Return what can stand along x, with its title. Settings that are numbers come first."""
     specs = specs_of(result.plan.method)
     names = sorted(result.plan.vary, key=lambda name: not _all_numbers(result.plan.vary[name]))
     return {name: specs[name].label for name in names} | {"filters": MEASURES["filters"]}
@@ -79,7 +79,7 @@ def axes_of(result: SweepResult) -> dict[str, str]:
 def sweep_figure(
     result: SweepResult, measure: str | None = None, against: str | None = None
 ) -> SweepFigure:
-    """A line for each combination of the settings that are not along x."""
+    """Draw a line of means for each combination of the settings that are not along x."""
     measure = measure_named(result, measure)
     axes = axes_of(result)
     against = _one_of(axes, against, "it can be drawn against")
@@ -120,7 +120,7 @@ def sweep_figure(
 
 
 def _followed_by_size(result: SweepResult) -> str:
-    """The setting that a line runs through when it is drawn against the filters left."""
+    """Return the setting that a line runs through when it is drawn against the filters left."""
     sizing = ("tau", "keep", "flops", "within", "hidden")
     return next(name for name in (*sizing, *axes_of(result)) if name in result.plan.vary)
 
@@ -138,7 +138,7 @@ def _all_numbers(values: list[Cell] | tuple[object, ...]) -> bool:
 def _places(
     result: SweepResult, column: str, values: list[Cell]
 ) -> tuple[dict[Cell, float], dict[float, str]]:
-    """Where each value stands along x, and the ticks if those are not plain numbers."""
+    """Return where each value stands along x, and the ticks if those are not plain numbers."""
     if not _all_numbers(values):
         places = {value: float(index) for index, value in enumerate(values)}
         return places, {x: _shown(result, column, value) for value, x in places.items()}
@@ -171,7 +171,7 @@ def _of_seeds(fewest: int, most: int) -> str:
 
 
 def table_of(result: SweepResult) -> list[dict[str, Cell]]:
-    """A line for each point, for people to read. The rows themselves have the plain numbers."""
+    """Return a line of means and spreads for each point, for people to read."""
     columns = result.plan.columns
     shown = [name for name in measures_of(result) if name in MEASURES or "layers_" in name]
     if "layers_2" not in shown:

@@ -13,6 +13,8 @@ Trials = Sequence[TrainingTrial]
 
 @dataclass(frozen=True)
 class ReportPlot:
+    """A plot in the report draws column `y` against `x`, with a line for each of the `series`."""
+
     x: str
     y: str
     series: tuple[str, ...] = ()
@@ -21,6 +23,8 @@ class ReportPlot:
 
 @dataclass(frozen=True)
 class Experiment:
+    """An experiment's rows are grouped `by` some columns, and its `measures` are averaged."""
+
     question: str  # what it asks, in plain words
     title: str
     data: tuple[str, ...]

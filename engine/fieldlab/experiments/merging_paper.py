@@ -94,7 +94,7 @@ def _table(
     paper: Mapping[str, tuple[float, ...]],
     remark: str = "",
 ) -> Experiment:
-    """`paper` has each row's two layer sizes, Λb, Λa and usage time."""
+    """Declare a table of classifiers. `paper` has each row's two sizes, Λb, Λa and usage time."""
 
     def trials(data: TrialData, how: ReproduceSettings, seed: int) -> Trials:
         def shrunk(sizes: Sequence[int]) -> tuple[int, ...]:

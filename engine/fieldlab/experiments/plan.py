@@ -27,7 +27,7 @@ DEFAULT_WAY = "default merge"  # beside them, and retrained in our own way
 
 @dataclass(frozen=True)
 class SweepPoint:
-    """One trial's settings."""
+    """A point is one combination of a sweep's values, on one seed."""
 
     values: dict[str, Any]  # of those that are varied
     seed: int
@@ -38,7 +38,7 @@ class SweepPoint:
 
 @dataclass(frozen=True)
 class Plan(Settings):
-    """A form may hold one that is half made, so it is `checked` only when it is to run."""
+    """A plan says what a sweep tries. A form may hold half of one, so it is `checked` later."""
 
     method: str = setting(
         "train",
@@ -60,11 +60,11 @@ class Plan(Settings):
 
     @property
     def columns(self) -> list[str]:
-        """Those that tell one point from another, the seed apart."""
+        """Return the columns that tell one point from another, apart from the seed."""
         return [*self.vary, *(["way"] if self.rivals else [])]
 
     def checked(self) -> "Plan":
-        """The same plan in plain values, or an error that says what is wrong with it."""
+        """Return the same plan in plain values, or raise an error that says what is wrong."""
         method_for([*self.vary, *self.fixed], self.method)
         if not 1 <= len(self.vary) <= MOST_VARIED:
             raise FieldlabError(f"Vary at least one setting, and at most {MOST_VARIED}.")
@@ -86,7 +86,7 @@ class Plan(Settings):
         return plan
 
     def points(self) -> Iterator[SweepPoint]:
-        """Seed by seed. Those that merge one trained network come together, to train it once."""
+        """Yield the points seed by seed. Those that merge one trained network come together."""
         merges = merge_fields(self.method)
         names = sorted(self.vary, key=lambda name: name in merges)
         first = self.fixed.get("seed", 0)
@@ -130,7 +130,7 @@ class Plan(Settings):
     def _require_effect(
         self, name: str, points: list[SweepPoint], merges: list[MergeRequest]
     ) -> None:
-        """A flat line would pass for a finding."""
+        """Refuse to vary a setting that has no effect: its flat line would pass for a finding."""
         users: list[Settings] = [point.settings for point in points]
         if name in merge_fields(self.method):
             users = list(merges)

@@ -60,7 +60,7 @@ Results = Mapping[str, tuple[Experiment, Sequence[Outcome]]]
 
 
 def comparison(experiment: Experiment, rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
-    """One record for each row of the table and each measure: ours beside the paper's."""
+    """Yield our figure beside the paper's, for each row of the table and each measure."""
     removed = summarise(rows, experiment.by, "merged away")
     idle = {key for key, spread in removed.items() if not any(spread.values)}
     for measure in experiment.measures:

@@ -29,7 +29,7 @@ QUICK_SAMPLES = 2000  # for the merging paper; the growth paper has its own spli
 
 
 def named(pattern: str) -> list[str]:
-    """`all`, a name, its beginning (`merging-table`), or several of those with commas."""
+    """Return the experiments that a pattern names, as `reproduce` describes it."""
     found = []
     for part in pattern.lower().split(","):
         hyphenated = part.replace("table", "table-").replace("figure", "figure-")
@@ -73,11 +73,27 @@ def reproduce(
     executor: Executor | None = None,
     files: Mapping[str, str] | None = None,
 ) -> Iterator[TrialProgress]:
-    """Run the papers' experiments that `pattern` names, and write their report into `folder`.
+    """Repeat tables and figures of the papers, and write their report.
 
-    `files` gives the user's own file for a data set's name. An experiment whose data cannot be
-    had is left out, and the report says so. A report that is already in the folder is replaced
-    only by one that holds all of its experiments.
+    Parameters
+    ----------
+    pattern : str
+        "all", a name such as "merging-table-2", its beginning, or several of those with commas.
+    folder : path
+        It gets report.html and results.csv, and the same call resumes from it. A report there is
+        replaced only by one that holds all of its experiments.
+    how : ReproduceSettings, optional
+        The scale, the seeds and the optimiser.
+    executor : callable, optional
+        It takes a list of trials, and yields each with its outcome. By default they run here.
+    files : dict, optional
+        Your own file for a data set's name. An experiment whose data cannot be had is left out,
+        and the report says so.
+
+    Yields
+    ------
+    TrialProgress
+        The `rows` found so far, and `progress` as (finished trials, all trials).
     """
     from fieldlab.experiments.report import write_report
 

@@ -80,7 +80,7 @@ def require_same_report(folder: Path, how: ReproduceSettings, seeds: Mapping[str
 
 
 def _is_table_of(saved: SweepResult, path: Path) -> bool:
-    """The table may be a trial behind the sweep. It may not have gained a row or a column."""
+    """Tell whether the sweep wrote this table. It may be behind, but may not have gained cells."""
     columns, lines = _read_table(path)
     known = {name for row in saved.rows for name in row}
     return "seed" in columns and set(columns) <= known and len(lines) <= len(saved.rows)

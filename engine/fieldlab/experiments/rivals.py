@@ -22,7 +22,10 @@ from fieldlab.runs.stage import Stage
 def shrunk(
     run: Run[TrainSettings], merger: Merger, cut: Cut, way: str, data: Dataset
 ) -> tuple[Network | None, Stage]:
-    """The network at once, if it comes from the run's; and the stage that trained it."""
+    """Reach the cut's size in one way. Return the network before retraining, and the last stage.
+
+    A network that is trained from scratch has no such earlier network, so that is None.
+    """
     from fieldlab.autoencoders.training import from_scratch_as
 
     size = merger.tree.count(cut)
@@ -45,6 +48,7 @@ def shrunk(
 
 
 def keep_highest(merit: Floats, count: int) -> Ints:
+    """Return clusters in which the `count` best units stand alone, and the rest are removed."""
     clusters = np.full(len(merit), REMOVED)
     clusters[np.sort(np.argsort(-merit, kind="stable")[:count])] = np.arange(count)
     return clusters

@@ -17,7 +17,7 @@ def failed(row: Row) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """A stack of filters; or, with labels, points in the plane."""
+    """A picture is a stack of filters or, if it has labels, a set of points in the plane."""
 
     title: str
     values: Floats
@@ -26,6 +26,8 @@ class Picture:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
+    """An outcome is what one trial has found so far."""
+
     rows: tuple[Row, ...] = ()
     pictures: tuple[Picture, ...] = ()
     seconds: float | None = None  # None until the trial has ended
@@ -37,6 +39,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Spread:
+    """A spread is one measure's values over the seeds."""
+
     values: tuple[float, ...]
 
     @property
@@ -48,7 +52,7 @@ class Spread:
         return statistics.stdev(self.values) if len(self.values) > 1 else None
 
     def p_value(self, other: "Spread") -> float | None:
-        """Welch's two-sided t-test; None without two seeds on each side and some variance."""
+        """Return the p of Welch's two-sided t-test, or None without two seeds and some variance."""
         from scipy.stats import ttest_ind
 
         if self.sd is None or other.sd is None or not (self.sd or other.sd):
@@ -58,7 +62,7 @@ class Spread:
 
 
 def plus_or_minus(mean: float, sd: float | None) -> str:
-    """For people to read."""
+    """Format a mean and its standard deviation for people to read."""
     text = f"{mean:,.0f}" if mean >= 1000 else f"{mean:.4g}"
     if not sd:
         return text
@@ -68,7 +72,7 @@ def plus_or_minus(mean: float, sd: float | None) -> str:
 def summarise(
     rows: Iterable[Row], by: Sequence[str], measure: str
 ) -> dict[tuple[Cell, ...], Spread]:
-    """The values of `measure` for each combination of the columns `by`, in the order first met."""
+    """Group the values of `measure` by the columns `by`, in the order in which they are met."""
     groups: dict[tuple[Cell, ...], list[float]] = {}
     for row in rows:
         if isinstance(value := row.get(measure), int | float):

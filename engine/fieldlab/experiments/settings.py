@@ -7,7 +7,7 @@ from fieldlab.core.settings import Settings, setting
 
 @dataclass(frozen=True)
 class ReproduceSettings(Settings):
-    """The flags of `fieldlab reproduce`, with underscores. `specs()` describes each."""
+    """These settings of `reproduce` are the flags of `fieldlab reproduce`."""
 
     scale: str = setting(
         "quick",

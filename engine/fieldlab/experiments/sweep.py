@@ -42,13 +42,32 @@ def sweep(
     cluster: str | None = None,
     **fixed: Any,
 ) -> Iterator[SweepResult]:
-    """Try every combination of the values in `vary` on several seeds. Yields after each trial.
+    """Try every combination of some settings' values, each on several seeds.
 
-    `vary` is such as {"hidden": [50, 100], "tau": [0.5, 0.7]}; any other setting may be held at
-    one value by its keyword. `method` is "train", "grow" or "classify", and unless given is the
-    first that has those settings. `folder` gets results.csv and results.sweep, and the same call
-    resumes from it; a folder with other results is refused. `cluster` is a Dask scheduler's
-    address.
+    Parameters
+    ----------
+    data : Dataset, str or path
+        A data set, or the name or path of one.
+    vary : dict
+        The values to try, such as {"hidden": [50, 100], "tau": [0.5, 0.7]}.
+    folder : path, optional
+        It gets results.csv and results.sweep, and the same call resumes from it. A folder with
+        other results is refused.
+    seeds : int, default=3
+        How many times each combination is repeated.
+    method : {"train", "grow", "classify"}, optional
+        By default, the first of these that has the settings named.
+    rivals : bool, default=False
+        Also reach each merged size by removing filters, and by training from scratch.
+    cluster : str, optional
+        The address of a Dask scheduler, whose workers then run the trials.
+    **fixed
+        Any other setting, held at one value.
+
+    Yields
+    ------
+    SweepResult
+        The sweep after each trial. `rows` has a dictionary for each finished trial.
     """
     for name, values in vary.items():
         if isinstance(values, str) or not isinstance(values, Iterable):
@@ -65,7 +84,7 @@ def sweep(
 
 
 def data_for(plan: Plan, location: str | os.PathLike[str], options: ReadOptions) -> Dataset:
-    """As the method's own command would read it."""
+    """Read the data as the method's own command would."""
     return (load_for_growth if plan.method == "grow" else load_data)(location, options)
 
 
@@ -76,7 +95,7 @@ def run_plan(
     executor: Executor | None = None,
     earlier: SweepResult | None = None,
 ) -> Iterator[SweepResult]:
-    """No trial is run again that `earlier` or the folder `kept_in` has for this very data."""
+    """Run the plan's trials, except those that `earlier` or the folder `kept_in` has."""
     source = _true_source(data)
     shared = TrialData(source, data)
     planned = {}
@@ -109,7 +128,7 @@ def run_into(
     executor: Executor | None = None,
     earlier: SweepResult | None = None,
 ) -> Iterator[SweepResult]:
-    """`run_plan`, with the folder's table and saved sweep brought up to date after each trial."""
+    """Run a plan, and bring the folder's table and saved sweep up to date after each trial."""
     require_apart(folder, [folder / TABLE, folder / SAVED], [data.source.location])
     saved = _same_sweep_in(folder, plan, data)
     kept_in = trials_folder(folder)
@@ -173,7 +192,7 @@ def _is_same_file(before: DataSource, now: DataSource) -> bool:
 
 
 def _true_source(data: Dataset) -> DataSource:
-    """A program may have changed the samples since they were read. Then they are no file's."""
+    """Return the data's source, with no location if a program has changed the samples since."""
     contents = fingerprint(data.train, data.test)
     if contents == data.source.fingerprint:
         return data.source

@@ -17,9 +17,20 @@ def save_sweep_figure(
     against: str | None = None,
     settings: FigureSettings | None = None,
 ) -> None:
-    """Draw one column of a sweep against a varied setting, or against "filters".
+    """Draw one column of a sweep, as its mean and spread over the seeds.
 
-    `path` ends in .pdf, .svg or .png. Unless told, it is the test error against the first setting.
+    Parameters
+    ----------
+    result : SweepResult
+        What `sweep` yields, or `open_sweep` returns.
+    path : path
+        The file to write. It ends in .pdf, .svg or .png.
+    measure : str, optional
+        The column to draw. By default it is the test accuracy, or else the test error.
+    against : str, optional
+        A varied setting, or "filters". By default it is the first setting that is a number.
+    settings : FigureSettings, optional
+        The figure's width and type size.
     """
     require_not_input(Path(path), result.inputs)
     save_figure([sweep_figure(result, measure, against)], path, settings)
@@ -37,7 +48,7 @@ def figure_files(folder: Path) -> dict[Path, str | None]:
 def write_figures(
     result: SweepResult, folder: Path, measure: str | None, settings: FigureSettings
 ) -> list[Path]:
-    """Against the first setting, and against the filters left. Both, so that neither is stale."""
+    """Write the figures against the first setting and against the filters, so none is stale."""
     files = figure_files(folder)
     for path, against in files.items():
         save_sweep_figure(result, path, measure, against, settings)

@@ -18,7 +18,7 @@ _KIND = "a Fieldlab sweep"
 
 @dataclass(frozen=True, eq=False)
 class SweepResult:
-    """`rows` has a dictionary for each finished trial: the settings tried, and plain numbers."""
+    """A sweep's `rows` have a dictionary for each finished trial: its settings and its figures."""
 
     plan: Plan
     data: DataSource
@@ -48,7 +48,7 @@ class SweepResult:
 
     @property
     def inputs(self) -> list[str]:
-        """The file or folder that it was run on, which nothing may write over."""
+        """Return the file or folder that it was run on, which nothing may write over."""
         return [self.data.location] if Path(self.data.location).is_absolute() else []
 
     @property
@@ -64,7 +64,15 @@ class SweepResult:
 
 
 def save_sweep(result: SweepResult, path: str | os.PathLike[str]) -> None:
-    """Write a sweep, finished or not, as a .sweep file that the window and `open_sweep` read."""
+    """Write a sweep as a file that the window and `open_sweep` read.
+
+    Parameters
+    ----------
+    result : SweepResult
+        What `sweep` yields. It need not be finished.
+    path : path
+        The file to write. It ends in .sweep.
+    """
     if Path(path).suffix.lower() != SUFFIX:
         raise FieldlabError(f"A sweep's name ends in {SUFFIX}, and {Path(path).name} does not.")
     require_not_input(Path(path), result.inputs)
@@ -72,7 +80,18 @@ def save_sweep(result: SweepResult, path: str | os.PathLike[str]) -> None:
 
 
 def open_sweep(path: str | os.PathLike[str]) -> SweepResult:
-    """The sweep in a .sweep file. Its data is not needed until it is to go on."""
+    """Read a saved sweep. Its data is not needed until it is to go on.
+
+    Parameters
+    ----------
+    path : path
+        A .sweep file of any released version.
+
+    Returns
+    -------
+    SweepResult
+        Its `rows` have a dictionary for each finished trial, and its `plan` says what was tried.
+    """
     path = Path(path)
     document = archive.read_document(path, _KIND)
     if "sweep" in document and document.get("format") != FORMAT:

@@ -61,7 +61,7 @@ def _smaller(
 
 
 def plain_numbers(figures: Mapping[str, Any]) -> Row:
-    """The numbers among what `--json` prints. A list such as `layers` gets a column for each."""
+    """Return the numbers among what `--json` prints, with a column for each entry of a list."""
     cells: dict[str, Any] = {}
     for name, value in figures.items():
         if isinstance(value, list):
@@ -72,7 +72,7 @@ def plain_numbers(figures: Mapping[str, Any]) -> Row:
 
 
 def row_for(point: SweepPoint, found: Row) -> Row:
-    """What was asked for, and then what was found."""
+    """Return a row of what was asked for, and then what was found."""
     row: Row = {
         name: value if type(value) in (int, float) else value_text(value)
         for name, value in point.values.items()

@@ -155,7 +155,7 @@ def _kept(path: Path) -> Outcome:
 
 
 def trials_folder(folder: Path) -> Path:
-    """Where a folder of results keeps its finished trials."""
+    """Make and return the folder in which a folder of results keeps its finished trials."""
     try:
         (folder / "trials").mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -165,7 +165,7 @@ def trials_folder(folder: Path) -> Path:
 
 
 def local(trials: Sequence[TrainingTrial]) -> Iterator[tuple[TrainingTrial, Outcome]]:
-    """One after another; each spreads over the cores by itself."""
+    """Run trials here, one after another. Each spreads over the cores by itself."""
     for trial in trials:
         outcome = Outcome()
         clock = stopwatch()
@@ -179,7 +179,7 @@ def local(trials: Sequence[TrainingTrial]) -> Iterator[tuple[TrainingTrial, Outc
 
 
 def on_dask(address: str) -> Executor:
-    """On the workers of a Dask scheduler, which gives a dead worker's trials to the others."""
+    """Return an executor for a Dask cluster, which gives a dead worker's trials to the others."""
     try:
         from distributed import Client, TimeoutError, wait
     except ImportError:

@@ -26,7 +26,7 @@ TRUTHS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "o
 
 @dataclass(frozen=True)
 class MergeRequest(MergeSettings):
-    """How far to merge, as well as how. With none of these five set, nothing is merged."""
+    """A request says how far to merge, as well as how. With no target set, nothing is merged."""
 
     tau: float | None = setting(
         None,
@@ -71,7 +71,7 @@ class MergeRequest(MergeSettings):
 
 
 def merge_fields(method: str) -> dict[str, str]:
-    """The field of `MergeRequest` that each name stands for. A classifier merges by itself."""
+    """Return the field of `MergeRequest` that each name stands for. A classifier has its own."""
     if method == "classify":
         return {}
     fields = [*TARGETS, *(name for name in MergeSettings.specs() if name != "rule")]
@@ -87,13 +87,13 @@ def specs_of(method: str) -> dict[str, Spec]:
 
 
 def plain_name(name: str) -> str:
-    """A flag's spelling serves too; and the window calls `hidden` Filters."""
+    """Return a setting's field name, given its flag or what the window calls it."""
     name = name.strip().lstrip("-").replace("-", "_").lower()
     return {"filters": "hidden", "τ": "tau"}.get(name, name)
 
 
 def method_for(names: Iterable[str], wanted: str | None = None) -> str:
-    """The first method that has all of these settings."""
+    """Return the first method that has all of these settings."""
     names = list(names)
     methods = [wanted] if wanted else list(METHODS)
     known = [name for method in methods for name in specs_of(method)]
@@ -123,13 +123,13 @@ def parsed_value(name: str, spec: Spec, text: str) -> Any:
 
 
 def parsed_values(name: str, spec: Spec, text: str) -> tuple[Any, ...]:
-    """`50,100`, or with decimal commas `0,5; 0,7`. A value with parts is written `200x20`."""
+    """Parse `50,100`, or with decimal commas `0,5; 0,7`. A value with parts is `200x20`."""
     words = re.split(r";" if ";" in text else r"[,\s]+", text)
     return tuple(parsed_value(name, spec, word) for word in words if word.strip())
 
 
 def value_text(value: object) -> str:
-    """What `parsed_value` reads back."""
+    """Return the text from which `parsed_value` reads this value."""
     if isinstance(value, tuple):
         return "x".join(map(str, value))
     if isinstance(value, bool):

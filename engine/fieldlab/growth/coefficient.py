@@ -14,7 +14,7 @@ ALPHA = 0.8  # equation 5
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """For each of the other nodes: the lengths of I∥ and I⊥, and corr_tune."""
+    """For each of the other nodes, these are the lengths of I∥ and I⊥, and corr_tune."""
 
     parallel: Doubles
     perpendicular: Doubles
@@ -22,8 +22,10 @@ class Parts:
 
     @classmethod
     def of(cls, values: Doubles, components: Doubles, outside: Doubles) -> "Parts":
-        """From a node's components along eigenvectors, and its squared length outside them all.
-        Eigenvectors whose value is 0 are no part of the principal component space."""
+        """Build them from components along eigenvectors, and squared lengths outside them all.
+
+        Eigenvectors whose value is 0 are no part of the principal component space.
+        """
         squares = components**2
         parallel = np.sqrt(np.sum(squares, axis=1, where=values > 0))
         perpendicular = np.sqrt(outside + np.sum(squares, axis=1, where=values <= 0))
@@ -42,25 +44,31 @@ class Parts:
 
 @serial_blas()
 def project(main: Array, other: Array) -> Parts:
-    """Equations 1 and 2. The PCA centres the main nodes; the other nodes stay as they are."""
+    """Project the other nodes on the main nodes' principal components (equations 1 and 2).
+
+    The PCA centres the main nodes, and the other nodes stay as they are.
+    """
     spectrum, axes, _ = _principal_axes(main.astype(np.float64))
     return Parts.of(spectrum, *_split(other.astype(np.float64), axes))
 
 
 def coefficient(main: Array, other: Array) -> float:
-    """CalculateCorr."""
+    """Return the mean correlation of the other nodes with the main ones (CalculateCorr)."""
     return float(project(main, other).coefficients.mean())
 
 
 def chance(nodes: float, inputs: int, step: int) -> float:
-    """About what random weights score: α·√k / (√k + √(M − k)), for k main nodes on M inputs."""
+    """Return about what random weights score: α·√k / (√k + √(M − k)), for k nodes on M inputs.
+
+    The k main nodes are all but one step of the `nodes`.
+    """
     k = min(max(nodes - step, 0), inputs)
     return ALPHA * math.sqrt(k) / (math.sqrt(k) + math.sqrt(inputs - k))
 
 
 @serial_blas()
 def leave_one_out(weights: Array) -> Doubles:
-    """Corr_Each of Figure 4: every node against all the others, from one decomposition."""
+    """Return each node's coefficient against all the others (Corr_Each), by one decomposition."""
     from fieldlab.growth.secular import downdate
 
     nodes = weights.astype(np.float64)
@@ -92,18 +100,21 @@ def leave_one_out(weights: Array) -> Doubles:
 
 
 def most_redundant(weights: Array, count: int) -> Ints:
-    """SltedNodes: those with the largest Corr_Each."""
+    """Return the indices of the nodes with the largest Corr_Each (SltedNodes)."""
     return np.sort(np.argsort(-leave_one_out(weights), kind="stable")[:count])
 
 
 def redundancy(weights: Array, count: int) -> tuple[float, Ints]:
-    """The coefficient of a layer's most redundant nodes against the rest, and which they are."""
+    """Return the coefficient of the most redundant nodes against the rest, and their indices."""
     selected = most_redundant(weights, count)
     return coefficient(np.delete(weights, selected, axis=0), weights[selected]), selected
 
 
 def _principal_axes(nodes: Doubles) -> tuple[Doubles, Doubles, float]:
-    """The scatter matrix's nonzero eigenvalues, falling; its eigenvectors; what counts as zero."""
+    """Return the scatter matrix's nonzero eigenvalues, its eigenvectors, and what counts as 0.
+
+    The largest eigenvalue comes first.
+    """
     checkpoint()
     centred = nodes - nodes.mean(axis=0)
     few = len(nodes) <= nodes.shape[1]  # then the Gram matrix is the smaller

@@ -1,12 +1,14 @@
 """Training the unrolled autoencoder as a whole."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from fieldlab.compute.pool import even_slices
 from fieldlab.data.dataset import Dataset
 from fieldlab.nn.loss import Loss
+from fieldlab.runs.run import finish
 from fieldlab.runs.stage import Stage
 from fieldlab.runs.trainer import Trainer, TrainingStep, record
 
@@ -33,12 +35,10 @@ def fit_autoencoder(stage: Stage, data: Dataset, seed: int) -> Iterator[Stage]:
             order = random.permutation(count)
             searches = LINE_SEARCHES if stage.planned else 0
             steps = trainer.steps((data.train[order[batch]], searches) for batch in batches)
-            last = next(steps)
+            start = next(steps)
             if epoch == 0:
-                yield last
-            for last in steps:  # noqa: B007
-                pass
+                yield start
             if stage.planned:
-                yield last
+                yield finish(chain([start], steps))
 
     return record(stage, epochs(), data, CROSS_ENTROPY)

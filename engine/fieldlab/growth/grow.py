@@ -9,7 +9,7 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.growth.coefficient import redundancy
 from fieldlab.growth.finetuning import HISTORY, fit_autoencoder
 from fieldlab.growth.rbm import needs_centring, train_rbm
-from fieldlab.growth.search import Reading, early_epoch, read_layer
+from fieldlab.growth.search import SizeEstimate, early_epoch, read_layer
 from fieldlab.growth.settings import GrowSettings
 from fieldlab.nn.network import Network, forward_all
 from fieldlab.runs.growth_record import Growth, Measurement, Path, Rbm
@@ -27,10 +27,21 @@ PRODUCTS_IN_UPDATE = 5
 def grow(
     data: Dataset, settings: GrowSettings | None = None, earlier: GrowthRun | None = None
 ) -> Iterator[GrowthRun]:
-    """Grow a deep autoencoder on `data.train` (Figure 4's ArchitectureOptimization).
+    """Grow a deep autoencoder layer by layer (Figure 4's ArchitectureOptimization).
 
-    Yields the run after each epoch; `run.growth.chosen` has the sizes settled so far. With
-    `earlier`, a run that had another threshold or search, only what is missing is trained.
+    Parameters
+    ----------
+    data : Dataset
+        It is trained on `data.train`. `load_for_growth` reads as many samples as the paper uses.
+    settings : GrowSettings, optional
+        The threshold, the search and the RBMs' training.
+    earlier : Run, optional
+        A run with another threshold or search. Only the RBMs that it lacks are trained.
+
+    Yields
+    ------
+    Run
+        The run after each epoch. `run.growth.chosen` has the sizes that are settled so far.
     """
     grower = Grower(data, settings or GrowSettings(), earlier)
     settings = grower.settings
@@ -42,7 +53,7 @@ def grow(
 
 
 def optimize_layer(grower: "Grower", settings: GrowSettings) -> Generator[GrowthRun, None, int]:
-    """Figure 4's OptimizeLayer: add nodes until the most redundant ones add nothing."""
+    """Add nodes until the most redundant ones add nothing (Figure 4's OptimizeLayer)."""
     layer = grower.reading()
     size = layer.start
     while size + settings.step <= layer.limit:
@@ -54,7 +65,7 @@ def optimize_layer(grower: "Grower", settings: GrowSettings) -> Generator[Growth
 
 
 def jump_to_crossing(grower: "Grower", settings: GrowSettings) -> Generator[GrowthRun, None, int]:
-    """The same crossing, found from the few sizes that the scout or the bracket asks for."""
+    """Find the crossing from the few sizes that the scout or the bracket search asks for."""
     while True:
         layer = grower.reading()
         if layer.next_size is None:
@@ -66,12 +77,25 @@ def jump_to_crossing(grower: "Grower", settings: GrowSettings) -> Generator[Grow
 
 
 def standard_sizes(settings: GrowSettings) -> Path:
-    """Hinton and Salakhutdinov's 1000-500-250, halving in the same way from any first layer."""
+    """Return Hinton and Salakhutdinov's 1000-500-250, or like halves of another first layer."""
     return tuple(max(1, settings.first_layer >> i) for i in range(1 + len(settings.starts)))
 
 
 def standard_rival(run: GrowthRun, data: Dataset) -> Iterator[GrowthRun]:
-    """The standard network, pretrained and fine-tuned in the same way, as the run's rival."""
+    """Train the standard network, whose layers halve in size, as a grown network's rival.
+
+    Parameters
+    ----------
+    run : Run
+        A run of `grow`. The rival is pretrained and fine-tuned with its settings.
+    data : Dataset
+        The run's own data.
+
+    Yields
+    ------
+    Run
+        The run after each epoch. `run.rival` is the standard network's stage, once it is unrolled.
+    """
     for other in Grower(data, run.settings, run).build(standard_sizes(run.settings)):
         activity = other.activity and f"Rival: {other.activity}"
         rival = other.stages[-1] if other.stages else None
@@ -79,7 +103,7 @@ def standard_rival(run: GrowthRun, data: Dataset) -> Iterator[GrowthRun]:
 
 
 def shares_measurements(run: GrowthRun, data: Dataset, settings: GrowSettings) -> bool:
-    """Whether the run's RBMs are the ones that these settings would train."""
+    """Tell whether the run's RBMs are the ones that these settings would train."""
     if run.data is None or run.data.fingerprint != data.source.fingerprint:
         return False
     if settings.centring not in ("auto", _centring_of(run)):
@@ -89,7 +113,7 @@ def shares_measurements(run: GrowthRun, data: Dataset, settings: GrowSettings) -
 
 
 def suited(settings: GrowSettings, data: Dataset, earlier: GrowthRun | None) -> GrowSettings:
-    """With the centring decided. It is guessed once: a run that is carried on keeps its own."""
+    """Return the settings with the centring decided. A run that is carried on keeps its own."""
     if settings.centring != "auto":
         return settings
     if earlier:
@@ -98,11 +122,13 @@ def suited(settings: GrowSettings, data: Dataset, earlier: GrowthRun | None) -> 
 
 
 def _centring_of(run: GrowthRun) -> str:
-    """A run whose settings still say "auto" was saved before there was any centring."""
+    """Return "on" or "off". A run that still says "auto" was saved before there was centring."""
     return "on" if run.settings.centring == "on" else "off"
 
 
 class Grower:
+    """A grower trains, scores and stacks the RBMs of one network, and reuses those it knows."""
+
     def __init__(
         self, data: Dataset, settings: GrowSettings, earlier: GrowthRun | None = None
     ) -> None:
@@ -123,8 +149,8 @@ class Grower:
         # The epochs still to come of the RBM that was last judged early.
         self._paused: dict[Path, Iterator[Rbm]] = {}
 
-    def reading(self) -> Reading:
-        """What is known so far of the layer that is growing."""
+    def reading(self) -> SizeEstimate:
+        """Return what is known so far of the layer that is growing."""
         return read_layer(self.settings, self.growth, self.growth.chosen, self._data.inputs)
 
     def coefficient_at(self, size: int) -> Generator[GrowthRun, None, float]:
@@ -152,18 +178,20 @@ class Grower:
         yield self._snapshot(f"Layer {len(path)}: {size} nodes score {value:.3f} so far", rbm.epoch)
 
     def settle(self, size: int, linear: bool = False) -> Iterator[GrowthRun]:
+        """Fix the growing layer at this size, and make its activations the next layer's inputs."""
         rbm = yield from self._rbm(size, linear)
         self._stack.append(rbm)
         self._inputs = forward_all([rbm.up], self._inputs)
         self.growth = replace(self.growth, chosen=rbm.path)
 
     def build(self, sizes: Sequence[int]) -> Iterator[GrowthRun]:
-        """A network of given sizes below the code, with no search."""
+        """Train a network with the given sizes below its code, with no search."""
         for size in sizes:
             yield from self.settle(size)
         yield from self.finish()
 
     def finish(self) -> Iterator[GrowthRun]:
+        """Add the code layer, unroll the stack and fine-tune it."""
         yield from self.settle(self.settings.code, linear=True)
         self.growth = replace(self.growth, live=None)
         run = self._snapshot("", 0)
@@ -192,7 +220,7 @@ class Grower:
         return rbm
 
     def _watch(self, epochs: Iterator[Rbm]) -> Generator[GrowthRun, None, Rbm]:
-        """The run after each of an RBM's epochs. Gives the RBM after the last."""
+        """Yield the run after each of an RBM's epochs, and return the RBM after the last."""
         for rbm in epochs:
             work = PRODUCTS_IN_UPDATE * rbm.nodes.size * len(self._inputs)
             total = self.growth.multiply_adds + work
@@ -214,5 +242,5 @@ class Grower:
 
 
 def unroll(stack: Sequence[Rbm]) -> Network:
-    """The encoder and, transposed and untied, the decoder."""
+    """Return the autoencoder whose decoder is the stack transposed, with its weights untied."""
     return Network((*(rbm.up for rbm in stack), *(rbm.down for rbm in reversed(stack))), len(stack))

@@ -44,7 +44,7 @@ class _Update:
 
 
 class _Band:
-    """Some hidden units, with their own weights, velocities and noise.
+    """A band is some of the hidden units, with their own weights, velocities and noise.
 
     The weights are held as inputs × units, in which the two upward products are quickest.
     """
@@ -65,7 +65,7 @@ class _Band:
         self._states = np.empty((batch, len(bias)), np.float32)
 
     def sample(self, v: Floats, partial: Floats) -> None:
-        """The positive phase, and this band's share of the reconstruction."""
+        """Do the positive phase, and write this band's share of the reconstruction."""
         h = self._hidden[: len(v)]
         states = self._states[: len(v)]
         np.matmul(v, self.weight, out=h)
@@ -80,7 +80,7 @@ class _Band:
             np.matmul(states, self.weight.T, out=partial[: len(v)])
 
     def learn(self, both: Floats, update: _Update) -> None:
-        """The negative phase and the update. `both` is the data above its reconstruction."""
+        """Do the negative phase and the update. `both` is the data above its reconstruction."""
         n = len(both) // 2
         h = self._hidden[: 2 * n]
         np.matmul(both[n:], self.weight, out=h[n:])
@@ -99,7 +99,7 @@ def band_slices(units: int, inputs: int, batch: int) -> list[slice]:
 
 
 def needs_centring(rows: Rows) -> bool:
-    """Whether Hinton's recipe would kill units on this data.
+    """Tell whether Hinton's recipe would kill units on this data.
 
     An update moves a unit's input for all images together, in proportion to the squared length of
     the mean image. If that is large, or drowns the differences between the images, a few updates
@@ -119,7 +119,7 @@ def _logit(mean: Floats) -> Floats:
 def train_rbm(
     rows: Rows, path: Path, settings: GrowSettings, linear: bool = False
 ) -> Iterator[Rbm]:
-    """The RBM after each epoch. It is seeded by (seed, layer, size), whichever search asks."""
+    """Yield the RBM after each epoch. Its seed is (seed, layer, size), whichever search asks."""
     random = np.random.default_rng([settings.seed, len(path), path[-1]])
     units = path[-1]
     inputs = rows.shape[1]

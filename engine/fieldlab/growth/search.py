@@ -23,24 +23,24 @@ LEAST_EARLY_EPOCH = 20
 MOST_EARLY_LOOKS = 3
 
 Curve = dict[int, float]  # nodes → score
-Outcome = Literal["fixed", "crossed", "at once", "never", "no room", "open"]
+SearchOutcome = Literal["fixed", "crossed", "at once", "never", "no room", "open"]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What the measurements say of one layer's size."""
+class SizeEstimate:
+    """This is what the measurements so far say of one layer's size."""
 
     below: Path
     inputs: int
     start: int
     limit: int
     size: int  # an estimate while the outcome is open
-    outcome: Outcome
+    outcome: SearchOutcome
     next_size: int | None = None  # the RBM to measure next
     next_is_early: bool = False  # whether that one is to be judged before its last epoch
 
     def remark(self, settings: GrowSettings) -> str:
-        """Why the size is not an ordinary crossing, or nothing."""
+        """Say why the size is not an ordinary crossing, or return an empty string."""
         layer = f"Layer {len(self.below) + 1}"
         if self.outcome == "never":
             return (
@@ -64,11 +64,11 @@ class Reading:
         return ""
 
 
-def read_layer(settings: GrowSettings, growth: Growth, below: Path, pixels: int) -> Reading:
-    """What is known of the layer that sits on `below`, and what to measure next."""
+def read_layer(settings: GrowSettings, growth: Growth, below: Path, pixels: int) -> SizeEstimate:
+    """Return what is known of the layer that sits on `below`, and what to measure next."""
     if not below and not settings.grow_first:
         size = settings.first_layer
-        return Reading(below, pixels, size, size, size, "fixed")
+        return SizeEstimate(below, pixels, size, size, size, "fixed")
     grid = _Grid.of(settings, below, pixels)
     if not grid.sizes:
         return grid.reading(grid.start, "no room")
@@ -80,16 +80,16 @@ def read_layer(settings: GrowSettings, growth: Growth, below: Path, pixels: int)
     return _Scout(grid, growth).read()
 
 
-def read_layers(settings: GrowSettings, growth: Growth, pixels: int) -> list[Reading]:
-    """Every layer below the code, each on the sizes read for the layers under it."""
-    readings: list[Reading] = []
+def read_layers(settings: GrowSettings, growth: Growth, pixels: int) -> list[SizeEstimate]:
+    """Estimate every layer below the code, each on the sizes estimated for those under it."""
+    readings: list[SizeEstimate] = []
     for _ in range(1 + len(settings.starts)):
         readings.append(read_layer(settings, growth, tuple(r.size for r in readings), pixels))
     return readings
 
 
-def decisions(settings: GrowSettings, growth: Growth, reading: Reading) -> list[str]:
-    """One plain sentence for each decision so far about the layer that `reading` is of.
+def decisions(settings: GrowSettings, growth: Growth, reading: SizeEstimate) -> list[str]:
+    """Return one plain sentence for each decision so far about a layer.
 
     They are told for the threshold in `settings`, which need not be the one it was grown with.
     """
@@ -108,13 +108,13 @@ def decisions(settings: GrowSettings, growth: Growth, reading: Reading) -> list[
 
 
 def early_epoch(settings: GrowSettings) -> int:
-    """When the scout search takes its early look at an RBM."""
+    """Return the epoch at which the scout search takes its early look at an RBM."""
     return settings.epochs // EPOCHS_OVER_EARLY
 
 
 @dataclass(frozen=True)
 class _Grid:
-    """The sizes that Figure 4 could try for one layer."""
+    """A grid is the sizes that Figure 4 could try for one layer."""
 
     settings: GrowSettings
     below: Path
@@ -140,28 +140,28 @@ class _Grid:
     def only(self, curve: Curve) -> Curve:
         return {size: score for size, score in curve.items() if size in self.sizes}
 
-    def reading(self, size: int, outcome: Outcome, next_size: int | None = None) -> Reading:
-        return Reading(self.below, self.inputs, self.start, self.limit, size, outcome, next_size)
+    def reading(
+        self, size: int, outcome: SearchOutcome, next_size: int | None = None
+    ) -> SizeEstimate:
+        return SizeEstimate(
+            self.below, self.inputs, self.start, self.limit, size, outcome, next_size
+        )
 
     def sides(self, curve: Curve) -> tuple[int, int]:
-        """The nearest sizes that are known to lie under and over the crossing."""
+        """Return the nearest sizes that are known to lie under and over the crossing."""
         passed = [size for size, score in curve.items() if score > self.settings.threshold]
         over = min(passed, default=self.sizes[-1] + self.step)
         under = max((size for size in curve if size < over), default=self.start)
         return under, over
 
-    def settled(self, curve: Curve) -> Reading | None:
-        """Figure 4 takes back the step that passed the threshold."""
+    def settled(self, curve: Curve) -> SizeEstimate | None:
+        """Return the size before the crossing, as in Figure 4, once both sides are known."""
         under, over = self.sides(curve)
         if over - under > self.step:
             return None
         if over > self.limit:
             return self.reading(under, "never")
         return self.reading(under, "at once" if under == self.start else "crossed")
-
-    def crossing(self, curve: Curve) -> float:
-        """Where the curve seems to meet the threshold."""
-        return _estimate_crossing(self, curve)
 
     def is_flat_at(self, size: int, curve: Curve) -> bool:
         """Tell whether the scores nearest to this size rise too slowly to place the crossing."""
@@ -172,18 +172,18 @@ class _Grid:
         return curve[large] - curve[small] < LEAST_SLOPE * by_chance
 
     def likely_size(self, curve: Curve) -> int:
-        """The last size before that crossing."""
+        """Return the last size before the estimated crossing."""
         under, over = self.sides(curve)
-        steps = int((self.crossing(curve) - self.start) // self.step)
+        steps = int((_estimate_crossing(self, curve) - self.start) // self.step)
         return min(max(self.start + steps * self.step, under), over - self.step)
 
     def untried(self, size: int, curve: Curve) -> int:
-        """The nearest size to `size` that lies between the two sides."""
+        """Return the nearest size to `size` that lies between the two sides."""
         under, over = self.sides(curve)
         return min(max(size, under + self.step), over - self.step)
 
     def scored(self, size: int, score: float) -> str:
-        """How a sentence about a measurement begins."""
+        """Return the beginning of a sentence about a measurement."""
         threshold = self.settings.threshold
         side = "over" if score > threshold else "under"
         # "0.650, over the threshold of 0.65" would look like a slip.
@@ -191,7 +191,7 @@ class _Grid:
         return f"{size} nodes score {score:.{digits}f}, {side} the threshold of {threshold:g}"
 
 
-def _read_steps(grid: _Grid, curve: Curve) -> Reading:
+def _read_steps(grid: _Grid, curve: Curve) -> SizeEstimate:
     under, _ = grid.sides(curve)
     missing = next((size for size in grid.sizes if size not in curve), None)
     skipped_one = missing is not None and missing < under
@@ -200,16 +200,18 @@ def _read_steps(grid: _Grid, curve: Curve) -> Reading:
     return grid.reading(grid.likely_size(curve), "open", missing)
 
 
-def _read_bracket(grid: _Grid, curve: Curve) -> Reading:
+def _read_bracket(grid: _Grid, curve: Curve) -> SizeEstimate:
     if settled := grid.settled(curve):
         return settled
     # Both sides of the crossing must be measured: begin with the nearer one.
-    nearest = grid.start + round((grid.crossing(curve) - grid.start) / grid.step) * grid.step
+    nearest = (
+        grid.start + round((_estimate_crossing(grid, curve) - grid.start) / grid.step) * grid.step
+    )
     return grid.reading(grid.likely_size(curve), "open", grid.untried(nearest, curve))
 
 
 class _Scout:
-    """Aim with early scores, and keep the first fully trained size that is near the crossing.
+    """The scout aims with early scores, and keeps the first fully trained size near the crossing.
 
     The search is always gone through from its beginning, and heeds only the scores that it asks
     for. So what another threshold left behind saves training, but cannot change the result.
@@ -222,7 +224,7 @@ class _Scout:
         self._seen_early: Curve = {}
         self.sentences: list[str] = []
 
-    def read(self) -> Reading:
+    def read(self) -> SizeEstimate:
         grid = self._grid
         size = grid.untried(grid.likely_size({}), {})
         self.sentences = [_first_guess(size)]
@@ -231,7 +233,7 @@ class _Scout:
             return self._train_in_full(size)
         return self._look_early(size)
 
-    def _look_early(self, size: int) -> Reading:
+    def _look_early(self, size: int) -> SizeEstimate:
         grid = self._grid
         seen = self._seen_early
         while size in self._early_curve:
@@ -248,7 +250,7 @@ class _Scout:
             size = aim
         return replace(self._waiting_for(size), next_is_early=True)
 
-    def _train_in_full(self, size: int) -> Reading:
+    def _train_in_full(self, size: int) -> SizeEstimate:
         grid = self._grid
         aiming = replace(grid, slope=UPPER_SLOPE_OVER_CHANCE) if len(grid.below) > 1 else grid
         seen: Curve = {}
@@ -268,11 +270,12 @@ class _Scout:
         return self._waiting_for(size)
 
     def _is_near(self, size: int, seen: Curve) -> bool:
-        """Within a step of Figure 4's size, which on average is half a step before the crossing."""
-        ideal = self._grid.crossing(seen) - self._grid.step / 2
+        """Tell whether this is within a step of Figure 4's size, half a step before the
+        crossing."""
+        ideal = _estimate_crossing(self._grid, seen) - self._grid.step / 2
         return abs(size - ideal) < self._grid.step
 
-    def _waiting_for(self, size: int) -> Reading:
+    def _waiting_for(self, size: int) -> SizeEstimate:
         estimate = self._grid.likely_size(self._curve) if self._curve else size
         return self._grid.reading(estimate, "open", size)
 
@@ -290,7 +293,7 @@ def _tell_steps(grid: _Grid, curve: Curve) -> list[str]:
 
 
 def _tell_bracket(grid: _Grid, growth: Growth) -> list[str]:
-    """In the order in which the sizes were measured."""
+    """Return a sentence for each size, in the order in which the sizes were measured."""
     unused = grid.only(growth.curve(grid.below))
     order = [m.path[-1] for m in growth.measurements if m.path[:-1] == grid.below]
     seen: Curve = {}
@@ -317,11 +320,11 @@ def _first_guess(size: int) -> str:
 
 
 def _jump(scored: str, grid: _Grid, seen: Curve, size: int) -> str:
-    crossing = min(round(grid.crossing(seen)), grid.limit)
+    crossing = min(round(_estimate_crossing(grid, seen)), grid.limit)
     return f"{scored}; the curve should reach it near {crossing}, so {size} are tried next."
 
 
-def _ending(scored: str, reading: Reading) -> str:
+def _ending(scored: str, reading: SizeEstimate) -> str:
     if reading.outcome == "never":
         return f"{scored}, but there is no room for more, so the layer keeps {reading.size}."
     return f"{scored}, so the layer keeps {reading.size}, the last size before the crossing."
@@ -338,7 +341,10 @@ def _start(settings: GrowSettings, below: Path) -> int:
 
 
 def _estimate_crossing(grid: _Grid, curve: Curve) -> float:
-    """The curve is nearly a straight line when drawn against the chance curve."""
+    """Estimate the size at which the curve meets the threshold.
+
+    The curve is nearly a straight line when it is drawn against the chance curve.
+    """
     settings = grid.settings
     inputs = grid.inputs
     under, over = grid.sides(curve)

@@ -16,7 +16,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 @inline
 def _distance(origin: float, pole: float, t: float) -> float:
-    """μ − pole for μ = origin − t. In this order it keeps its digits next to a pole."""
+    """Return μ − pole for μ = origin − t. In this order it keeps its digits next to a pole."""
     return (origin - pole) - t
 
 
@@ -24,7 +24,7 @@ def _distance(origin: float, pole: float, t: float) -> float:
 def _sums(
     poles: Doubles, z: Doubles, p: Doubles, origin: float, t: float
 ) -> tuple[float, float, float]:
-    """Σ z²/Δ, Σ z²/Δ² and Σ z·p/Δ, for Δ = μ − λ."""
+    """Return Σ z²/Δ, Σ z²/Δ² and Σ z·p/Δ, for Δ = μ − λ."""
     value = slope = product = 0.0
     for k in range(poles.size):
         component = z[k] / _distance(origin, poles[k], t)
@@ -36,7 +36,7 @@ def _sums(
 
 @kernel(reads(f64, 1), reads(f64, 1), reads(f64, 1), f64, i64)
 def _root(poles: Doubles, z: Doubles, p: Doubles, rho: float, j: int) -> tuple[float, float]:
-    """The eigenvalue below poles[j], and p's component along its eigenvector.
+    """Return the eigenvalue below poles[j], and p's component along its eigenvector.
 
     μ is held as a distance t from the nearer pole. Each step solves a model with the two
     neighbouring poles (Li's middle way, as in LAPACK); bisection catches a step that strays.

@@ -12,7 +12,10 @@ MOST_NODES = 4000
 
 @dataclass(frozen=True)
 class GrowSettings(MethodSettings):
-    """The defaults are the paper's, but for a quicker search, and centring where it is needed."""
+    """These settings of `grow` are the flags of `fieldlab grow`, with underscores.
+
+    The defaults are the paper's, but for a quicker search, and centring where it is needed.
+    """
 
     threshold: float = setting(
         0.65,

@@ -27,6 +27,8 @@ FITS: dict[str, Callable[..., tuple[float, float]]] = {
 
 @dataclass(eq=False)
 class Evaluation:
+    """An evaluation holds the objective and its gradient at one vector of parameters."""
+
     vector: Floats  # the parameters, as `Network.vector`
     gradient: Floats
     objective: float
@@ -35,7 +37,7 @@ class Evaluation:
 
 
 class _Block:
-    """Some of the samples, and the two products that take them as they are stored."""
+    """A block holds some samples, and does the two products that take them as they are stored."""
 
     def __init__(self, samples: Samples, where: slice, classified: bool, skips_zeros: bool) -> None:
         self.where = where
@@ -69,7 +71,7 @@ def skips_zeros(rows: Rows, units: int) -> bool:
 
 
 class Objective:
-    """`loss` on `samples`, as a function of the parameters of a network shaped like `template`."""
+    """This is `loss` on `samples`, as a function of the parameters of a network like `template`."""
 
     def __init__(self, template: Network, samples: Samples, loss: Loss) -> None:
         self._template = template
@@ -120,7 +122,7 @@ class Objective:
         return total
 
     def error(self, network: Network) -> float:
-        """With no gradient and no dropout."""
+        """Return the network's mean error, with no gradient and no dropout."""
 
         @np.errstate(all="ignore")
         def of_block(block: _Block) -> float:
@@ -139,7 +141,10 @@ class Objective:
 
     @np.errstate(all="ignore")
     def _sums(self, network: Network, vector: Floats, pull: Floats, block: _Block) -> Evaluation:
-        """Of one block. h[i] is what layer i gives, and fed[i] what the next layer gets of that."""
+        """Return one block's summed loss, error and gradient.
+
+        h[i] is what layer i gives, and fed[i] is what the next layer gets of that after dropout.
+        """
         layers = network.layers
         code = network.depth - 1
         mask = self._mask(block.where, network.decoder[0].inputs)
@@ -167,7 +172,10 @@ class Objective:
         return Evaluation(vector, gradient, fit, error)
 
     def _mask(self, block: slice, units: int) -> Floats | None:
-        """The same mask at every call, as a line search needs. Survivors are scaled up."""
+        """Return the same dropout mask at every call, as a line search needs.
+
+        The units that are kept are scaled up.
+        """
         if not (dropout := self._loss.dropout):
             return None
         random = np.random.default_rng([*self.mask_seed, block.start])
@@ -178,7 +186,7 @@ class Objective:
 def _weighted(
     layer: Layer, block: _Block, below: Floats | None, out: Floats | None = None
 ) -> Floats:
-    """A layer's pre-activations without its bias. With nothing `below` it, it takes the samples."""
+    """Return a layer's pre-activations without its bias. If `below` is None, use the samples."""
     z = np.empty((len(block.rows), layer.units), np.float32) if out is None else out
     if below is None:
         block.through(layer.weight, z)
@@ -190,7 +198,7 @@ def _weighted(
 def _forward(
     layers: Sequence[Layer], block: _Block, outs: Sequence[Floats] = (), below: Any = None
 ) -> list[Any]:
-    """`below`, which is None for the samples themselves, and then each layer's activations."""
+    """Return `below`, which is None for the samples, and then each layer's activations."""
     h = [below]
     for layer, out in zip_longest(layers, outs):
         z = _weighted(layer, block, h[-1], out)
@@ -204,7 +212,7 @@ def _forward(
 
 
 def _backward(layer: Layer, delta: Floats, h: Floats, pull: Floats, bias_gradient: Floats) -> None:
-    """delta ← (delta + pull)·h′: from a gradient by activations to one by weighted sums."""
+    """Replace delta by (delta + pull)·h′, the gradient with respect to the pre-activations."""
     activation = ACTIVATIONS[layer.activation]
     if activation.is_fused:
         kernels.backward(delta, h, pull, layer.activation == "sigmoid", bias_gradient)

@@ -18,14 +18,16 @@ DECODER_GAIN = 3.0
 
 
 def relative_spread(x: Floats) -> Floats:
-    """Each input's standard deviation over the largest one."""
+    """Return each input's standard deviation, divided by the largest one."""
     spread = x.std(axis=0)
     return np.asarray(spread / max(float(spread.max()), 1e-6), np.float32)
 
 
 def _sensitive_centres(x: Floats, h: Floats) -> Floats:
-    """Centred on the inputs that it is sensitive to, a unit's weights leave its mean activation
-    alone. That takes the stiff KL term out of their way."""
+    """Return, for each unit, the mean of the inputs that it is sensitive to.
+
+    Centred there, its weights leave its mean activation alone, and so avoid the stiff KL term.
+    """
 
     def of_units(units: slice) -> Floats:
         slope = h[:, units] * (1 - h[:, units]) + np.float32(1e-9)

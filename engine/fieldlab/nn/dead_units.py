@@ -17,7 +17,7 @@ def constant_rows(rows: Array) -> Mask:
 
 
 def dead_units(filters: Floats, activations: Floats | None) -> Mask:
-    """Units whose filter is constant or has vanished, or whose activation is constant."""
+    """Mark the units whose filter is constant or has vanished, or whose activation is constant."""
     dead: Mask = constant_rows(filters) & (filters.shape[1] > 1)
     peaks = np.abs(filters).max(axis=1)
     dead |= peaks < VANISHED * peaks.max()

@@ -30,7 +30,7 @@ class Lbfgs:
         self.precondition = precondition
 
     def descend(self, function: Function, here: Evaluation) -> Iterator[Evaluation]:
-        """Each iteration's result, until no step lowers the objective."""
+        """Yield each iteration's result, until no step lowers the objective."""
         if not (math.isfinite(here.objective) and np.isfinite(here.gradient).all()):
             raise FieldlabError(
                 "Training diverged: the objective is no longer a finite number. "
@@ -52,7 +52,7 @@ class Lbfgs:
             yield here
 
     def _direction(self, gradient: Floats) -> Floats:
-        """−H·gradient, by the two-loop recursion."""
+        """Return −H·gradient, by the two-loop recursion."""
         if not self._pairs:
             first = self.precondition(-gradient)
             return first * np.float32(1 / max(1.0, float(np.linalg.norm(first))))
@@ -77,22 +77,22 @@ class Lbfgs:
         return q
 
 
-class _Trial(NamedTuple):
+class _TrialStep(NamedTuple):
     step: float
     slope: float
     at: Evaluation
 
 
 def _line_search(function: Function, here: Evaluation, direction: Floats) -> Evaluation | None:
-    """A point that meets the strong Wolfe conditions, else the best one met, else None."""
-    origin = low = _Trial(0.0, float(here.gradient @ direction), here)
-    high: _Trial | None = None
+    """Return a point that meets the strong Wolfe conditions, or else the best one, or None."""
+    origin = low = _TrialStep(0.0, float(here.gradient @ direction), here)
+    high: _TrialStep | None = None
     step = 1.0
     for _ in range(MOST_TRIALS):
         if not -origin.slope * abs(step - low.step) > RESOLUTION * abs(here.objective):
             break
         at = function(here.vector + np.float32(step) * direction)
-        trial = _Trial(step, float(at.gradient @ direction), at)
+        trial = _TrialStep(step, float(at.gradient @ direction), at)
         promised = here.objective + SUFFICIENT_DECREASE * step * origin.slope
         if not (at.objective < min(promised, low.at.objective) and math.isfinite(trial.slope)):
             high = trial
@@ -106,8 +106,8 @@ def _line_search(function: Function, here: Evaluation, direction: Floats) -> Eva
     return None if low is origin else low.at
 
 
-def _between(a: _Trial, b: _Trial) -> float:
-    """The minimum of the cubic through two trials, kept away from both ends."""
+def _between(a: _TrialStep, b: _TrialStep) -> float:
+    """Return the minimum of the cubic through two steps, kept away from both ends."""
     width = b.step - a.step
     d1 = a.slope + b.slope - 3 * (b.at.objective - a.at.objective) / width
     d2 = np.sign(width) * np.sqrt(np.float64(d1 * d1 - a.slope * b.slope))

@@ -17,7 +17,7 @@ ACTIVATION_MARGIN = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Loss:
-    """objective = fit + β·Σⱼ KL(p ‖ mean activation of code unit j) + the weight penalties."""
+    """The objective is fit + β·Σⱼ KL(p ‖ mean activation of code unit j) + weight penalties."""
 
     fit: Literal["squared", "cross_entropy", "softmax"] = "squared"  # "squared" is ½·error
     penalty: Penalty | None = None  # on every layer's weights
@@ -28,7 +28,10 @@ class Loss:
     members: Ints | None = None
 
     def penalty_of(self, layer: int, weight: Floats) -> tuple[float, Floats]:
-        """A unit with k members pays as k copies would, each with 1/k of its outgoing weights."""
+        """Return the penalty on one layer's weights, and its gradient.
+
+        A unit with k members pays as k copies would, each with 1/k of its outgoing weights.
+        """
         assert self.penalty
         if self.members is None:
             return self.penalty(weight)
@@ -44,7 +47,7 @@ class Loss:
 def kl_sparsity(
     target: float, mean_activation: Doubles, members: Ints | None = None
 ) -> tuple[float, Doubles]:
-    """Σⱼ KL(p ‖ qⱼ) and its gradient by q. A unit counts once for each of its `members`."""
+    """Return Σⱼ KL(p ‖ qⱼ) and its gradient in q. A unit counts once for each of its members."""
     k = 1 if members is None else members
     p = target
     q = np.clip(mean_activation, ACTIVATION_MARGIN, 1 - ACTIVATION_MARGIN)

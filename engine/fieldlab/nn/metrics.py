@@ -16,7 +16,7 @@ DISTANCE_SAMPLES = 2000
 
 
 def error_of(outputs: Floats, network: Network, samples: Samples) -> float:
-    """Squared error summed over an image and averaged over images; or a classifier's mistakes."""
+    """Return a sample's mean summed squared error, or a classifier's share of mistakes."""
     if network.classifies:
         return float(np.mean(outputs.argmax(axis=1) != samples.labels))
     miss = outputs - (as_floats(samples.rows) if samples.targets is None else samples.targets)
@@ -24,7 +24,7 @@ def error_of(outputs: Floats, network: Network, samples: Samples) -> float:
 
 
 def error(network: Network, samples: Samples) -> float:
-    """`error_of` on any number of samples, across the cores."""
+    """Return `error_of` for any number of samples, using all of the cores."""
 
     def total(block: slice) -> float:
         part = samples[block]
@@ -34,7 +34,7 @@ def error(network: Network, samples: Samples) -> float:
 
 
 class Worsening(NamedTuple):
-    """How much worse a network has become: in points for a classifier, and else in percent."""
+    """This is how much worse a network has become: in points for a classifier, else in percent."""
 
     amount: float
     standard_error: float = 0.0  # known only where the amount is a count of answers
@@ -69,7 +69,7 @@ def squared_length(values: Floats) -> float:
 
 
 def distance_correlation(network: Network, samples: Samples) -> float | None:
-    """Pearson's r between the Euclidean distances of inputs and of their codes (growth, 3.2.2)."""
+    """Return Pearson's r between the distances of inputs and of their codes (growth, 3.2.2)."""
     rows = samples.subset(DISTANCE_SAMPLES).rows
     pairs = np.triu_indices(len(rows), 1)
     distances = [
@@ -88,7 +88,7 @@ def squared_distances(points: Floats) -> Floats:
 
 
 def near_chance(accuracy: float, classes: int) -> list[str]:
-    """A warning, if a trained classifier is hardly better than guessing."""
+    """Return a warning if a trained classifier is hardly better than guessing."""
     chance = 1 / classes
     if accuracy > chance + 0.25 * (1 - chance):
         return []
@@ -99,13 +99,13 @@ def near_chance(accuracy: float, classes: int) -> list[str]:
 
 
 def confusion(predicted: Array, labels: Array, classes: int) -> Array:
-    """Counts, with a row for each true class and a column for each answer."""
+    """Return the confusion matrix, with a row for each true class and a column for each answer."""
     return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 @serial_blas()
 def usage_seconds(network: Network, samples: Samples) -> float:
-    """Processor time for one core to classify `samples`: the best of three."""
+    """Return the processor time for one core to classify `samples`, as the best of three."""
 
     def once() -> float:
         start = time.thread_time()

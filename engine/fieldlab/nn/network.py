@@ -15,8 +15,17 @@ from fieldlab.nn.dead_units import dead_units
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """`weight` is outputs × inputs, `bias` has one value an output, and `activation` is a name
-    such as "sigmoid" or "relu"."""
+    """A dense layer computes activation(x @ weight.T + bias).
+
+    Parameters
+    ----------
+    weight : ndarray of shape (units, inputs)
+        Each row is one unit's filter. It is held as read-only float32.
+    bias : ndarray of shape (units,)
+        Each unit's bias.
+    activation : str, default="sigmoid"
+        One of "sigmoid", "linear", "relu", "tanh", "gelu" and "softmax".
+    """
 
     weight: Floats  # outputs × inputs: a row is one unit's filter
     bias: Floats
@@ -49,7 +58,7 @@ class Layer:
         return z
 
     def activate(self, z: Floats) -> Floats:
-        """In place, and in NumPy: looking at a network never waits for a compiler."""
+        """Apply the activation in place. This uses NumPy, so it never waits for a compiler."""
         ACTIVATIONS[self.activation].apply(z)
         return z
 
@@ -62,7 +71,7 @@ def forward(layers: Sequence[Layer], rows: Rows) -> Floats:
 
 
 def forward_all(layers: Sequence[Layer], rows: Rows) -> Floats:
-    """`forward` on any number of rows, across the cores."""
+    """Pass any number of rows through the layers, using all of the cores."""
     outputs = np.empty((len(rows), layers[-1].units), np.float32)
 
     def fill(block: slice) -> None:
@@ -74,7 +83,15 @@ def forward_all(layers: Sequence[Layer], rows: Rows) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Layers in a chain. Its methods take and give one sample a row."""
+    """A network is a chain of dense layers. Its methods take and give one sample a row.
+
+    Parameters
+    ----------
+    layers : tuple of Layer
+        Each has as many inputs as the one before it has units.
+    depth : int, default=1
+        How many of the layers are the encoder. The rest are the decoder, or the softmax.
+    """
 
     layers: tuple[Layer, ...]
     depth: int = 1  # how many of the layers are the encoder's
@@ -106,36 +123,36 @@ class Network:
 
     @property
     def multiply_adds(self) -> int:
-        """For one sample."""
+        """Return the multiply-adds that one sample takes."""
         return sum(layer.weight.size for layer in self.layers)
 
     @property
     def negative_share(self) -> float:
-        """Of the last layer's squared weight."""
+        """Return the share of the last layer's squared weight that is in negative weights."""
         weight = self.layers[-1].weight
         return float(np.sum(np.minimum(weight, 0) ** 2) / (np.sum(weight**2) + 1e-30))
 
     def filters(self, layer: int) -> Floats:
-        """What each unit of a layer looks for: units × the network's inputs."""
+        """Return what each unit of a layer looks for, as units × the network's inputs."""
         return in_pixels(self.layers[layer].weight, self.layers[:layer])
 
     def flat_units(self, layer: int) -> Mask:
-        """Those whose filter is constant, or has vanished."""
+        """Mark the units whose filter is constant, or has vanished."""
         return dead_units(self.layers[layer].weight, None)
 
     def drawings(self, layer: int) -> Floats:
-        """What each unit of a layer adds to the output: units × the network's outputs."""
+        """Return what each unit of a layer adds to the output, as units × outputs."""
         drawn: Floats = self.layers[layer + 1].weight.T
         for above in self.layers[layer + 2 :]:
             drawn = drawn @ above.weight.T
         return drawn
 
     def activations(self, layer: int, rows: Rows) -> Floats:
-        """Samples × that layer's units."""
+        """Return a layer's activations, as samples × units."""
         return forward(self.layers[: layer + 1], rows)
 
     def outputs_from(self, layer: int, activations: Floats) -> Floats:
-        """The outputs if that layer had these activations."""
+        """Return the outputs that follow from these activations of a layer."""
         return forward(self.layers[layer + 1 :], activations)
 
     @property
@@ -152,7 +169,7 @@ class Network:
 
     @property
     def sizes(self) -> list[int]:
-        """The encoder's units, layer by layer."""
+        """Return the number of units in each layer of the encoder."""
         return [layer.units for layer in self.encoder]
 
     @property
@@ -164,21 +181,23 @@ class Network:
         return sum(layer.weight.size + layer.units for layer in self.layers)
 
     def encode(self, rows: Rows) -> Floats:
+        """Return the codes of samples × inputs, as samples × code units."""
         return forward(self.encoder, rows)
 
     def decode(self, codes: Floats) -> Floats:
+        """Return the outputs for samples × code units, as samples × outputs."""
         return forward(self.decoder, codes)
 
     def outputs(self, rows: Rows) -> Floats:
-        """An autoencoder's reconstructions, or a classifier's probabilities."""
+        """Return an autoencoder's reconstructions, or a classifier's probabilities."""
         return forward(self.layers, rows)
 
     def vector(self) -> Floats:
-        """Every parameter in one row, for the optimiser."""
+        """Return every parameter in one vector, for the optimiser."""
         return np.concatenate([a.ravel() for x in self.layers for a in (x.weight, x.bias)])
 
     def split(self, vector: Floats) -> list[tuple[Floats, Floats]]:
-        """Views of a row like `vector()`, as each layer's (weight, bias)."""
+        """Return each layer's (weight, bias) as views of a vector like `vector()`."""
         parts = []
         start = 0
         for layer in self.layers:
@@ -194,7 +213,7 @@ class Network:
 
 
 def in_pixels(filters: Floats, below: Sequence[Layer]) -> Floats:
-    """Deep filters as images: each is the weighted sum of the filters below it."""
+    """Return deep filters as images. Each is the weighted sum of the filters below it."""
     for layer in reversed(below):
         filters = filters @ layer.weight
     return filters

@@ -7,12 +7,12 @@ from fieldlab.nn.loss import Penalty
 
 
 def weight_decay(alpha: float) -> Penalty:
-    """α/2·Σw², equation 1."""
+    """Return the penalty α/2·Σw² of equation 1."""
     return lambda w: (alpha / 2 * float(np.vdot(w, w)), np.float32(alpha) * w)
 
 
 def negative_weights(l1: float, l2: float) -> Penalty:
-    """α₁·Σ|min(w, 0)| + α₂/2·Σ min(w, 0)², equation 3, with the gradient of equation 7."""
+    """Return the penalty α₁·Σ|min(w, 0)| + α₂/2·Σ min(w, 0)² of equations 3 and 7."""
 
     def penalty(w: Floats) -> tuple[float, Floats]:
         negative = np.minimum(w, 0)
@@ -27,8 +27,8 @@ def negative_weights(l1: float, l2: float) -> Penalty:
 
 def both(first: Penalty, second: Penalty) -> Penalty:
     def penalty(w: Floats) -> tuple[float, Floats]:
-        (a, by_a) = first(w)
-        (b, by_b) = second(w)
+        a, by_a = first(w)
+        b, by_b = second(w)
         return a + b, by_a + by_b
 
     return penalty

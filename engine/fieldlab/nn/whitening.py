@@ -41,8 +41,8 @@ class Whitening:
         to = self._network.split(step)
 
         def whiten(i: int) -> None:
-            (by_weight, by_bias) = by[i]
-            (weight, bias) = to[i]
+            by_weight, by_bias = by[i]
+            weight, bias = to[i]
             mean = self._means[i]
             self._inverses[i](by_weight - np.outer(by_bias, mean), weight)
             bias[:] = by_bias - weight @ mean
@@ -52,7 +52,7 @@ class Whitening:
 
 
 class RoughWhitening:
-    """Coordinates in which each layer's inputs are centred, and their strongest directions shrunk.
+    """These coordinates centre each layer's inputs, and shrink their strongest directions.
 
     An optimiser takes the gradient into these coordinates, and brings its step back out of them.
     """
@@ -65,13 +65,13 @@ class RoughWhitening:
         self._directions = collect(_directions_to_shrink, inputs)
 
     def whiten_gradient(self, gradient: Floats) -> None:
-        """In place."""
+        """Take a gradient into the whitened coordinates, in place."""
         for i, (weight, bias) in enumerate(self._network.split(gradient)):
             weight -= np.outer(bias, self._means[i])
             self._shrink(i, weight)
 
     def restore_step(self, step: Floats) -> None:
-        """In place."""
+        """Bring a step back out of the whitened coordinates, in place."""
         for i, (weight, bias) in enumerate(self._network.split(step)):
             self._shrink(i, weight)
             bias -= weight @ self._means[i]
@@ -89,7 +89,7 @@ def _inputs_of_layers(network: Network, samples: Samples) -> list[Floats]:
 
 
 def _directions_to_shrink(x: Floats) -> Floats:
-    """The strongest principal axes as columns. A squared length is the share to be taken off."""
+    """Return the strongest principal axes as columns. A squared length is the share to take off."""
     centred = x - x.mean(axis=0)
     axes = np.random.default_rng(0).standard_normal((x.shape[1], ROUGH_DIRECTIONS), np.float32)
     for _ in range(2):  # power iteration

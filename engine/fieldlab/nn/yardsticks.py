@@ -12,10 +12,12 @@ LARGEST_MATRIX = 2000  # its side; wider data is fitted on that many samples
 
 @dataclass(frozen=True, eq=False)
 class Yardsticks:
+    """These are PCA's test errors, against which an autoencoder's can be judged."""
+
     errors: Doubles  # with 0, 1, 2, … principal components; the first is the mean sample's
 
     def explained(self, error: float) -> float:
-        """The share of the variance that a network with this error explains."""
+        """Return the share of the variance that a network with this error explains."""
         return float(1 - error / self.errors[0]) if self.errors[0] > 0 else 0.0
 
     def pca_error(self, components: int) -> float:
@@ -23,13 +25,13 @@ class Yardsticks:
 
 
 def mean_error(train: Samples, test: Samples) -> float:
-    """Of answering every test sample with the mean training sample."""
+    """Return the error of answering every test sample with the mean training sample."""
     mean = as_floats(train.subset(LARGEST_MATRIX).rows).mean(axis=0)
     return _error(as_floats(test.rows) - mean)
 
 
 def yardsticks(train: Samples, test: Samples) -> Yardsticks:
-    """Fitted on the training samples, and measured on the test samples."""
+    """Fit PCA on the training samples, and measure its errors on the test samples."""
     inputs = train.rows.shape[1]
     x = as_floats(train.subset(LARGEST_MATRIX if inputs > LARGEST_MATRIX else MOST_SAMPLES).rows)
     is_wide = inputs > len(x)  # then samples × samples is the smaller matrix

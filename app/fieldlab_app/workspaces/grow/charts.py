@@ -9,7 +9,7 @@ from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.curves import coefficient_chart
 from fieldlab.figures.palette import GREEN, ORANGE
 from fieldlab.growth.coefficient import ALPHA, Parts
-from fieldlab.growth.search import Reading
+from fieldlab.growth.search import SizeEstimate
 from fieldlab.runs.growth_record import Growth
 from fieldlab_app.state.grow import GrowModel
 from fieldlab_app.widgets.basics import column, described, on_change, set_tip
@@ -24,7 +24,7 @@ class CoefficientCard(Card):
         described(self.plot, f"coefficients_{number}", "Coefficient against nodes")
         super().__init__(f"layer_{number}", "", (self.plot, 1))
 
-    def show_reading(self, model: GrowModel, reading: Reading) -> None:
+    def show_reading(self, model: GrowModel, reading: SizeEstimate) -> None:
         growth = model.growth
         threshold = model.settings.threshold
         step = model.shown.settings.step
@@ -51,7 +51,7 @@ class CoefficientCard(Card):
         self.title.setText(f"Layer {depth + 1}{note}")
 
 
-def _with_jumps(chart: Chart, growth: Growth, reading: Reading) -> Chart:
+def _with_jumps(chart: Chart, growth: Growth, reading: SizeEstimate) -> Chart:
     """A search that jumps: its early looks, and where it goes next."""
     early = growth.early_curve(reading.below)
     looks = Series("early look", list(early), list(early.values()), GREEN, "dots")

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QPolyg
 from fieldlab.figures.charts import Subplot
 from fieldlab.figures.palette import ORANGE
 from fieldlab.figures.panels import Bars
-from fieldlab.growth.search import Reading
+from fieldlab.growth.search import SizeEstimate
 from fieldlab_app.state.grow import GrowModel
 from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.basics import described
@@ -26,7 +26,7 @@ class Bar:
     state: str  # input, settled, live, estimated or stale
 
 
-def bars_of(model: GrowModel, readings: Sequence[Reading]) -> list[Bar]:
+def bars_of(model: GrowModel, readings: Sequence[SizeEstimate]) -> list[Bar]:
     growth = model.growth
     sizes = tuple(reading.size for reading in readings)
     live = growth.live.path if growth.live else ()

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.data.dataset import Dataset
-from fieldlab.growth.search import Reading
+from fieldlab.growth.search import SizeEstimate
 from fieldlab.growth.settings import PRESETS, GrowSettings
 from fieldlab.runs.stage import Scores
 from fieldlab_app.state.grow import GrowModel, RbmPictures
@@ -223,7 +223,7 @@ class GrowWorkspace(DocumentWorkspace):
             f"images and of their codes.{rival}",
         )
 
-    def _refresh_plots(self, readings: list[Reading]) -> None:
+    def _refresh_plots(self, readings: list[SizeEstimate]) -> None:
         model = self.model
         growing = [reading for reading in readings if reading.outcome != "fixed"]
         focus = len(model.rbm.path) if model.rbm else 0
