@@ -52,7 +52,9 @@ def fine_tuning(name, run, data, against=("Adam", "L-BFGS")):
         return min((spent for reached, spent in path if reached >= level), default=np.inf)
 
     rest()
-    stages = fit_classifier(Stage("finetune", start, settings.planned_finetuning), data, settings)
+    stages = fit_classifier(
+        Stage("finetune", start, settings.planned_finetuning), data, settings.recipe
+    )
     # Ours is judged no more often than Adam is, so that it has no more chances of a lucky figure.
     judged = [stage for stage in stages if stage.iterations % 4 == 0]
     ours = accuracies((stage.network, stage.seconds) for stage in judged)

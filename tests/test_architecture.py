@@ -74,13 +74,6 @@ def test_the_engines_parts_import_only_from_those_before_them(place):
     assert ours <= set(allowed)
 
 
-STILL_IN_CYCLES = (
-    "fieldlab.autoencoders.method",
-    "fieldlab.classifiers.method",
-    "fieldlab.growth.method",
-)
-
-
 def test_no_modules_of_the_engine_import_each_other_in_a_cycle():
     """Imports inside functions and under TYPE_CHECKING count too."""
     engine = ROOT / "engine"
@@ -92,7 +85,6 @@ def test_no_modules_of_the_engine_import_each_other_in_a_cycle():
     imported = {
         module: {name if name in modules else name.rpartition(".")[0] for name in imports_of(path)}
         for module, path in modules.items()
-        if module not in STILL_IN_CYCLES
     }
     assert "fieldlab.runs.reload" in imported["fieldlab.graphs.method"]
     graphlib.TopologicalSorter(imported).prepare()  # a CycleError names the modules

@@ -25,7 +25,7 @@ def start(fashion):
 
 def tuned(start, data, iterations, **changes):
     stage = Stage("finetune", start, iterations)
-    return fl.finish(finetuning.fit_classifier(stage, data, replace(SETTINGS, **changes)))
+    return fl.finish(finetuning.fit_classifier(stage, data, replace(SETTINGS, **changes).recipe))
 
 
 def test_small_batches_beat_whole_ones_that_see_more_samples(start, fashion, monkeypatch):

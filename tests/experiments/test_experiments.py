@@ -159,10 +159,10 @@ def test_spreads():
 
 
 def test_the_papers_trials_merge_as_algorithm_1_is_printed(data, monkeypatch):
-    from fieldlab.autoencoders import training
+    from fieldlab.autoencoders import fitting
 
-    stages, fit = [], training.fit
-    monkeypatch.setattr(training, "fit", lambda stage, *r: stages.append(stage) or fit(stage, *r))
+    stages, fit = [], fitting.fit
+    monkeypatch.setattr(fitting, "fit", lambda stage, *r: stages.append(stage) or fit(stage, *r))
     monkeypatch.setattr("fieldlab.experiments.paper_trials.MAP_SAMPLES", 30)
     places = dict.fromkeys(CATALOG, data)
     kinds = set()

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from fieldlab.nn.loss import TrainingRecipe
 from fieldlab.runs.method import Method
 
 if TYPE_CHECKING:
-    from fieldlab.autoencoders.settings import SparseSettings
     from fieldlab.data.dataset import Dataset
     from fieldlab.runs.run import AnyRun
     from fieldlab.runs.stage import Stage
@@ -18,25 +18,28 @@ class Autoencoder(Method["AnyRun"]):
     name = command = "train"
     can_carry_on = True
 
-    def __init__(self, settings: "SparseSettings", title: str) -> None:
-        self._settings = settings
+    def __init__(
+        self, title: str, recipe: TrainingRecipe, retraining: int, facts: dict[str, Any]
+    ) -> None:
+        self._recipe = recipe
+        self._facts = facts
         self.title = title
-        self.nonnegative = settings.nonnegative
-        self.is_literal = not settings.fast
-        weaker = "a smaller sparsity β" if settings.nonnegative else "a smaller decay α"
+        self.nonnegative = recipe.nonnegative
+        self.is_literal = not recipe.fast
+        weaker = "a smaller sparsity β" if recipe.nonnegative else "a smaller decay α"
         self.dead_remedy = f"Train again with {weaker}, or with fewer filters."
-        self.retraining = settings.retraining_iterations
+        self.retraining = retraining
 
     def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
-        from fieldlab.autoencoders.training import fit
+        from fieldlab.autoencoders.fitting import fit
 
-        return fit(stage, data, self._settings)
+        return fit(stage, data, self._recipe)
 
     def figures(self, run: "AnyRun") -> dict[str, Any]:
-        return {} if self.nonnegative else {"decay": self._settings.alpha}
+        return {} if self.nonnegative else {"decay": self._facts["decay"]}
 
     def explains_little(self, run: "AnyRun") -> bool:
-        """Of a run that was not merged, where a smaller error was not given up on purpose."""
+        """Tell whether most variance is unexplained, though no merge gave it up on purpose."""
         scores = run.stages[-1].scores
         if self.nonnegative or not scores or any(stage.merged for stage in run.stages):
             return False
@@ -52,8 +55,4 @@ class Autoencoder(Method["AnyRun"]):
         ]
 
     def facts(self) -> dict[str, Any]:
-        return {
-            "model": self._settings.model,
-            "sparsity_target": self._settings.sparsity_target,
-            "decay": self._settings.alpha,
-        }
+        return self._facts

@@ -5,10 +5,11 @@ A new row in `MODELS` appears in the window, the command line and the estimators
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from fieldlab.autoencoders.method import Autoencoder
 from fieldlab.core.settings import MOST_ITERATIONS, seed_setting, setting
-from fieldlab.nn.loss import Loss, Penalty
+from fieldlab.nn.loss import Loss, Penalty, TrainingRecipe
 from fieldlab.nn.penalties import negative_weights, weight_decay
 from fieldlab.runs.method import MethodSettings
 
@@ -128,7 +129,16 @@ class SparseSettings(MethodSettings):
 
     @property
     def method(self) -> Autoencoder:
-        return Autoencoder(self, MODELS[self.model].label)
+        title = MODELS[self.model].label
+        return Autoencoder(title, self.recipe, self.retraining_iterations, self._facts)
+
+    @property
+    def recipe(self) -> TrainingRecipe:
+        return TrainingRecipe(self.loss, self.fast, self.nonnegative, self.history, self.seed)
+
+    @property
+    def _facts(self) -> dict[str, Any]:
+        return {"model": self.model, "sparsity_target": self.sparsity_target, "decay": self.alpha}
 
     @property
     def fast(self) -> bool:

@@ -7,19 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from fieldlab.autoencoders.settings import SparseSettings, TrainSettings
+from fieldlab.autoencoders.fitting import fit
+from fieldlab.autoencoders.settings import TrainSettings
 from fieldlab.compute.pool import serial_blas
 from fieldlab.core.arrays import Array, Samples, as_floats
 from fieldlab.data.dataset import Dataset
-from fieldlab.nn.centring import Centring, relative_spread
+from fieldlab.nn.centring import relative_spread
 from fieldlab.nn.network import Layer, Network
 from fieldlab.runs.run import AnyRun, Run
 from fieldlab.runs.stage import Stage
 from fieldlab.runs.trainer import (
-    Conditioning,
-    Trainer,
-    growing_subsets,
-    record,
     require_training_memory,
 )
 
@@ -77,20 +74,7 @@ def from_scratch(data: Dataset, settings: TrainSettings) -> Iterator[Stage]:
     parameters = 2 * data.inputs * settings.hidden
     require_training_memory(data.train, parameters, settings.hidden, settings.history)
     network = starting_network(data.train, settings)
-    return fit(Stage("train", network, settings.planned_iterations), data, settings)
-
-
-def fit(stage: Stage, data: Dataset, settings: SparseSettings) -> Iterator[Stage]:
-    """Train the stage's network for the iterations that it plans."""
-    loss = replace(settings.loss, members=stage.members)
-    samples = data.train
-    centring = Conditioning(lambda net: Centring(net, samples, loss, settings.nonnegative), 5)
-    trainer = Trainer(
-        stage.network, loss, settings.history, centring if settings.fast else None, settings.seed
-    )
-    subsets = growing_subsets(samples, stage.planned, warm=stage.kind != "train")
-    rounds = subsets if settings.fast else [(samples, stage.planned)]
-    return record(stage, trainer.steps(rounds), data, loss)
+    return fit(Stage("train", network, settings.planned_iterations), data, settings.recipe)
 
 
 @serial_blas()
@@ -163,5 +147,5 @@ def carry_on(
     start = Stage(
         "change", run.network, iterations, changed_from=before, members=run.stages[-1].members
     )
-    for stage in fit(start, data, run.settings):
+    for stage in fit(start, data, run.settings.recipe):
         yield run.working_on(stage, "Training")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from fieldlab.autoencoders import training
-from fieldlab.classifiers.settings import ClassifySettings, Guessing
+from fieldlab.classifiers.method import Guessing
+from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.core.arrays import Samples
 from fieldlab.data.dataset import Dataset
 

@@ -35,7 +35,7 @@ def best_iterations(network: Network, samples: Samples, settings: ClassifySettin
     if len(samples) < LEAST_ROWS:
         return settings.planned_finetuning
     parts = list(folds(samples, settings.seed))
-    if finetuning.suits_batches(samples, settings):
+    if finetuning.suits_batches(samples, settings.recipe):
         return _best_adam_length(network, *parts[0], settings)
     curves = []
     for number, (train, held_out) in enumerate(parts):
@@ -78,7 +78,7 @@ def _lbfgs_curve(
     start = Stage("finetune", _with_new_softmax(network, train, settings), PAPER_FINETUNING)
     scores = []
     best = 0
-    for iteration, step in enumerate(finetuning.lbfgs_steps(start, train, settings)):
+    for iteration, step in enumerate(finetuning.lbfgs_steps(start, train, settings.recipe)):
         scores.append(brier_score(step.network, held_out))
         if scores[iteration] < scores[best] - LEAST_GAIN:
             best = iteration
@@ -96,7 +96,9 @@ def _best_adam_length(
     scores: dict[int, float] = {}
     for length in lengths:
         report(ACTIVITY, len(scores), len(lengths))
-        last = finish(finetuning.adam_steps(Stage("finetune", network, length), train, settings))
+        last = finish(
+            finetuning.adam_steps(Stage("finetune", network, length), train, settings.recipe)
+        )
         scores[length] = brier_score(last.network, held_out)
         if scores[length] > min(scores.values()) + LEAST_GAIN:
             break
@@ -106,6 +108,8 @@ def _best_adam_length(
 def _with_new_softmax(network: Network, train: Samples, settings: ClassifySettings) -> Network:
     """Return the network with a softmax that has not seen the held-out labels."""
     codes = replace(train, rows=forward_all(network.encoder, train.rows))
-    start = finetuning.blank_softmax(network.sizes[-1], network.output_units, settings)
-    head = finish(finetuning.lbfgs_steps(start, codes, settings)).network
+    start = finetuning.blank_softmax(
+        network.sizes[-1], network.output_units, settings.softmax_iterations
+    )
+    head = finish(finetuning.lbfgs_steps(start, codes, settings.recipe)).network
     return replace(network, layers=(*network.encoder, *head.layers))

@@ -7,13 +7,13 @@ from itertools import islice
 
 import numpy as np
 
-from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.compute.jit import f32, kernel, writes
 from fieldlab.compute.pool import even_slices, serial_blas
 from fieldlab.core.arrays import Floats, Samples
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.nn.backprop import Evaluation, Objective
+from fieldlab.nn.loss import TrainingRecipe
 from fieldlab.nn.network import Layer, Network
 from fieldlab.nn.whitening import RoughWhitening, Whitening
 from fieldlab.runs.stage import Stage
@@ -31,55 +31,51 @@ MEAN_KEPT = 0.9
 SQUARE_KEPT = 0.999
 
 
-def fit_classifier(stage: Stage, data: Dataset, settings: ClassifySettings) -> Iterator[Stage]:
+def fit_classifier(stage: Stage, data: Dataset, recipe: TrainingRecipe) -> Iterator[Stage]:
     """Minimise mean cross-entropy with the labels, for the iterations that the stage plans."""
     # A softmax alone, or a merged network, has only a short way to go.
-    if stage.kind == "finetune" and stage.planned and suits_batches(data.train, settings):
-        steps = adam_steps(stage, data.train, settings)
+    if stage.kind == "finetune" and stage.planned and suits_batches(data.train, recipe):
+        steps = adam_steps(stage, data.train, recipe)
     else:
-        steps = lbfgs_steps(stage, data.train, settings)
-    return record(stage, steps, data, settings.supervised_loss)
+        steps = lbfgs_steps(stage, data.train, recipe)
+    return record(stage, steps, data, recipe.loss)
 
 
-def blank_softmax(inputs: int, classes: int, settings: ClassifySettings) -> Stage:
+def blank_softmax(inputs: int, classes: int, iterations: int) -> Stage:
     """Return the start of training a softmax alone, with every class equally likely."""
     head = Layer(np.zeros((classes, inputs), np.float32), np.zeros(classes, np.float32), "softmax")
-    return Stage("softmax", Network((head,), depth=0), settings.softmax_iterations)
+    return Stage("softmax", Network((head,), depth=0), iterations)
 
 
 def batches_in_iteration(samples: Samples) -> int:
     return max(LEAST_BATCHES_IN_ITERATION, len(samples) // (ITERATIONS_IN_PASS * BATCH))
 
 
-def suits_batches(samples: Samples, settings: ClassifySettings) -> bool:
-    if settings.nonnegative:
+def suits_batches(samples: Samples, recipe: TrainingRecipe) -> bool:
+    if recipe.nonnegative:
         return False  # noisy steps would leave many more weights below zero
-    return settings.fast and len(samples) >= LEAST_SAMPLES_FOR_BATCHES
+    return recipe.fast and len(samples) >= LEAST_SAMPLES_FOR_BATCHES
 
 
-def lbfgs_steps(
-    stage: Stage, samples: Samples, settings: ClassifySettings
-) -> Iterator[TrainingStep]:
-    conditioning = Conditioning(lambda net: Whitening(net, samples), 20) if settings.fast else None
-    trainer = Trainer(stage.network, settings.supervised_loss, settings.steps_kept, conditioning)
+def lbfgs_steps(stage: Stage, samples: Samples, recipe: TrainingRecipe) -> Iterator[TrainingStep]:
+    conditioning = Conditioning(lambda net: Whitening(net, samples), 20) if recipe.fast else None
+    trainer = Trainer(stage.network, recipe.loss, recipe.history, conditioning)
     # Labels are learnt by heart sooner than pixels, so most iterations need every sample.
-    early = min(stage.planned // 3, 25) if settings.fast and len(samples) > 2 * EARLY_SAMPLES else 0
+    early = min(stage.planned // 3, 25) if recipe.fast and len(samples) > 2 * EARLY_SAMPLES else 0
     rounds = [(samples.subset(EARLY_SAMPLES), early)] if early else []
     return trainer.steps([*rounds, (samples, stage.planned - early)])
 
 
-def adam_steps(
-    stage: Stage, samples: Samples, settings: ClassifySettings
-) -> Iterator[TrainingStep]:
+def adam_steps(stage: Stage, samples: Samples, recipe: TrainingRecipe) -> Iterator[TrainingStep]:
     """Yield the start, and then the mean objective and error of each iteration's few batches."""
     network = stage.network
-    loss = settings.supervised_loss
+    loss = recipe.loss
     first = samples.subset(LEAST_BATCHES_IN_ITERATION * BATCH)
     yield TrainingStep(network, Objective(network, first, loss)(network.vector()), len(first))
 
-    batches = _batches(samples, settings.seed)
+    batches = _batches(samples, recipe.seed)
     count = batches_in_iteration(samples)
-    adam = _Adam(network, settings.finetune_rate, stage.planned * count)
+    adam = _Adam(network, recipe.rate, stage.planned * count)
     for iteration in range(stage.planned):
         if iteration % WHITENING_LIFETIME == 0:
             whitening = RoughWhitening(network, samples)

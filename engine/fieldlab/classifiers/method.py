@@ -2,27 +2,45 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from fieldlab.autoencoders.method import Autoencoder
 from fieldlab.core.errors import FieldlabError
+from fieldlab.nn.loss import TrainingRecipe
 
 if TYPE_CHECKING:
-    from fieldlab.classifiers.settings import ClassifySettings
     from fieldlab.data.dataset import Dataset
     from fieldlab.runs.run import AnyRun
     from fieldlab.runs.stage import Stage
 
 
+@dataclass(frozen=True)
+class Guessing:
+    """This is the score of always answering with the commonest training class.
+
+    It is counted on the test samples, or on the training samples if there are none.
+    """
+
+    right: int
+    samples: int
+
+
 class Classifier(Autoencoder):
     name = command = "classify"
     can_carry_on = False
-    _settings: "ClassifySettings"
 
-    def __init__(self, settings: "ClassifySettings", title: str) -> None:
-        super().__init__(settings, title)
-        planned = settings.planned_finetuning
-        self.retraining = max(planned // 2, 1) if planned else 0
+    def __init__(
+        self,
+        title: str,
+        recipe: TrainingRecipe,
+        finetuning: int,
+        facts: dict[str, Any],
+        guessing: Guessing | None,
+    ) -> None:
+        retraining = max(finetuning // 2, 1) if finetuning else 0
+        super().__init__(title, recipe, retraining, facts)
+        self._guessing = guessing
 
     def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
         from fieldlab.classifiers.finetuning import fit_classifier
@@ -31,7 +49,7 @@ class Classifier(Autoencoder):
             raise FieldlabError(
                 "This classifier was stopped before it had a softmax. Train it again."
             )
-        return fit_classifier(stage, data, self._settings)
+        return fit_classifier(stage, data, self._recipe)
 
     def can_score(self, stage: "Stage") -> bool:
         return stage.network.classifies
@@ -46,7 +64,7 @@ class Classifier(Autoencoder):
 
     def _against_guessing(self, stage: "Stage") -> list[str]:
         """Return a remark unless the accuracy beats guessing by more than its standard error."""
-        guessing = self._settings.guessing
+        guessing = self._guessing
         scores = stage.scores
         if not (guessing and scores and stage.network.classifies):
             return []

@@ -9,27 +9,16 @@ from fieldlab.autoencoders.settings import (
     SparseSettings,
     TrainSettings,
 )
-from fieldlab.classifiers.method import Classifier
+from fieldlab.classifiers.method import Classifier, Guessing
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.settings import MOST_ITERATIONS, setting
-from fieldlab.nn.loss import Loss
+from fieldlab.nn.loss import Loss, TrainingRecipe
 from fieldlab.nn.penalties import both, weight_decay
 
 FAST_FINETUNING = 60
 PAPER_FINETUNING = 400
 PICTURE_DECAY = 3e-5
-
-
-@dataclass(frozen=True)
-class Guessing:
-    """This is the score of always answering with the commonest training class.
-
-    It is counted on the test samples, or on the training samples if there are none.
-    """
-
-    right: int
-    samples: int
 
 
 @dataclass(frozen=True)
@@ -150,7 +139,16 @@ class ClassifySettings(SparseSettings):
 
     @property
     def method(self) -> Classifier:
-        return Classifier(self, MODELS[self.model].label)
+        title = MODELS[self.model].label
+        return Classifier(title, self.recipe, self.planned_finetuning, self._facts, self.guessing)
+
+    @property
+    def recipe(self) -> TrainingRecipe:
+        """Return the recipe for training with the labels. `for_layer` has those for pretraining."""
+        loss = self.supervised_loss
+        return TrainingRecipe(
+            loss, self.fast, self.nonnegative, self.steps_kept, self.seed, self.finetune_rate
+        )
 
     def for_layer(self, index: int) -> TrainSettings:
         shared = {name: getattr(self, name) for name in SparseSettings.specs()}

@@ -58,8 +58,10 @@ def classify(
         encoder = (*encoder, up)
         decoder = (down, *decoder)
 
-    start = finetuning.blank_softmax(features.inputs, len(data.classes), settings)
-    for stage in finetuning.fit_classifier(start, features, settings):
+    start = finetuning.blank_softmax(
+        features.inputs, len(data.classes), settings.softmax_iterations
+    )
+    for stage in finetuning.fit_classifier(start, features, settings.recipe):
         run = done.working_on(_stacked(stage, encoder, (), None), "Training the softmax")
         yield replace(run, activity="Training the softmax")
     del features
@@ -69,7 +71,7 @@ def classify(
         settings = replace(settings, finetune_iterations=iterations)
         run = replace(run, settings=settings)
     start = Stage("finetune", run.network, settings.planned_finetuning)
-    for stage in finetuning.fit_classifier(start, data, settings):
+    for stage in finetuning.fit_classifier(start, data, settings.recipe):
         yield run.working_on(stage, "Fine-tuning")
 
 

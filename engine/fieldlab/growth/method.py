@@ -7,7 +7,6 @@ from fieldlab.runs.method import Method
 
 if TYPE_CHECKING:
     from fieldlab.data.dataset import Dataset
-    from fieldlab.growth.settings import GrowSettings
     from fieldlab.runs.run import AnyRun
     from fieldlab.runs.stage import Stage
 
@@ -17,19 +16,19 @@ class Growing(Method["AnyRun"]):
     title = "Grown"
     dead_remedy = "Grow again with a lower RBM rate, or remove them by merging."
 
-    def __init__(self, settings: "GrowSettings") -> None:
-        self._settings = settings
-        self.retraining = settings.finetune_epochs
+    def __init__(self, finetune_epochs: int, seed: int) -> None:
+        self.retraining = finetune_epochs
+        self._seed = seed
 
     def retrain(self, stage: "Stage", data: "Dataset") -> Iterator["Stage"]:
         from fieldlab.growth.finetuning import fit_autoencoder
 
-        return fit_autoencoder(stage, data, self._settings.seed)
+        return fit_autoencoder(stage, data, self._seed)
 
     def remarks(self, run: "AnyRun") -> list[str]:
         from fieldlab.growth.search import read_layers
 
         if not (run.growth and run.data):
             return []
-        readings = read_layers(self._settings, run.growth, run.data.inputs)
-        return [reading.remark(self._settings) for reading in readings]
+        readings = read_layers(run.settings, run.growth, run.data.inputs)
+        return [reading.remark(run.settings) for reading in readings]

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
 from fieldlab.growth.coefficient import ALPHA, chance
-from fieldlab.growth.settings import GrowSettings
 from fieldlab.runs.growth_record import Growth, Path
 
 # Trained layers start above the chance curve and climb at about this share of its slope.
@@ -26,6 +25,19 @@ Curve = dict[int, float]  # nodes → score
 SearchOutcome = Literal["fixed", "crossed", "at once", "never", "no room", "open"]
 
 
+@dataclass(frozen=True, match_args=False)  # so that the fields count as read-only
+class SearchSettings(Protocol):
+    """These are the fields of `GrowSettings` that a search reads."""
+
+    threshold: float
+    search: str
+    epochs: int
+    first_layer: int
+    grow_first: bool
+    starts: tuple[int, ...]
+    step: int
+
+
 @dataclass(frozen=True)
 class SizeEstimate:
     """This is what the measurements so far say of one layer's size."""
@@ -39,7 +51,7 @@ class SizeEstimate:
     next_size: int | None = None  # the RBM to measure next
     next_is_early: bool = False  # whether that one is to be judged before its last epoch
 
-    def remark(self, settings: GrowSettings) -> str:
+    def remark(self, settings: SearchSettings) -> str:
         """Say why the size is not an ordinary crossing, or return an empty string."""
         layer = f"Layer {len(self.below) + 1}"
         if self.outcome == "never":
@@ -64,7 +76,7 @@ class SizeEstimate:
         return ""
 
 
-def read_layer(settings: GrowSettings, growth: Growth, below: Path, pixels: int) -> SizeEstimate:
+def read_layer(settings: SearchSettings, growth: Growth, below: Path, pixels: int) -> SizeEstimate:
     """Return what is known of the layer that sits on `below`, and what to measure next."""
     if not below and not settings.grow_first:
         size = settings.first_layer
@@ -80,7 +92,7 @@ def read_layer(settings: GrowSettings, growth: Growth, below: Path, pixels: int)
     return _Scout(grid, growth).read()
 
 
-def read_layers(settings: GrowSettings, growth: Growth, pixels: int) -> list[SizeEstimate]:
+def read_layers(settings: SearchSettings, growth: Growth, pixels: int) -> list[SizeEstimate]:
     """Estimate every layer below the code, each on the sizes estimated for those under it."""
     readings: list[SizeEstimate] = []
     for _ in range(1 + len(settings.starts)):
@@ -88,7 +100,7 @@ def read_layers(settings: GrowSettings, growth: Growth, pixels: int) -> list[Siz
     return readings
 
 
-def decisions(settings: GrowSettings, growth: Growth, reading: SizeEstimate) -> list[str]:
+def decisions(settings: SearchSettings, growth: Growth, reading: SizeEstimate) -> list[str]:
     """Return one plain sentence for each decision so far about a layer.
 
     They are told for the threshold in `settings`, which need not be the one it was grown with.
@@ -107,7 +119,7 @@ def decisions(settings: GrowSettings, growth: Growth, reading: SizeEstimate) -> 
     return scout.sentences
 
 
-def early_epoch(settings: GrowSettings) -> int:
+def early_epoch(settings: SearchSettings) -> int:
     """Return the epoch at which the scout search takes its early look at an RBM."""
     return settings.epochs // EPOCHS_OVER_EARLY
 
@@ -116,7 +128,7 @@ def early_epoch(settings: GrowSettings) -> int:
 class _Grid:
     """A grid is the sizes that Figure 4 could try for one layer."""
 
-    settings: GrowSettings
+    settings: SearchSettings
     below: Path
     inputs: int
     start: int
@@ -124,7 +136,7 @@ class _Grid:
     slope: float = SLOPE_OVER_CHANCE  # assumed until two sizes have been measured
 
     @classmethod
-    def of(cls, settings: GrowSettings, below: Path, pixels: int) -> "_Grid":
+    def of(cls, settings: SearchSettings, below: Path, pixels: int) -> "_Grid":
         inputs = below[-1] if below else pixels
         limit = below[-1] if below else settings.first_layer
         return cls(settings, below, inputs, min(_start(settings, below), limit), limit)
@@ -330,7 +342,7 @@ def _ending(scored: str, reading: SizeEstimate) -> str:
     return f"{scored}, so the layer keeps {reading.size}, the last size before the crossing."
 
 
-def _start(settings: GrowSettings, below: Path) -> int:
+def _start(settings: SearchSettings, below: Path) -> int:
     if not below:
         return settings.step
     # The starts are meant for a first layer of the full size.

@@ -91,7 +91,7 @@ class GrowSettings(MethodSettings):
 
     @property
     def method(self) -> Growing:
-        return Growing(self)
+        return Growing(self.finetune_epochs, self.seed)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fieldlab.autoencoders.fitting import fit
 from fieldlab.autoencoders.settings import TrainSettings
-from fieldlab.autoencoders.training import fit, from_scratch_as
+from fieldlab.autoencoders.training import from_scratch_as
 from fieldlab.data.dataset import Dataset
 from fieldlab.merging.merger import merger_for
 from fieldlab.runs.run import AnyRun, Run, watched
@@ -47,7 +48,7 @@ def _as_printed(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
         planned = old.inherited + old.planned
         start = replace(old, network=network, merging=merging, planned=planned, inherited=0)
         start = replace(start, members=None, history=(), scores=None)
-        for stage in fit(start, data, run.settings_at(index)):
+        for stage in fit(start, data, run.settings_at(index).recipe):
             now = done.working_on(stage, "")
             activity = "Retraining a copy as in the paper"
             copy = now.stages[first:]

@@ -1,4 +1,4 @@
-"""What training minimises."""
+"""What training minimises, and how."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,6 +42,18 @@ class Loss:
             return value, gradient[firsts] * k.astype(np.float32)[:, None]
         value, gradient = self.penalty(np.repeat(weight / k.astype(np.float32), k, axis=1))
         return value, gradient[:, firsts]
+
+
+@dataclass(frozen=True)
+class TrainingRecipe:
+    """A recipe holds the plain values that fitting a network needs from its settings."""
+
+    loss: Loss
+    fast: bool  # whether to precondition, and to start on subsets
+    nonnegative: bool
+    history: int  # the steps that L-BFGS keeps
+    seed: int
+    rate: float = 0.0  # where a classifier is fine-tuned by Adam
 
 
 def kl_sparsity(
