@@ -9,8 +9,8 @@ import fieldlab as fl
 
 # Take a name off this list when its docstring is mended.
 STILL_TO_MEND = """
-    Answers Cut ImportSettings Preparation Run apply auto_merge export export_figure finish
-    import_weights merge merge_by_hand merge_to offline_feature_extraction open_run rival save_run
+    Answers ImportSettings Preparation Run apply auto_merge export export_figure import_weights
+    merge merge_by_hand merge_to offline_feature_extraction open_run rival save_run
 """.split()  # noqa: SIM905
 
 
