@@ -190,11 +190,11 @@ class FileActions:
             ApplyDialog(self._window, document.shown).open()
 
     def export(self) -> None:
-        from fieldlab.exporting.formats import FORMATS
+        from fieldlab.exporting.formats import FORMATS, MODEL_ENDINGS
 
         if document := self.document:
             is_model = bool(document.shown.graphs)
-            endings = (".onnx", ".csv", ".pdf", ".svg", ".png") if is_model else FORMATS
+            endings = MODEL_ENDINGS if is_model else FORMATS
             kinds = {ending: FORMATS[ending] for ending in endings}
             files.ask_to_save(self._window, "network", kinds, partial(self._export, document))
 

@@ -24,6 +24,7 @@ from .experiments.sweep import sweep as sweep
 from .experiments.sweep_figures import save_sweep_figure as save_sweep_figure
 from .experiments.sweep_file import open_sweep as open_sweep, save_sweep as save_sweep
 from .exporting.formats import export as export
+from .exporting.page.writing import export_page as export_page
 from .figures.run_figures import export_figure as export_figure
 from .figures.settings import FigureSettings as FigureSettings
 from .growth.grow import grow as grow, standard_rival as standard_rival

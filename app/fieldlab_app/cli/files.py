@@ -138,10 +138,15 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
 @click.option(
     "--figure", type=click.Choice(FIGURES), help="What a figure shows. [default: filters]"
 )
-@click.option("--tau", type=float, help="Where a figure cuts. [default: 0.7]")
+@click.option(
+    "--tau", type=float, help="Where a figure cuts, or a page's slider starts. [default: 0.7]"
+)
 @flags_of(FigureSettings)
 @click.option(
     "--training", is_flag=True, help="For a GIF: train again and film it, in place of a sweep of τ."
+)
+@click.option(
+    "--no-replay", is_flag=True, default=None, help="For a page: do not train again for a replay."
 )
 @flags.moved_data
 @flags.as_json
@@ -156,7 +161,8 @@ def export(
     """Write a run as weights, numbers or pictures.
 
     FILE's ending chooses: .npz, .safetensors or .onnx for the network; .csv for its curves; .pdf,
-    .svg or .png for a figure; .gif for an animation; .txt for the commands that repeat it.
+    .svg or .png for a figure; .gif for an animation; .html for an offline page with a τ slider and
+    a replay of training; .txt for the commands that repeat it.
     """
     from fieldlab.core.files import write_bytes
     from fieldlab.exporting import formats as exporting
@@ -171,6 +177,10 @@ def export(
         unused = dict.fromkeys(given, "it is for a .pdf, .svg or .png figure")
     if ending == ".gif" and not training:
         del unused["layer"]
+    if ending == ".html":
+        del unused["layer"], unused["tau"]
+    else:
+        unused["no_replay"] = "it is for an .html page"
     refuse_unused([name for name, value in given.items() if value is not None], unused)
     layer = (given["layer"] or 1) - 1
     run = open_with_data(run_file, moved)[0] if moved else open_run(run_file)
@@ -192,6 +202,9 @@ def export(
         look = chosen(FigureSettings(), given)
         tau = USUAL_TAU if given["tau"] is None else given["tau"]
         wait_for(lambda: fieldlab.export_figure(run, file, figure, layer, tau, look))
+    elif ending == ".html":
+        snapshots = () if given["no_replay"] else None
+        wait_for(lambda: fieldlab.export_page(run, file, layer, given["tau"], snapshots))
     elif ending == ".txt":
         write_bytes(file, (commands_for(run) + "\n").encode())
     else:

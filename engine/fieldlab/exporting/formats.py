@@ -10,6 +10,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import require_not_input, write_bytes
 from fieldlab.core.unused import refuse_unused
 from fieldlab.exporting import numbers, weight_files
+from fieldlab.exporting.page.writing import export_page
 from fieldlab.figures import filters
 from fieldlab.figures.run_figures import export_figure
 from fieldlab.figures.settings import ENDINGS as FIGURE_ENDINGS
@@ -28,8 +29,10 @@ FORMATS = {
     ".svg": "Filters as an SVG figure",
     ".png": "Filters as a PNG figure",
     ".gif": "A sweep of τ, animated",
+    ".html": "A web page with a τ slider",
 }
-PICTURE_ENDINGS = (*FIGURE_ENDINGS, ".gif")
+PICTURE_ENDINGS = (*FIGURE_ENDINGS, ".gif", ".html")
+MODEL_ENDINGS = (".onnx", ".csv", *FIGURE_ENDINGS, ".html")  # those that an ONNX model has
 
 
 def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
@@ -57,6 +60,8 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
             run = with_data(run)[0]
     if ending in FIGURE_ENDINGS:
         export_figure(run, path, "filters", layer)
+    elif ending == ".html":
+        export_page(run, path, layer)
     elif run.graphs:
         _export_graph(run, path)
     elif ending == ".csv":
@@ -86,7 +91,7 @@ def _export_graph(run: AnyRun, path: Path) -> None:
     elif ending == ".csv":
         numbers.write_csv(path, numbers.layer_rows(run, graph.structure.units_left({})))
     else:
-        raise FieldlabError("An ONNX model exports as .onnx, .csv, .pdf, .svg or .png.")
+        raise FieldlabError(f"An ONNX model exports as one of {', '.join(MODEL_ENDINGS)}.")
 
 
 def export_training(

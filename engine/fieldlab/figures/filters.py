@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from fieldlab.clustering.dendrogram import Cut, Tree
@@ -27,6 +28,16 @@ def layer_tiles(
     network: Network, layer: int, shape: tuple[int, ...], colour_map: str = "light"
 ) -> mosaic.Pixels:
     return mosaic.filter_tiles(network.filters(layer), shape, colour_map, network.flat_units(layer))
+
+
+def merged_tiles(
+    filters: Floats, clusters: Iterable[ArrayLike], shape: tuple[int, ...], colour_map: str
+) -> mosaic.Pixels:
+    """Return a tile for the centroid of each cluster, which is given as its members."""
+    means = [filters[np.asarray(members)].mean(axis=0) for members in clusters]
+    # The strongest filter goes along, so that a faint cluster looks as faint as its members do.
+    strongest = filters[np.abs(filters).max(axis=1).argmax()]
+    return mosaic.filter_tiles(np.stack([strongest, *means]), shape, colour_map)[1:]
 
 
 def filters_panel(

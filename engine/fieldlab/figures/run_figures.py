@@ -75,11 +75,15 @@ def export_figure(
     save_figure(panels, path, settings, json.dumps(description(run)))
 
 
-def _of_filters(network: MergeableNetwork, figure: str, layer: int, cut: Cut) -> Subplot:
+def require_layer(network: MergeableNetwork, layer: int) -> None:
     if not 0 <= layer < len(network.layers):
         raise FieldlabError(
             f"There is no layer {layer + 1}: this network has {len(network.layers)}."
         )
+
+
+def _of_filters(network: MergeableNetwork, figure: str, layer: int, cut: Cut) -> Subplot:
+    require_layer(network, layer)
     rows, shape, flat, input_names = network.filter_pictures(layer)
     tiles = mosaic.filter_tiles(rows, shape, "light", flat)
     scale = filters.scale_for(shape, "light")
