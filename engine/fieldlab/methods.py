@@ -18,6 +18,7 @@ from fieldlab.importing.settings import ImportSettings
 from fieldlab.mergeable import as_mergeable
 from fieldlab.mergeable.interface import MergeableNetwork
 from fieldlab.merging import algorithms
+from fieldlab.merging.merger import merge_picked, merger_for
 from fieldlab.runs.file import read_run
 from fieldlab.runs.run import AnyRun
 
@@ -108,8 +109,11 @@ def merge_by_hand(
     Run
         The run after each iteration of its retraining. `finish` gives the last.
     """
-    data = _checked(run, data, settings).data
-    return algorithms.merge_by_hand(run, data, join, drop, settings, layer)
+    network = _checked(run, data, settings)
+    settings = network.settings
+    merger = merger_for(run, network.data, layer, settings)
+    stage = merge_picked(merger, join, drop, settings.outgoing)
+    return algorithms.retrained(run, network.data, stage, settings.iterations)
 
 
 def auto_merge(

@@ -25,7 +25,7 @@ from fieldlab.core.control import Cancelled, Control
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.editing import walker
 from fieldlab.graphs.editing.choosing import rank_channels
-from fieldlab.graphs.editing.shrinking import RULES, shrink
+from fieldlab.graphs.editing.shrinking import shrink
 from fieldlab.graphs.importing import graph_of
 from fieldlab.graphs.running.comparing import Comparison
 from fieldlab.graphs.running.graph import Graph
@@ -202,7 +202,7 @@ def test_bad_requests(feed, sizes, rule, message):
         shrink(built(plain), feed, sizes, rule)
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", ["chosen", "centroids"])
 def test_blank_samples_give_a_model_that_runs(rule):
     graph = built(plain)
     blank = np.zeros((5, 3, 8, 8), np.float32)

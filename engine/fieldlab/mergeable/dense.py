@@ -27,12 +27,12 @@ from fieldlab.mergeable.interface import (
     Quality,
 )
 from fieldlab.merging.algorithms import retrained
-from fieldlab.merging.merger import Merger, agglomerate, merger_for, refit_samples
+from fieldlab.merging.merger import Merger, agglomerate, merge_picked, merger_for, refit_samples
 from fieldlab.nn import metrics
 from fieldlab.nn.network import forward_all
 from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
-from fieldlab.runs.stage import Cost, Merged, Stage
+from fieldlab.runs.stage import Cost, Stage
 
 FINE_CURVE_UNITS = 500
 ROWS_AT_ONCE = 4096
@@ -136,12 +136,9 @@ class DenseNetwork(MergeableNetwork):
 
     def _merged(self, plan: MergePlan) -> Stage:
         if picked := plan.picked:
-            merger = self.merger(picked.layer)
-            units = by_hand(merger.layer.units, picked.join, picked.drop)
             # A silenced unit is not made up for: the point is to see what it did.
-            settings = replace(self.settings, outgoing="sum") if picked.drop else self.settings
-            network = merger.merged(units, settings.outgoing)
-            return Stage("merge", network, merged=(Merged(picked.layer, units),), merging=settings)
+            outgoing = "sum" if picked.drop else self.settings.outgoing
+            return merge_picked(self.merger(picked.layer), picked.join, picked.drop, outgoing)
         cuts = self._cuts(plan) or {0: Cut(1.0)}
         return agglomerate([(self.merger(layer), cut) for layer, cut in cuts.items()])
 

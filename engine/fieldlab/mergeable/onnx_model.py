@@ -79,9 +79,7 @@ class OnnxNetwork(MergeableNetwork):
         ]
 
     def filters(self, layer: int) -> FilterGroup:
-        structure = self.graph.structure
-        group = structure.groups.get(self.layers[layer].name)
-        return group.filters if group else FilterGroup(structure.layers[layer].filters)
+        return self.graph.structure.layers[layer].filter_group
 
     def filter_pictures(self, layer: int) -> FilterPictures:
         return FilterPictures(*kernel_pictures(self.graph, layer, self.run.data))

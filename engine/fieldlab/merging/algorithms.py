@@ -1,10 +1,9 @@
 """The merging paper's Algorithms 1 and 2, on any run that has a network."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from fieldlab.autoencoders.settings import TrainSettings
-from fieldlab.clustering.clusters import by_hand
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.settings import MergeSettings
 from fieldlab.core.errors import FieldlabError
@@ -14,7 +13,7 @@ from fieldlab.merging.scan import Scan
 from fieldlab.nn import metrics
 from fieldlab.nn.network import Network
 from fieldlab.runs.run import AnyRun, finish, watched
-from fieldlab.runs.stage import Merged, Stage
+from fieldlab.runs.stage import Stage
 
 # Algorithm 2 may stop only once its error is this close to the uncut network's. Further off, a
 # small gain only means that this step of τ happened to free few filters.
@@ -73,22 +72,6 @@ def merge(run: AnyRun, data: Dataset, cut: Cut, settings: MergeSettings) -> Iter
     """Merge the first layer of a trained run, and yield the run as it retrains."""
     merged = agglomerate([(merger_for(run, data, 0, settings), cut)])
     yield from retrained(run, data, merged, settings.iterations)
-
-
-def merge_by_hand(
-    run: AnyRun,
-    data: Dataset | None,
-    join: Sequence[int] = (),
-    drop: Sequence[int] = (),
-    settings: MergeSettings | None = None,
-    layer: int = 0,
-) -> Iterator[AnyRun]:
-    """Make one of the units `join`, do without the units `drop`, and retrain. All count from 0."""
-    merger = merger_for(run, data, layer, settings or MergeSettings())
-    units = by_hand(merger.layer.units, join, drop)
-    record = Merged(layer, units)
-    stage = Stage("merge", merger.merged(units), merged=(record,), merging=merger.settings)
-    yield from retrained(run, data, stage, merger.settings.iterations)
 
 
 def auto_merge(

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldlab.clustering.clusters import REMOVED, centroids, cluster_sums
+from fieldlab.clustering.clusters import REMOVED, by_hand, centroids, cluster_sums
 from fieldlab.clustering.dendrogram import Cut, Tree
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.refit import Refit
@@ -118,6 +118,14 @@ def paying_as_members(run: AnyRun, stage: Stage) -> Stage:
     counts = np.ones(len(units)) if before is None else before
     members = np.bincount(units[units != REMOVED], counts[units != REMOVED]).astype(np.intp)
     return replace(stage, members=members) if members.max() > 1 else stage
+
+
+def merge_picked(merger: Merger, join: Sequence[int], drop: Sequence[int], outgoing: str) -> Stage:
+    """Make one of the units `join`, and do without the units `drop`."""
+    units = by_hand(merger.layer.units, join, drop)
+    record = Merged(merger.index, units)
+    settings = replace(merger.settings, outgoing=outgoing)
+    return Stage("merge", merger.merged(units, outgoing), merged=(record,), merging=settings)
 
 
 def agglomerate(cuts: Sequence[tuple[Merger, Cut]]) -> Stage:

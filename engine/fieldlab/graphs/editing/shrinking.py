@@ -1,7 +1,7 @@
 """Making a model smaller: pick the survivors, check the edit, and refit."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
@@ -19,13 +19,11 @@ from fieldlab.graphs.reading.structure import Sizes
 from fieldlab.graphs.running.graph import Graph
 
 Rule = Literal["chosen", "centroids"]
-RULES: tuple[Rule, ...] = get_args(Rule)
 
 
 @dataclass(frozen=True, eq=False)
 class ShrunkModel:
     graph: Graph
-    rule: Rule
     sizes: dict[str, int]  # of every group, as they came out
     unit_maps: dict[str, Ints]  # for every group, each old channel's new number, or −1
     left_whole: dict[str, str]  # the groups whose edit failed its check, and why
@@ -54,8 +52,6 @@ def shrink(
         graph = graph.for_feed(feed)
         calibration = Calibration(graph, feed)
     smaller = _smaller_groups(graph, sizes)
-    if rule not in RULES:
-        raise FieldlabError(f"The rule must be {' or '.join(RULES)}, not {rule}.")
     if rule == "chosen" and rankings is None:
         if feed is None:
             raise FieldlabError("Choosing filters needs data. Without any, use the centroids.")
@@ -84,7 +80,6 @@ def shrink(
     unit_maps |= {group.name: survivors.unit_map for group, survivors in plan.items()}
     return ShrunkModel(
         graph=result,
-        rule=rule,
         sizes={name: int(unit_map.max()) + 1 for name, unit_map in unit_maps.items()},
         unit_maps=unit_maps,
         left_whole={group.name: reason for group, reason in failed.items()},

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from fieldlab.clustering.dendrogram import Tree
-from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Array, Doubles, Ints
 from fieldlab.graphs.reading.channels import (
     RULES,
@@ -25,13 +24,11 @@ TWIN_TOLERANCE = 1e-5  # relative; a few roundings of float32
 
 @dataclass(frozen=True, eq=False)
 class ChannelGroup:
+    """A group is a layer's channels, and the layers and constants that they reach."""
+
     layer: WeightedLayer  # makes the channels
-    readers: dict[
-        WeightedLayer, ChannelLayout
-    ]  # in running order, with where each finds the channels
-    depthwise: dict[
-        WeightedLayer, ChannelLayout
-    ]  # the convolutions on the way that take each channel alone
+    readers: dict[WeightedLayer, ChannelLayout]  # in running order
+    depthwise: dict[WeightedLayer, ChannelLayout]  # on the way; they take each channel alone
     trail: ChannelTrace
     scale_free: bool  # whether a filter ten times as large gives ten times the activation
 
@@ -43,25 +40,16 @@ class ChannelGroup:
     def units(self) -> int:
         return self.layer.units
 
-    @cached_property
-    def filters(self) -> FilterGroup:
-        return FilterGroup(self.layer.filters)
-
-    @property
-    def similarity(self) -> Doubles:
-        """Return the NGC of the filters, as units × units."""
-        return self.filters.similarity
-
     @property
     def tree(self) -> Tree:
-        return self.filters.tree
+        return self.layer.filter_group.tree
 
     @cached_property
     def twins(self) -> tuple[Ints, Doubles]:
         """Return each channel's first twin, and how many times larger than that twin it is."""
         first = np.arange(self.units)
         ratios = np.ones(self.units)
-        alike = np.tril(self.similarity > 1 - TWIN_TOLERANCE, -1)
+        alike = np.tril(self.layer.filter_group.similarity > 1 - TWIN_TOLERANCE, -1)
         if not alike.any():
             return first, ratios
         rows = self.layer.filters.astype(np.float64)

@@ -3,11 +3,13 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from onnx import NodeProto
 
+from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Array, Floats
 from fieldlab.graphs.reading.nodes import attribute, operator
 from fieldlab.graphs.reading.wiring import Wiring
@@ -53,6 +55,10 @@ class WeightedLayer:
     @property
     def filter_shape(self) -> tuple[int, ...]:
         return self.weights.shape[1:]
+
+    @cached_property
+    def filter_group(self) -> FilterGroup:
+        return FilterGroup(self.filters)
 
     @property
     def axis(self) -> int:
