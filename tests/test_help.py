@@ -8,10 +8,7 @@ import pytest
 import fieldlab as fl
 
 # Take a name off this list when its docstring is mended.
-STILL_TO_MEND = """
-    Answers ImportSettings Preparation Run apply auto_merge export export_figure import_weights
-    merge merge_by_hand merge_to offline_feature_extraction open_run rival save_run
-""".split()  # noqa: SIM905
+STILL_TO_MEND = ["Preparation"]
 
 
 def parameters_of(thing):

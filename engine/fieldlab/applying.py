@@ -27,18 +27,24 @@ class Answers:
     ----------
     samples : ndarray of shape (n_samples,)
         Each sample's file name, ID, or number from 1.
-    classes : ndarray of shape (n_samples,)
+    classes, chosen : ndarray of shape (n_samples,)
+        Each sample's class. `chosen` holds it for a model that gives no probabilities.
+    class_names : tuple of str
+        The classes, in the order of the columns of `probabilities`.
     probabilities : ndarray of shape (n_samples, n_classes)
-        A classifier's answers. The columns follow `class_names`.
+        A classifier's answers.
     codes : ndarray of shape (n_samples, n_units)
+        An autoencoder's codes.
     errors : ndarray of shape (n_samples,)
-        An autoencoder's answers. The errors are on the scale that the network learnt.
+        Its errors, on the scale that the network learnt.
     outputs : ndarray of shape (n_samples, n_outputs)
         Any other network's answers.
     accuracy : float
         The share of right answers, where the data has labels.
     notes, skipped : tuple of str
         What was assumed; and the rows, pages and files that have no answer, with the reason.
+    inputs : tuple of str
+        The files that the answers came from.
     """
 
     samples: Array
@@ -50,8 +56,8 @@ class Answers:
     accuracy: float | None = None
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
-    inputs: tuple[str, ...] = ()  # the files that these came from
-    chosen: Array | None = None  # each sample's class, from a model that gives no probabilities
+    inputs: tuple[str, ...] = ()
+    chosen: Array | None = None
 
     @property
     def classes(self) -> Array | None:
@@ -109,6 +115,7 @@ def apply(run: AnyRun, data: Any, options: ReadOptions | None = None) -> Answers
     Parameters
     ----------
     run : Run
+        The run, as a method or `open_run` gave it.
     data : str, path, data frame or array of shape (n_samples, ...)
         A file, a built-in name, or samples in the units and the layout of the run's own data. A
         table's columns are matched by name.

@@ -32,6 +32,7 @@ def open_run(path: str | os.PathLike[str]) -> AnyRun:
     Parameters
     ----------
     path : str or path
+        The file to open.
 
     Returns
     -------
@@ -68,12 +69,14 @@ def merge(
     Parameters
     ----------
     run : Run
+        The run, as a method or `open_run` gave it.
     data : Dataset or None
         The run's own data, as `with_data` gives it.
     cuts : Cut or dict of {layer: Cut}
         Layers are counted from 0 or, in an ONNX model, named. One `Cut` alone is for the first
         layer, or for every layer of an ONNX model.
     settings : MergeSettings, optional
+        How to merge and retrain.
 
     Yields
     ------
@@ -97,12 +100,15 @@ def merge_by_hand(
     Parameters
     ----------
     run : Run
+        The run, as a method or `open_run` gave it.
     data : Dataset or None
         The run's own data, as `with_data` gives it.
     join, drop : sequence of int
         The units that become one, and those that go, counted from 0.
     settings : MergeSettings, optional
+        How to merge and retrain.
     layer : int, default=0
+        The layer, counted from 0.
 
     Yields
     ------
@@ -124,10 +130,13 @@ def auto_merge(
     Parameters
     ----------
     run : Run
+        The run, as a method or `open_run` gave it.
     data : Dataset
         The run's own data, as `with_data` gives it.
     settings : MergeSettings, optional
+        How to merge and retrain.
     layer : int, default=0
+        The layer, counted from 0.
 
     Yields
     ------
@@ -151,6 +160,7 @@ def merge_to(
     Parameters
     ----------
     run : Run
+        The run, as a method or `open_run` gave it.
     data : Dataset or None
         The run's own data, as `with_data` gives it.
     flops : float, optional
@@ -160,6 +170,7 @@ def merge_to(
         else the output error in percent. It is measured on training samples that the merge is not
         fitted to, and never on the test samples.
     settings : MergeSettings, optional
+        How to merge and retrain.
     layers : sequence of int, optional
         The layers of a dense network that may shrink, counted from 0. By default all may.
 

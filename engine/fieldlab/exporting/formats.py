@@ -41,6 +41,7 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
     Parameters
     ----------
     run : Run
+        The run, as a method or `open_run` gave it.
     path : str or path
         Its ending chooses the format: .npz, .safetensors, .onnx, .csv, .pdf, .svg, .png or .gif.
     layer : int, default=0

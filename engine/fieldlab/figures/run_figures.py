@@ -52,14 +52,17 @@ def export_figure(
     Parameters
     ----------
     run : Run
+        The run, as a method or `open_run` gave it.
     path : str or path
         It ends in .pdf, .svg or .png.
     figure : str, default="filters"
         Or clusters, similarity, dendrogram, tau, training, images, confusion, map, growth, layers.
     layer : int, default=0
+        The layer, counted from 0.
     tau : float, default=0.7
         The cut, for the figures that show one.
     settings : FigureSettings, optional
+        The figure's width and type size.
     """
     if figure not in FIGURES:
         raise FieldlabError(f"There is no figure {figure!r}. There are: {', '.join(FIGURES)}.")

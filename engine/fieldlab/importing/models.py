@@ -31,9 +31,11 @@ def import_weights(
     Parameters
     ----------
     path : str or path
+        The file to open.
     data : str, path or Dataset, optional
         It goes in as the network expects it. Without data, merges are not refitted or measured.
     settings : ImportSettings, optional
+        How the network is read and fed.
     options : ReadOptions, optional
         They say how to read `data`, if that is a path or a built-in name.
 

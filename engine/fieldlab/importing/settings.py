@@ -10,7 +10,13 @@ from fieldlab.nn.activations import ACTIVATIONS
 
 @dataclass(frozen=True)
 class ImportSettings(FeedSettings):
-    """These settings say how to read and feed a network that was trained elsewhere."""
+    """These settings say how to read and feed a network that was trained elsewhere.
+
+    Other Parameters
+    ----------------
+    file : str
+        The file that was imported. `import_weights` fills it in.
+    """
 
     layer: str | None = setting(
         None,

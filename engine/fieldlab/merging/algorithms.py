@@ -30,10 +30,13 @@ def offline_feature_extraction(
     Parameters
     ----------
     data : Dataset
+        The samples to train on.
     settings : TrainSettings
+        How to pretrain.
     tau : float
         Clusters whose mean similarity is above this, from −1 to 1, are merged.
     merging : MergeSettings, optional
+        How to merge and retrain.
 
     Yields
     ------

@@ -22,6 +22,7 @@ def rival(run: Run[TrainSettings], data: Dataset) -> Iterator[AnyRun]:
     run : Run
         A run that `train` began.
     data : Dataset
+        The samples to train on.
 
     Yields
     ------

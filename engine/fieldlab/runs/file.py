@@ -24,6 +24,7 @@ def save_run(run: AnyRun, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     run : Run
+        The run, as a method or `open_run` gave it.
     path : str or path
         It may not be one of the files that the run was made from.
     """

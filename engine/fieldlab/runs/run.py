@@ -42,6 +42,7 @@ class Run(Generic[S]):
     Attributes
     ----------
     settings : TrainSettings, GrowSettings, ClassifySettings or ImportSettings
+        The settings of the method that made it.
     data : DataSource or None
         Where the data is, and how it was prepared. `with_data` loads it.
     network : Network
@@ -50,22 +51,33 @@ class Run(Generic[S]):
         Each stretch of training or merging, with its `history` and, once it has ended, `scores`.
     graphs : tuple of GraphStage
         An ONNX model's stages, in place of those, with `sizes`, `multiply_adds` and `accuracy`.
+    scan : tuple of ScanPoint
+        Algorithm 2's steps, if it chose the last merge.
+    rival, as_printed : Stage or None, and tuple of Stage
+        A network trained from scratch, and the merges done again in the paper's way to match it.
+    growth : Growth or None
+        What growing has measured and trained.
+    stored : StoredWeights or None
+        The file that a chain or a layer was imported from.
+    class_names : tuple of str
+        The names of the outputs, where a file gave them.
+    activity, progress, scanning : str, (int, int), bool
+        What was under way, or "" at the end; its steps done and planned; whether it is the scan.
     """
 
     settings: S
     data: DataSource | None
     stages: tuple[Stage, ...] = ()
-    scan: tuple[ScanPoint, ...] = ()  # Algorithm 2's steps, if it chose the last merge
+    scan: tuple[ScanPoint, ...] = ()
     rival: Stage | None = None
-    # The merges done again as Algorithm 1 is printed, where that is what the rival is set against.
     as_printed: tuple[Stage, ...] = ()
     growth: Growth | None = None
-    graphs: tuple[GraphStage, ...] = ()  # in place of `stages`, for an ONNX model
-    stored: StoredWeights | None = None  # the file that a chain or a layer was imported from
-    class_names: tuple[str, ...] = ()  # of the outputs, where a file named them
-    activity: str = ""  # what was under way; empty once the method has ended
-    progress: tuple[int, int] = (0, 0)  # of that activity: done, planned
-    scanning: bool = False  # whether that activity is Algorithm 2's scan
+    graphs: tuple[GraphStage, ...] = ()
+    stored: StoredWeights | None = None
+    class_names: tuple[str, ...] = ()
+    activity: str = ""
+    progress: tuple[int, int] = (0, 0)
+    scanning: bool = False
 
     @cached_property
     def method(self) -> "Method[AnyRun]":
