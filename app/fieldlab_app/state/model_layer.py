@@ -87,7 +87,8 @@ def view_of(
 ) -> LayerView:
     """With a `passage`, the layer's feature maps for it."""
     layer = graph.structure.layers[index]
-    filters = layer.filter_group
+    shrinking = graph.structure.groups.get(layer.name)
+    filters = shrinking.filters if shrinking else FilterGroup(layer.filters)
     group = filters.worked_out() if layer.units <= MOST_CHANNELS else None
     crops = None
     if found and found.crops and layer.name in found.crops:

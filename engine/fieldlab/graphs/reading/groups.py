@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fieldlab.clustering.dendrogram import Tree
+from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Array, Doubles, Ints
 from fieldlab.graphs.reading.channels import (
     RULES,
@@ -41,15 +42,19 @@ class ChannelGroup:
         return self.layer.units
 
     @property
+    def filters(self) -> FilterGroup:
+        return self.layer.filter_group
+
+    @property
     def tree(self) -> Tree:
-        return self.layer.filter_group.tree
+        return self.filters.tree
 
     @cached_property
     def twins(self) -> tuple[Ints, Doubles]:
         """Return each channel's first twin, and how many times larger than that twin it is."""
         first = np.arange(self.units)
         ratios = np.ones(self.units)
-        alike = np.tril(self.layer.filter_group.similarity > 1 - TWIN_TOLERANCE, -1)
+        alike = np.tril(self.filters.similarity > 1 - TWIN_TOLERANCE, -1)
         if not alike.any():
             return first, ratios
         rows = self.layer.filters.astype(np.float64)
