@@ -152,7 +152,7 @@ def test_pictures_and_numbers(tmp_path, trained):
         fl.export(trained, tmp_path / f"f.{ending}")
     with Image.open(tmp_path / "f.png") as picture, Image.open(tmp_path / "f.gif") as film:
         assert np.asarray(picture).std() > 10
-        assert film.n_frames == 35
+        assert film.n_frames == 18
     assert ElementTree.parse(tmp_path / "f.svg").getroot().tag.endswith("svg")
     objectives = np.genfromtxt(tmp_path / "f.csv", delimiter=",", names=True)["objective"]
     assert objectives.tolist() == [point.objective for point in trained.stages[0].history]

@@ -17,7 +17,7 @@ from fieldlab.importing.settings import ImportSettings
 from fieldlab_app.cli import flags
 from fieldlab_app.cli.console import INTERRUPTED, show, wait_for, watch
 from fieldlab_app.cli.flags import chosen, flags_of
-from fieldlab_app.cli.learning import open_with_data
+from fieldlab_app.cli.learning import comma_numbers, open_with_data
 
 
 @click.command()
@@ -141,6 +141,7 @@ def import_(weights: Path, output: Path, location: str | None, as_json: bool, **
 @click.option(
     "--tau", type=float, help="Where a figure cuts, or a page's slider starts. [default: 0.7]"
 )
+@click.option("--filters", metavar="A[,B]", help="Show only these filters, counted from 1.")
 @flags_of(FigureSettings)
 @click.option(
     "--training", is_flag=True, help="For a GIF: train again and film it, in place of a sweep of τ."
@@ -201,7 +202,8 @@ def export(
     elif ending in FIGURE_ENDINGS:
         look = chosen(FigureSettings(), given)
         tau = USUAL_TAU if given["tau"] is None else given["tau"]
-        wait_for(lambda: fieldlab.export_figure(run, file, figure, layer, tau, look))
+        selected = [number - 1 for number in comma_numbers(int, given["filters"], "--filters")]
+        wait_for(lambda: fieldlab.export_figure(run, file, figure, layer, tau, look, selected))
     elif ending == ".html":
         snapshots = () if given["no_replay"] else None
         wait_for(lambda: fieldlab.export_page(run, file, layer, given["tau"], snapshots))

@@ -127,7 +127,7 @@ def train(data: str, **given: Any) -> None:
     carry_out(lambda: training.train(dataset, settings), dataset, given)
 
 
-def _numbers(kind: type, text: str | None, flag: str) -> list[Any]:
+def comma_numbers(kind: type, text: str | None, flag: str) -> list[Any]:
     try:
         return [kind(part) for part in text.split(",")] if text is not None else []
     except ValueError:
@@ -170,10 +170,10 @@ def _numbers(kind: type, text: str | None, flag: str) -> list[Any]:
 def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: Any) -> None:
     """Merge a run's duplicate filters, and retrain it if it was trained here."""
     settings = chosen(MergeSettings(), given)
-    join = [n - 1 for n in _numbers(int, given["join"], "--join")]
-    drop = [n - 1 for n in _numbers(int, given["drop"], "--drop")]
-    cuts = [Cut(tau) for tau in _numbers(float, given["tau"], "--tau")]
-    cuts += [Cut(keep=keep) for keep in _numbers(int, given["keep"], "--keep")]
+    join = [n - 1 for n in comma_numbers(int, given["join"], "--join")]
+    drop = [n - 1 for n in comma_numbers(int, given["drop"], "--drop")]
+    cuts = [Cut(tau) for tau in comma_numbers(float, given["tau"], "--tau")]
+    cuts += [Cut(keep=keep) for keep in comma_numbers(int, given["keep"], "--keep")]
     budgets = [given[name] is not None for name in ("flops", "within")]
     if sum(map(bool, (cuts, auto, join or drop, *budgets))) != 1:
         raise FieldlabError(
@@ -218,7 +218,7 @@ def merge(run_file: Path, auto: bool, rival: bool, moved: str | None, **given: A
 
 def _layers(text: str | None, named: bool) -> list[Any]:
     if not (named and text):
-        return [number - 1 for number in _numbers(int, text, "--layer")]
+        return [number - 1 for number in comma_numbers(int, text, "--layer")]
     layers: list[Any] = [int(w) - 1 if w.isdecimal() else w for w in text.split(",")]
     return [None if layer == "rest" else layer for layer in layers]
 

@@ -1,7 +1,10 @@
 """The plots that several workspaces share: the dendrogram, training curves and code maps."""
 
 from fieldlab.clustering.group import FilterGroup
+from fieldlab.figures.charts import Subplot
 from fieldlab.figures.curves import dendrogram_chart, map_chart, training_chart
+from fieldlab.figures.mosaic import filter_tiles
+from fieldlab.figures.tree_figure import DendrogramPanel
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.maps import CodeMap
@@ -22,6 +25,16 @@ class Dendrogram(Plot):
         if layer.group:
             self._show_cut(layer.group, layer.count, layer.selection)
             self.set_handle(layer.tau, None)
+
+    def panels(self) -> list[Subplot]:
+        layer = self._layer
+        if not (layer and layer.group and layer.pictures):
+            return []
+        pictures = layer.pictures
+        tiles = pictures.tiles
+        if pictures.shape and pictures.colour_map == "dark":  # paper is white
+            tiles = filter_tiles(pictures.filters, pictures.shape, "light")
+        return [DendrogramPanel(layer.group, layer.cut, tiles, layer.selection)]
 
     @on_change
     def _show_cut(self, group: FilterGroup, count: int, selection: tuple[int, ...]) -> None:

@@ -8,8 +8,9 @@ from fieldlab.clustering.clusters import centroids
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Floats, Ints, Mask
+from fieldlab.figures.card_pictures import cards_panel
 from fieldlab.figures.charts import Subplot
-from fieldlab.figures.filters import clusters_panel, scale_for
+from fieldlab.figures.filters import scale_for
 from fieldlab.figures.mosaic import Pixels, filter_tiles
 from fieldlab.figures.palette import CLUSTER_COLOURS
 from fieldlab.figures.panels import Tiles
@@ -247,15 +248,14 @@ class ClusterGrid(TileView):
         colour_map = "grey" if theme.grey_filters else "light"
         scale = scale_for(pictures.shape, colour_map)
         if not pictures.shape:
-            return [clusters_panel(layer.group, layer.count, pictures.tiles, None, scale)]
+            return [cards_panel(layer.group.tree, layer.cut, pictures.tiles, None, scale)]
         tiles, heads = (
             filter_tiles(rows, pictures.shape, colour_map)
             for rows in (pictures.filters, centroids(pictures.filters, self._clusters))
         )
         if self._view == "after":
             return [Tiles(heads, colour_map=scale)]
-        shown = heads if self._view == "clusters" else None
-        return [clusters_panel(layer.group, layer.count, tiles, shown, scale)]
+        return [cards_panel(layer.group.tree, layer.cut, tiles, heads, scale)]
 
     def numbers(self) -> Numbers:
         return [

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from fieldlab.core.files import require_not_input, write_bytes
 from fieldlab.core.unused import refuse_unused
 from fieldlab.exporting import numbers, weight_files
 from fieldlab.exporting.page.writing import export_page
-from fieldlab.figures import filters
+from fieldlab.figures import animation, filters
+from fieldlab.figures.card_pictures import sweep_frames
 from fieldlab.figures.run_figures import export_figure
 from fieldlab.figures.settings import ENDINGS as FIGURE_ENDINGS
 from fieldlab.mergeable import as_mergeable
@@ -79,7 +80,8 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
         tree = as_mergeable(run).filters(layer).tree
         about = json.dumps(description(run))
         weights = run.network.filters(layer)
-        filters.write_gif(filters.sweep_frames(weights, tree, run.shape), path, about)
+        frames = sweep_frames(weights, tree, run.shape, run.network.flat_units(layer))
+        animation.write_gif(frames, path, animation.SWEEP_MILLISECONDS, about)
 
 
 def _export_graph(run: AnyRun, path: Path) -> None:
@@ -99,9 +101,8 @@ def export_training(
     networks: Iterable[tuple[int, Network]], shape: tuple[int, ...], path: Path
 ) -> None:
     """Write a GIF of the first layer at each (iteration, network)."""
-
-    def frames() -> Iterator[filters.Frame]:
-        for iteration, network in networks:
-            yield f"iteration {iteration}", filters.layer_tiles(network, 0, shape)
-
-    filters.write_gif(frames(), path)
+    captioned = (
+        (f"iteration {iteration}", filters.layer_tiles(network, 0, shape))
+        for iteration, network in networks
+    )
+    animation.write_gif(animation.grid_frames(captioned), path, animation.TRAINING_MILLISECONDS)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.files import SIGNATURE, write_bytes
-from fieldlab.figures.palette import on_white
+from fieldlab.figures.palette import MARKERS, on_white
 from fieldlab.figures.settings import ENDINGS, FigureSettings
 
 MM_IN_INCH = 25.4
@@ -41,6 +41,8 @@ class Series:
     style: str = "line"  # or thin, dashed, dots, marked (a line with dots), segments, cloud
     right: bool = False  # against the right-hand axis
     spread: ArrayLike | None = None
+    marker: str = "circle"  # the shape of its dots, which is a key of the palette's MARKERS
+    weight: float = 1.0  # its line's width, as a share of the style's usual one
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +96,16 @@ def _draw_series(axes: Any, series: Series) -> Any:
     colour = on_white(series.colour)
     if series.spread is not None:
         axes.errorbar(x, y, series.spread, fmt="none", color=colour, linewidth=0.8)
+    has_dots = style in ("dots", "marked", "cloud") or len(x) == 1
     return axes.plot(
         x,
         y,
         color=colour,
         linestyle={"dashed": ":", "dots": "", "cloud": ""}.get(style, "-"),
-        linewidth=0.8 if style in ("thin", "segments") else 1.4,
-        marker="o" if style in ("dots", "marked", "cloud") or len(x) == 1 else "",
-        markersize=2 if style == "cloud" else 3.5,
+        linewidth=series.weight * (0.8 if style in ("thin", "segments") else 1.4),
+        marker=MARKERS[series.marker].matplotlib if has_dots else "",
+        markersize=3.6 if style == "cloud" else 4.5,
+        markeredgewidth=0,
     )[0]
 
 
@@ -111,17 +115,20 @@ def _legend(axes: Any, named: dict[str, Any]) -> None:
 
     letters = 72 * axes.figure.get_figwidth() / (0.62 * rcParams["font.size"])
     columns = max(1, int(0.85 * letters / (max(map(len, named)) + 5)))
-    axes.legend(
+    legend = axes.legend(
         named.values(),
         named,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=columns,
+        markerscale=1.6,
         handlelength=1.4,
         columnspacing=1,
         borderaxespad=0,
         frameon=False,
     )
+    for line in legend.get_lines():
+        line.set_linewidth(max(line.get_linewidth(), 0.8))  # a hairline would show no colour
 
 
 def drawn(panels: Sequence[Subplot], kind: str, settings: FigureSettings, about: str = "") -> bytes:

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fieldlab.clustering.dendrogram import Cut, Tree
+from fieldlab.clustering.dendrogram import Tree
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Doubles, Floats, Ints
 from fieldlab.figures.charts import Chart, Series
-from fieldlab.figures.palette import CLASS_COLOURS, CLUSTER_COLOURS, GREEN, ORANGE
+from fieldlab.figures.palette import CLUSTER_COLOURS, GREEN, ORANGE, class_mark
 from fieldlab.growth.coefficient import chance
 from fieldlab.runs.run import AnyRun, ScanPoint
 from fieldlab.runs.stage import HistoryPoint, Stage
 
-STEM = 0.035
+FLOOR = 1.0  # the leaves stand at a filter's similarity to itself
+UNCROWDED_BRANCHES = 150  # more get thinner lines, so that they make no solid block
 SYMBOLS = {
     "sparsity_target": "p",
     "sparsity_weight": "β",
@@ -31,9 +32,7 @@ def tree_segments(tree: Tree) -> tuple[Doubles, Doubles]:
     for join, (left, right) in enumerate(tree.children.tolist(), tree.units):
         x[join] = (x[left] + x[right]) / 2
     xs = np.array(x)[tree.children]
-    ys = np.concatenate([np.ones(tree.units), tree.heights])[tree.children]
-    # A unit hangs just below its first join. Hundreds of full stems would make a solid block.
-    ys = np.where(tree.children < tree.units, tree.heights[:, None] + STEM, ys)
+    ys = np.concatenate([np.full(tree.units, FLOOR), tree.heights])[tree.children]
     return xs[:, [0, 0, 0, 1, 1, 1]], np.column_stack([ys[:, 0], *[tree.heights] * 4, ys[:, 1]])
 
 
@@ -77,27 +76,31 @@ def final_stages(run: AnyRun) -> list[Stage]:
 
 
 def dendrogram_chart(group: FilterGroup, count: int, selection: Sequence[int] = ()) -> Chart:
-    """Return the dendrogram, in which the most alike units join at the bottom."""
+    """Return the dendrogram with `count` clusters left. The most alike filters join lowest.
+
+    Every leaf reaches the floor, so a line at τ crosses one branch for each filter that is left.
+    """
     tree = group.tree
-    cut = Cut(keep=count)
     x, y = tree_segments(tree)
-    colours = group.colours(cut)[tree.clusters(cut)[tree.order[np.argsort(tree.seams)]]]
-    colours[tree.units - count :] = -1
+    made = tree.units - count  # the joins come in the order in which they are made
+    leaves, branches = np.clip(UNCROWDED_BRANCHES / np.array([tree.units, count]), 0.12, 1)
+    marked = [0] if tree.units == 1 else list(selection)  # a lone unit has no join to show it
+    places = np.argsort(tree.order)[marked] + 1
+    joins, sides = np.nonzero(np.isin(tree.children, marked))
+    stem_x = x[joins, -sides].repeat(2)  # a join's first and last points are its children
+    stem_y = np.column_stack([np.full(len(joins), FLOOR), tree.heights[joins]]).ravel()
     series = [
-        Series("", x[colours == c].ravel(), y[colours == c].ravel(), colour, "segments")
-        for c, colour in enumerate(("muted", *CLUSTER_COLOURS), -1)
+        Series("", x[made:].ravel(), y[made:].ravel(), "muted", "segments", weight=branches / 2),
+        Series("merged", x[:made].ravel(), y[:made].ravel(), GREEN, "segments", weight=leaves),
+        Series("", stem_x, stem_y, "accent", "segments", weight=1.6),
+        Series("", places, np.full(len(places), FLOOR), "accent", "dots"),
     ]
-    dotted = [0] if tree.units == 1 else list(selection)  # a lone unit has no join to show it
-    places = np.argsort(tree.order)[dotted] + 1
-    lowest = float(tree.heights.min(initial=0))
-    bottom = float(tree.heights.max(initial=0)) + STEM + 0.04
-    series.append(Series("", places, np.full(len(places), bottom - 0.02), "text", "dots"))
     return Chart(
         "filters",
-        "similarity",
+        "how alike",
         series,
         x_range=(0, tree.units + 1),
-        y_range=(lowest - 0.03, bottom),
+        y_range=(float(tree.heights.min(initial=0)) - 0.03, FLOOR + 0.02),
         ticks="y",
         downwards=True,
     )
@@ -112,11 +115,17 @@ def tau_chart(
     counts = tree.units - (tree.heights[:, None] > taus).sum(axis=0)
     scanned = {p.tau: scale * p.test_error for p in scan if p.test_error is not None}
     series = [
-        Series("error at once", list(errors), [scale * e for e in errors.values()], ORANGE),
+        Series("error after merging", list(errors), [scale * e for e in errors.values()], ORANGE),
         Series("filters left", taus, counts, "muted", "dashed", right=True),
-        Series("Auto, retrained", list(scanned), list(scanned.values()), GREEN, "marked"),
+        Series("error after retraining", list(scanned), list(scanned.values()), GREEN, "marked"),
     ]
-    return Chart("τ", "mistakes %" if classifies else "error", series, "filters left", (0, 1.02))
+    return Chart(
+        "how alike (τ)",
+        "wrong answers, %" if classifies else "error",
+        series,
+        "filters left",
+        (0, 1.02),
+    )
 
 
 def training_chart(run: AnyRun) -> Chart:
@@ -170,8 +179,9 @@ def map_chart(places: Floats, labels: Ints | None, classes: Sequence[str]) -> Ch
     series = []
     for number, name in enumerate(classes or ("",)):
         x, y = places[labels == number].T
-        series.append(Series(name, x, y, CLASS_COLOURS[number % len(CLASS_COLOURS)], "cloud"))
-    return Chart("t-SNE 1", "t-SNE 2", series, ticks="", aspect=0.85)
+        colour, marker = class_mark(number)
+        series.append(Series(name, x, y, colour, "cloud", marker=marker))
+    return Chart("map, across (t-SNE)", "map, up", series, ticks="", aspect=0.85)
 
 
 def coefficient_chart(
@@ -181,12 +191,12 @@ def coefficient_chart(
     nodes = np.linspace(*span, 60)
     series = [
         Series("measured", list(curve), list(curve.values()), ORANGE, "marked"),
-        Series("chance", nodes, [chance(n, inputs, step) for n in nodes], "muted", "dashed"),
-        Series("threshold", span, [threshold] * 2, "accent"),
+        Series("by chance", nodes, [chance(n, inputs, step) for n in nodes], "muted", "dashed"),
+        Series("threshold to stop", span, [threshold] * 2, "accent"),
     ]
     return Chart(
         "nodes",
-        "coefficient",
+        "redundancy coefficient",
         series,
         y_range=(min(0.2, threshold - 0.03), max(0.87, threshold + 0.03)),
         shade=(inputs, span[1]) if span[1] > inputs else None,

@@ -1,9 +1,10 @@
 """Filters and samples as pictures, for the window, the exports and the report alike."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fieldlab.core.arrays import Array, Floats, Mask, Rows, as_floats
 
@@ -41,6 +42,16 @@ def filter_tiles(
     if dead is not None:
         unit[dead] = 0
     return signed_tiles(unit, shape, colour_map)
+
+
+def merged_tiles(
+    filters: Floats, clusters: Iterable[ArrayLike], shape: tuple[int, ...], colour_map: str
+) -> Pixels:
+    """Return a tile for the centroid of each cluster, which is given as its members."""
+    means = [filters[np.asarray(members)].mean(axis=0) for members in clusters]
+    # The strongest filter goes along, so that a faint cluster looks as faint as its members do.
+    strongest = filters[np.abs(filters).max(axis=1).argmax()]
+    return filter_tiles(np.stack([strongest, *means]), shape, colour_map)[1:]
 
 
 def full_scales(filters: Floats) -> Floats:

@@ -20,8 +20,6 @@ class Tiles:
     tiles: mosaic.Pixels
     title: str = ""
     colour_map: str = ""  # to show its scale
-    frames: Sequence[str] = ()  # each tile's colour, or ""
-    heads: Sequence[int] = ()  # the tiles that are centroids
     row_names: Sequence[str] = ()  # which fix the number of rows
 
     @property
@@ -37,28 +35,17 @@ class Tiles:
         return float(0.9 * math.ceil(count / self._columns) * height / (self._columns * width))
 
     def draw(self, axes: Any) -> None:
-        from matplotlib.patches import Rectangle
-
         count, height, width = self.tiles.shape[:3]
         columns = self._columns
         # Small kernels are enlarged first, so that the gap can be a small share of each.
         zoom = math.ceil(24 / max(height, width))
         tiles = self.tiles.repeat(zoom, 1).repeat(zoom, 2)
-        gap = 2 * math.ceil(zoom * max(height, width) / (14 if self.frames else 28))
+        gap = 2 * math.ceil(zoom * max(height, width) / 28)
         tall = zoom * height + gap
         wide = zoom * width + gap
         opaque = mosaic.sheet(np.full_like(tiles, 255), columns, gap, background=0)[..., :1]
         picture = np.dstack([mosaic.sheet(tiles, columns, gap), opaque])
         axes.imshow(picture, interpolation="nearest", zorder=2)
-        for place, colour in enumerate(self.frames):
-            down, across = divmod(place, columns)
-            corner = across * wide - gap / 2 - 0.5, down * tall - gap / 2 - 0.5
-            if colour:
-                axes.add_patch(Rectangle(corner, wide, tall, color=colour, linewidth=0))
-        for down, across in (divmod(place, columns) for place in self.heads):
-            corner = across * wide - 0.5, down * tall - 0.5
-            edge = Rectangle(corner, wide - gap, tall - gap, fill=False, linewidth=0.9, zorder=3)
-            axes.add_patch(edge)
         axes.set_xlim(-gap, columns * wide)
         axes.set_ylim(math.ceil(count / columns) * tall, -gap)
         axes.set_xticks([])
@@ -67,7 +54,7 @@ class Tiles:
         axes.spines[:].set_visible(False)
         axes.set_title(self.title, wrap=True)
         if self.colour_map:
-            _scale(axes, self.colour_map, 1, "weight / largest")
+            draw_scale(axes, self.colour_map, 1, "weight / largest")
 
 
 def strips(rows: dict[str, mosaic.Pixels], most: int = 12) -> Tiles:
@@ -115,7 +102,7 @@ class Heatmap:
         axes.set(xlabel=self.across, ylabel=self.down)
         axes.spines["top"].set_visible(True)
         if not counts:
-            _scale(axes, self.colour_map, peak, self.measure)
+            draw_scale(axes, self.colour_map, peak, self.measure)
         for down, across in (
             np.argwhere(self.values) if counts and rows <= MOST_COUNTS_IN_ROW else ()
         ):
@@ -157,7 +144,7 @@ def _colours(colour_map: str) -> Any:
     return ListedColormap(mosaic.lookup_table(colour_map) / 255)
 
 
-def _scale(axes: Any, colour_map: str, peak: float, measure: str) -> None:
+def draw_scale(axes: Any, colour_map: str, peak: float, measure: str) -> None:
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
 

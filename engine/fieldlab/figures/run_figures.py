@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from fieldlab.core.files import require_not_input
 from fieldlab.core.unused import refuse_unused
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures import curves, filters, mosaic
+from fieldlab.figures.card_pictures import cards_panel
 from fieldlab.figures.charts import Subplot, save_figure
-from fieldlab.figures.panels import strips
+from fieldlab.figures.panels import Heatmap, strips
 from fieldlab.figures.settings import FIGURES, FigureSettings
+from fieldlab.figures.tree_figure import DendrogramPanel
 from fieldlab.mergeable import as_mergeable
 from fieldlab.mergeable.interface import MergeableNetwork, MergePlan
 from fieldlab.nn import metrics
@@ -36,6 +39,8 @@ def unused_by(figure: str) -> dict[str, str]:
         unused["layer"] = f"the figure “{figure}” shows the whole network"
     if figure not in CUTTING:
         unused["tau"] = f"the figure “{figure}” shows no cut (see --figure)"
+    if figure not in OF_FILTERS:
+        unused["filters"] = f"the figure “{figure}” shows no single filters (see --figure)"
     return unused
 
 
@@ -46,6 +51,7 @@ def export_figure(
     layer: int = 0,
     tau: float = USUAL_TAU,
     settings: FigureSettings | None = None,
+    selected: Sequence[int] = (),
 ) -> None:
     """Draw one of a run's figures for a paper.
 
@@ -63,14 +69,18 @@ def export_figure(
         The cut, for the figures that show one.
     settings : FigureSettings, optional
         The figure's width and type size.
+    selected : sequence of int, optional
+        Filters, counted from 0, to show alone. They are labelled with their numbers, counted from
+        1. The figure of clusters shows their whole cards, and the dendrogram marks their leaves.
     """
     if figure not in FIGURES:
         raise FieldlabError(f"There is no figure {figure!r}. There are: {', '.join(FIGURES)}.")
-    asked = {"layer": layer != 0, "tau": tau != USUAL_TAU}
+    selected = list(dict.fromkeys(selected))
+    asked = {"layer": layer != 0, "tau": tau != USUAL_TAU, "filters": bool(selected)}
     refuse_unused([name for name in asked if asked[name]], unused_by(figure))
     require_not_input(Path(path), run.inputs)
     if figure in OF_FILTERS:
-        panels = [_of_filters(as_mergeable(run), figure, layer, Cut(tau))]
+        panels = [_of_filters(as_mergeable(run), figure, layer, Cut(tau), selected)]
     elif run.graphs:
         panels = [_of_model(run, figure, Cut(tau))]
     else:
@@ -85,22 +95,24 @@ def require_layer(network: MergeableNetwork, layer: int) -> None:
         )
 
 
-def _of_filters(network: MergeableNetwork, figure: str, layer: int, cut: Cut) -> Subplot:
+def _of_filters(
+    network: MergeableNetwork, figure: str, layer: int, cut: Cut, selected: Sequence[int]
+) -> Subplot:
     require_layer(network, layer)
     rows, shape, flat, input_names = network.filter_pictures(layer)
+    if not all(0 <= unit < len(rows) for unit in selected):
+        raise FieldlabError(f"The filters of this layer are numbered from 1 to {len(rows)}.")
     tiles = mosaic.filter_tiles(rows, shape, "light", flat)
     scale = filters.scale_for(shape, "light")
     if figure == "filters":
-        return filters.filters_panel(rows, tiles, input_names, scale)
+        return filters.filters_panel(rows, tiles, input_names, scale, selected)
     group = network.filters(layer)
     if figure == "similarity":
-        return filters.similarity_panel(group)
+        return filters.similarity_panel(group, selected)
     if figure == "dendrogram":
-        return curves.dendrogram_chart(group, group.tree.count(cut))
-    heads = None
-    if not network.can_choose:
-        heads = mosaic.filter_tiles(centroids(rows, group.tree.clusters(cut)), shape, "light")
-    return filters.clusters_panel(group, group.tree.count(cut), tiles, heads, scale)
+        return DendrogramPanel(group, cut, tiles, selected)
+    merged = mosaic.filter_tiles(centroids(rows, group.tree.clusters(cut)), shape, "light")
+    return cards_panel(group.tree, cut, tiles, merged, scale, selected)
 
 
 def _of_model(run: AnyRun, figure: str, cut: Cut) -> Subplot:
@@ -110,7 +122,9 @@ def _of_model(run: AnyRun, figure: str, cut: Cut) -> Subplot:
     if figure != "layers":
         raise FieldlabError(f"An ONNX model's figures are {', '.join(OF_FILTERS)} and layers.")
     structure = graph_of(run.graphs[-1]).structure
-    return work_panel(structure, structure.sizes_at(cut.tau))
+    bars = work_panel(structure, structure.sizes_at(cut.tau))
+    before, after = bars.sets.values()
+    return replace(bars, sets={"before": before, f"merged at τ = {cut.tau:g}": after})
 
 
 def _of_dense_network(run: AnyRun, figure: str, layer: int, cut: Cut) -> list[Subplot]:
@@ -137,16 +151,17 @@ def _of_dense_network(run: AnyRun, figure: str, layer: int, cut: Cut) -> list[Su
         return [curves.map_chart(places, data.probe.labels, data.classes)]
     merged = network.preview(MergePlan(cuts={layer: cut})).outputs
     assert merged is not None
+    at_tau = f"merged at τ = {cut.tau:g}"
     if figure == "confusion":
-        return [_confusion(run, data, merged)]
+        return [replace(_confusion(run, data, merged), across=f"answer, {at_tau}")]
     if not run.network.reconstructs:
         raise FieldlabError("Only an autoencoder rebuilds images.")
     inputs = data.probe.rows[:30]
-    rows = {"input": inputs, "rebuilt": run.network.outputs(inputs), "after the merge": merged[:30]}
+    rows = {"input": inputs, "rebuilt": run.network.outputs(inputs), at_tau: merged[:30]}
     return [strips({name: mosaic.sample_tiles(r, data.shape) for name, r in rows.items()})]
 
 
-def _confusion(run: AnyRun, data: Dataset, outputs: Floats) -> Subplot:
+def _confusion(run: AnyRun, data: Dataset, outputs: Floats) -> Heatmap:
     if not (run.network.classifies and data.classes) or data.probe.labels is None:
         raise FieldlabError("A confusion matrix needs a classifier, and labels.")
     counts = metrics.confusion(outputs.argmax(axis=1), data.probe.labels, len(data.classes))

@@ -157,7 +157,9 @@ function showFrame(frame) {
   }
   if (element("results").hidden) return;
   const grid = element("samples");
-  const reference = frame.step === undefined ? whole : { ...whole, column: "trained" };
+  const reference = frame.step === undefined ? whole : replay.frames[replay.frames.length - 1];
+  const isAnswers = whole.answers && frame.rebuilt === undefined;
+  element("results-title").textContent = isAnswers ? "What it answers" : "What it rebuilds";
   const columns = [{ column: content.sampleName, rebuilt: 0 }, reference, frame];
   grid.replaceChildren();
   for (const { column } of columns) add(grid, "div", "column", column);
@@ -251,7 +253,6 @@ function start() {
   element("note").textContent = content.note;
   element("replay").hidden = !replay;
   element("results").hidden = !whole.answers && whole.rebuilt === undefined;
-  element("results-title").textContent = whole.answers ? "What it answers" : "What it rebuilds";
   drawCost();
   if (steps.length > 1) drawTraining();
   showCut();

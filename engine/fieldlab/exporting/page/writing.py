@@ -23,7 +23,6 @@ from fieldlab.exporting.page.sheets import LONGEST_SIDE, shrunk, sprite_sheet
 from fieldlab.exporting.page.snapshots import TrainingFrame, trained_again, training_frames
 from fieldlab.exporting.page.subject import PageSubject
 from fieldlab.figures import cards, mosaic, replay
-from fieldlab.figures.filters import merged_tiles
 from fieldlab.figures.run_figures import USUAL_TAU
 from fieldlab.runs.reload import with_data
 from fieldlab.runs.run import AnyRun
@@ -115,7 +114,7 @@ def _content(
             "layouts": layouts(sections, tree.units, screens),
             **_results(subject, count, samples),
         }
-    merged = merged_tiles(subject.filters, list(heads), subject.shape, "light")
+    merged = mosaic.merged_tiles(subject.filters, list(heads), subject.shape, "light")
     sheets = {"filters": np.concatenate([tiles, merged])}
     if len(frames) > 1:
         content["replay"], sheets["replay"] = _replay(frames, subject, aspect, samples)
