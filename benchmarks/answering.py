@@ -31,7 +31,7 @@ def three_ways(name, python, words, window):
 def written(app, menu, path):
     menu()
     app.pick_file(path)
-    app.until(lambda: app.window.file_actions.writer.settled)
+    app.until(lambda: app.window.exporting.writer.settled)
 
 
 def applying(app, folder, rows):
@@ -39,7 +39,7 @@ def applying(app, folder, rows):
     data = fl.load_data(path, fl.ReadOptions(samples=500))
     run = fl.finish(fl.classify(data, fl.ClassifySettings(layers=(20, 8))))
     fl.save_run(run, folder / "t.fieldlab")
-    app.window.file_actions.open(folder / "t.fieldlab")
+    app.window.opening.open(folder / "t.fieldlab")
     app.window.refresh()
     app.settle()
 
@@ -100,7 +100,7 @@ def handed_out(app, folder, pictures):
     panel = app.window.lesson_panel
 
     def in_window():
-        app.window.file_actions.open(own / "own.lesson")
+        app.window.opening.open(own / "own.lesson")
         if app.dialog():  # the lesson replaces a run that is not saved
             app.answer("Discard")
         app.until(lambda: panel.player.is_set and app.model.preview)
@@ -169,7 +169,7 @@ def networks(folder):
     path = graphs_models.onnx_file(graphs_models.MODELS["resnet18"])
 
     def to_filters():
-        app.window.file_actions.open(path)
+        app.window.opening.open(path)
         app.until(app.dialog().use.isEnabled)
         app.click(app.dialog().use)
         app.until(lambda: app.model.layer.pictures and len(app["grid"].tiles) == 64)

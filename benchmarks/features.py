@@ -35,7 +35,7 @@ class Ways:
         assert self.app.model.problem is None
 
     def open_data(self):
-        self.app.window.file_actions.open(self.file)
+        self.app.window.opening.open(self.file)
         self.app.until(self.app.dialog().use.isEnabled)
         self.app.click(self.app.dialog().use)
 
@@ -44,7 +44,7 @@ class Ways:
         self.app.pick_file(path)
         if self.app.dialog():  # τ previews a merge, which the other two ways leave out too
             self.app.answer("Discard")
-        self.app.until(lambda: self.app.window.file_actions.writer.settled)
+        self.app.until(lambda: self.app.window.exporting.writer.settled)
 
     def enter(self, workspace):
         self.app.window.show_workspace(workspace)

@@ -99,7 +99,7 @@ def readers(folder):
     app.settle()
 
     def preview(path):
-        app.window.file_actions.open(path)
+        app.window.opening.open(path)
         app.until(app.dialog().use.isEnabled)
         app.dialog().reject()
 

@@ -84,7 +84,7 @@ def drag_tau(app, previews, span=(0.75, 0.1)):
         QApplication.processEvents()
         whole = time.perf_counter() - start
         while previews and not (
-            app.model.preview and app.model.preview.counts == (app["keep"].value(),)
+            app.model.preview and app.model.preview.request.sizes == (app["keep"].value(),)
         ):
             app.idle()
         app.window.refresh()

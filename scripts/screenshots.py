@@ -77,7 +77,7 @@ def main(folder):
     picture(app).save(IMAGES / "lesson.png")
     panel.leave()
 
-    app.window.file_actions.preview_data(app.window.session.state("grow").choice)
+    app.window.opening.preview_data(app.window.session.state("grow").choice)
     app.until(app.dialog().use.isEnabled)
     picture(app, app.dialog()).save(IMAGES / "data.png")
     app.close()

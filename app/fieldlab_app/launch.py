@@ -61,7 +61,7 @@ def launch(file: Path | None) -> int:
     signal.signal(signal.SIGINT, lambda *_: QTimer.singleShot(0, window.close))
     window.show()
     if file:
-        window.file_actions.open(file)
+        window.opening.open(file)
     else:
         welcome_once(window, memory)
     warmup.start()

@@ -19,10 +19,9 @@ Key = QKeySequence.StandardKey
 
 
 def build_menus(window: MainWindow) -> dict[str, QAction]:
-    """Gives the actions by their plain titles."""
+    """Fill the menu bar, and return its actions by their plain titles."""
     actions: dict[str, QAction] = {}
     needing_a_run: list[QAction] = []
-    file_actions = window.file_actions
     bar = window.menuBar()
 
     def add(
@@ -51,7 +50,7 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
         window.addAction(made)  # so that it works while presenting, with no menu bar
 
     def press(name: str) -> Callable[[], None]:
-        """Through the button, so that what a lesson locks stays locked."""
+        """Return an action that clicks a button, so that what a lesson locks stays locked."""
         return lambda: (
             found.click() if isinstance(found := window.control(name), QPushButton) else None
         )
@@ -61,28 +60,29 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
         file,
         "&Open…",
         lambda: files.ask_to_open(
-            window, "Open a run, data, weights or a lesson", file_actions.open
+            window, "Open a run, data, weights or a lesson", window.opening.open
         ),
         Key.Open,
     )
     add(
         file,
         "Open a &folder of pictures…",
-        lambda: files.ask_to_open(window, "Open a folder", file_actions.open, folder=True),
+        lambda: files.ask_to_open(window, "Open a folder", window.opening.open, folder=True),
         "Ctrl+Shift+O",
     )
     recent = file.addMenu("Open &recent")
     recent.aboutToShow.connect(
         lambda: _list(
-            recent, {name: partial(file_actions.open, Path(name)) for name in file_actions.recent}
+            recent,
+            {name: partial(window.opening.open, Path(name)) for name in window.opening.recent},
         )
     )
     file.addSeparator()
-    add(file, "&Save", file_actions.save, Key.Save, needs_run=True)
-    add(file, "Save &as…", lambda: file_actions.save(ask=True), "Ctrl+Shift+S", needs_run=True)
-    add(file, "A&pply to new data…", file_actions.apply, "Ctrl+Shift+A", needs_run=True)
-    add(file, "&Export…", file_actions.export, "Ctrl+E", needs_run=True)
-    add(file, "Export training as a &GIF…", file_actions.export_training, needs_run=True)
+    add(file, "&Save", window.saving.save, Key.Save, needs_run=True)
+    add(file, "Save &as…", lambda: window.saving.save(ask=True), "Ctrl+Shift+S", needs_run=True)
+    add(file, "A&pply to new data…", window.exporting.apply, "Ctrl+Shift+A", needs_run=True)
+    add(file, "&Export…", window.exporting.export, "Ctrl+E", needs_run=True)
+    add(file, "Export training as a &GIF…", window.exporting.export_training, needs_run=True)
     file.addSeparator()
     add(file, "&Quit", window.close, "Ctrl+Q")
 
@@ -90,7 +90,7 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
     add(edit, "&Undo", press("undo"), Key.Undo)
     add(edit, "&Redo", press("redo"), Key.Redo)
     edit.addSeparator()
-    add(edit, "&Copy as command", file_actions.copy_command, "Ctrl+Shift+C", needs_run=True)
+    add(edit, "&Copy as command", window.exporting.copy_command, "Ctrl+Shift+C", needs_run=True)
     add(edit, "&Paste an image", window.paste_image, Key.Paste)
 
     run = bar.addMenu("&Run")
@@ -132,7 +132,7 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
 
     lessons = bar.addMenu("&Lessons")
     for number, lesson in enumerate(bundled_lessons(), 1):
-        add(lessons, f"&{number}  {lesson.title}", partial(file_actions.open, lesson.path))
+        add(lessons, f"&{number}  {lesson.title}", partial(window.opening.open, lesson.path))
     lessons.addSeparator()
     panel = window.lesson_panel
     of_playing = len(lessons.actions())
@@ -162,7 +162,7 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
         actions["Presenter mode"].setChecked(theme.presenting)
         for action in needing_a_run:
             serves_a_sweep = action in map(actions.get, ("Save", "Save as", "Copy as command"))
-            action.setEnabled(file_actions.document is not None or serves_a_sweep)
+            action.setEnabled(window.session.document is not None or serves_a_sweep)
         for action in needing_a_lesson:
             action.setEnabled(panel.player is not None)
         for action in changing_the_scene:
@@ -173,7 +173,7 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
 
 
 def welcome(window: MainWindow) -> None:
-    opening = window.file_actions.open
+    opening = window.opening.open
     first = bundled_lessons()[0]
     offers = {
         f"Start lesson 1: {first.title}": partial(opening, first.path),
@@ -197,7 +197,7 @@ def _mark(window: MainWindow, folder: Path) -> None:
     from fieldlab_app.lessons.marks import read_marks
     from fieldlab_app.lessons.marks_dialog import MarksDialog
 
-    with window.file_actions.explained():
+    with window.opening.explained():
         MarksDialog(window, read_marks(folder)).show()
 
 

@@ -13,7 +13,7 @@ ATTENTION_SECONDS = 0.5
 
 
 class RefreshTimer(QTimer):
-    """Refreshes every frame, except while `busy` and the window that it filters has no input.
+    """A timer that refreshes the window on every frame, or less often while it trains unattended.
 
     On the other frames it only calls `collect`, so that the timeline misses no snapshot.
     """

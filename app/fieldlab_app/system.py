@@ -94,8 +94,11 @@ def advice(libraries: list[str]) -> str:
 
 
 def use_one_heap() -> None:
-    """glibc gives threads up to eight heaps a core, and never hands back the free top of those:
-    hundreds of megabytes after an hour's use."""
+    """Make all threads share one heap.
+
+    glibc gives threads up to eight heaps a core, and never hands back the free top of those, which
+    comes to hundreds of megabytes after an hour's use.
+    """
     _ask_glibc("mallopt", M_ARENA_MAX, 1)
 
 

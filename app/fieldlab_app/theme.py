@@ -25,7 +25,7 @@ class Theme:
         return (_DARK if self.dark else _LIGHT)[roles.index(role)]
 
     def colour(self, colour: str) -> str:
-        """From a colour, or from the name of a role."""
+        """Return the Qt colour for a colour's code, or for the name of a role."""
         return colour if colour.startswith("#") else str(getattr(self, colour))
 
     @property
@@ -38,7 +38,7 @@ class Theme:
 
     @property
     def plot_pen(self) -> int:
-        """pyqtgraph's pens count the screen's own pixels, whatever its scaling."""
+        """Return a pen for pyqtgraph, which counts the screen's own pixels whatever its scaling."""
         return round(self.pen * QGuiApplication.primaryScreen().devicePixelRatio())
 
     def px(self, pixels: float) -> int:
@@ -62,7 +62,7 @@ def icon(name: str, colour: str | None = None) -> QIcon:
 
 
 def mixed(a: str, b: str, share: float) -> QColor:
-    """`share` of `a`, and the rest of `b`."""
+    """Return a colour that is `share` of `a`, and for the rest `b`."""
     first: Any = QColor(a).getRgb()
     second: Any = QColor(b).getRgb()
     return QColor(*(round(share * x + (1 - share) * y) for x, y in zip(first, second, strict=True)))

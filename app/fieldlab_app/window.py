@@ -1,5 +1,6 @@
 """The main window: the workspaces and a lesson panel, redrawn from their models on a timer."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,10 +19,12 @@ from PySide6.QtWidgets import (
 
 from fieldlab.core.files import require_not_input
 from fieldlab_app.dialogs import files
-from fieldlab_app.file_actions import FileActions
+from fieldlab_app.file_actions.exporting import Exporting
+from fieldlab_app.file_actions.opening import Opening
+from fieldlab_app.file_actions.recovering import Recovering
+from fieldlab_app.file_actions.saving import Saving
 from fieldlab_app.lessons.panel import LessonPanel
 from fieldlab_app.refresh_timer import RefreshTimer
-from fieldlab_app.state import saved_runs
 from fieldlab_app.state.session import WORKSPACES, Session
 from fieldlab_app.theme import apply_theme, system_is_dark, theme
 from fieldlab_app.widgets.basics import (
@@ -83,11 +86,13 @@ class MainWindow(QMainWindow):
         apply_theme(cast(QApplication, QApplication.instance()))
         self.session = Session()
         self.notice = Notice()
-        self.file_actions = FileActions(self, self.session, self.notice, memory)
-        self.lesson_panel = LessonPanel(
-            self.session, self.file_actions, self.control, self.fresh_views
-        )
-        self.file_actions.open_lesson = self.lesson_panel.open
+        shared = self, self.session, self.notice, memory
+        self.saving = Saving(*shared)
+        self.opening = Opening(*shared, self.saving)
+        self.exporting = Exporting(*shared)
+        self.recovering = Recovering(*shared)
+        self.lesson_panel = LessonPanel(self.session, self.opening, self.control, self.fresh_views)
+        self.opening.open_lesson = self.lesson_panel.open
         self.views: dict[str, Workspace] = {}
         self._pages = QStackedWidget()
         self._toolbars = QStackedWidget()
@@ -113,7 +118,7 @@ class MainWindow(QMainWindow):
             box(
                 column(
                     top,
-                    self.file_actions.recovery_notice,
+                    self.recovering.banner,
                     self.notice,
                     (row(self.lesson_panel, (self._pages, 1)), 1),
                     margin=6,
@@ -139,7 +144,7 @@ class MainWindow(QMainWindow):
         )
         self.timer.start()
         self.refresh()
-        self.file_actions.offer_recovery()
+        self.recovering.offer()
 
     @property
     def workspace(self) -> Workspace:
@@ -148,20 +153,20 @@ class MainWindow(QMainWindow):
             view = self.views[name] = VIEWS[name](self.session.state(name))
             view.wants_pin.connect(self.pin)
             view.wants_trim.connect(self.trim)
-            view.wants_figure.connect(self.file_actions.save_figure)
-            view.wants_model.connect(self.file_actions.choose_models_data)
-            view.wants_export.connect(self.file_actions.export)
+            view.wants_figure.connect(self.exporting.save_figure)
+            view.wants_model.connect(self.opening.choose_models_data)
+            view.wants_export.connect(self.exporting.export)
             if isinstance(view, CompareWorkspace):
-                view.wants_open.connect(self.file_actions.open)
-                view.wants_save.connect(self.file_actions.save)
-                view.wants_command.connect(self.file_actions.copy_command)
+                view.wants_open.connect(self.opening.open)
+                view.wants_save.connect(self.saving.save)
+                view.wants_command.connect(self.exporting.copy_command)
             view.data_panel.wants_file.connect(
                 lambda: files.ask_to_open(
-                    self, "Open data or a model (File opens a folder)", self.file_actions.open
+                    self, "Open data or a model (File opens a folder)", self.opening.open
                 )
             )
             view.data_panel.wants_options.connect(
-                lambda: self.file_actions.preview_data(view.state.choice)
+                lambda: self.opening.preview_data(view.state.choice)
             )
             view.settings_panel.setVisible(not theme.presenting)
             self._pages.addWidget(view)
@@ -177,7 +182,7 @@ class MainWindow(QMainWindow):
         return self.workspace.findChild(ValueSlider)
 
     def control(self, name: str) -> QWidget | None:
-        """Of the workspace on show."""
+        """Return the widget of this name in the workspace on show."""
         view = self.workspace
         found = (part.findChild(QWidget, name) for part in (view, view.toolbar))
         return (
@@ -196,12 +201,12 @@ class MainWindow(QMainWindow):
         quietly(self.switcher, self.switcher.setCurrentIndex, WORKSPACES.index(session.current))
         view.refresh()
         self.lesson_panel.refresh()
-        self.file_actions.poll()
-        document = self.file_actions.document
-        self.setWindowTitle(
-            f"{document.path.name + ' – ' if document and document.path else ''}Fieldlab[*]"
-        )
-        self.setWindowModified(bool(document and not saved_runs.is_saved(document.run)))
+        self.exporting.poll()
+        self.recovering.poll()
+        document = self.session.document
+        path = document.entry.path if document else None
+        self.setWindowTitle(f"{path.name} – Fieldlab[*]" if path else "Fieldlab[*]")
+        self.setWindowModified(bool(document and not document.entry.is_saved))
         self.refreshed.emit()
 
     def show_workspace(self, name: str) -> None:
@@ -225,7 +230,7 @@ class MainWindow(QMainWindow):
             self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
 
     def fresh_views(self) -> None:
-        """Views hold no state, so a new look is simply new views."""
+        """Discard the views. They hold no state, and are built anew when next wanted."""
         for view in self.views.values():
             for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
                 stack.removeWidget(page)
@@ -237,7 +242,7 @@ class MainWindow(QMainWindow):
             main.box.stepBy(direction)
 
     def press_space(self) -> None:
-        """Space belongs to a button that has the keyboard's focus."""
+        """Click the button that has the keyboard's focus, or else train or pause."""
         focused = QApplication.focusWidget()
         (focused if isinstance(focused, QAbstractButton) else self.workspace.transport.play).click()
 
@@ -253,8 +258,8 @@ class MainWindow(QMainWindow):
         self.workspace.paste_image()
 
     def pin(self) -> None:
-        if document := self.file_actions.document:
-            with self.file_actions.explained():
+        if document := self.session.document:
+            with self.opening.explained():
                 self.session.state("compare").pin(document.shown)
                 self.notice.say(
                     "Pinned.",
@@ -266,7 +271,7 @@ class MainWindow(QMainWindow):
         merge = self.session.state("merge")
         run = grown.shown
         index = grown.index
-        self.file_actions.show_run(
+        self.opening.show_run(
             run,
             where="merge",
             then=lambda: setattr(merge, "index", index),
@@ -286,21 +291,24 @@ class MainWindow(QMainWindow):
                 "Drop one file or folder at a time. For many pictures, drop their folder."
             )
         elif paths:
-            self.file_actions.open(paths[0])
+            self.opening.open(paths[0])
 
     def may_write(self, path: Path) -> bool:
-        with self.file_actions.explained():
+        with self.opening.explained():
             require_not_input(path, self.session.inputs)
             return True
         return False
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        at_stake = self.file_actions.has_work_at_stake or self.lesson_panel.has_work_at_stake
-        if at_stake and not self._closing:
+        is_writing = not self.exporting.writer.settled
+        is_unsaved = self.session.unsaved or self.saving.sweep_at_stake
+        if (is_writing or is_unsaved or self.lesson_panel.has_work_at_stake) and not self._closing:
             event.ignore()
-            self.file_actions.confirm_closing(
-                lambda: self.lesson_panel.confirm_closing(self.close_without_asking)
-            )
+            # Each question leads to the next, so they are put together from the last to the first.
+            ask = partial(self.lesson_panel.confirm_closing, self.close_without_asking)
+            ask = partial(self.exporting.confirm, ask)
+            ask = partial(self.saving.confirm_sweep, ask)
+            self.saving.confirm(list(self.session.unsaved), ask)
             return
         self.timer.stop()
         if not theme.presenting:
@@ -309,7 +317,7 @@ class MainWindow(QMainWindow):
         for dialog in self.findChildren(QDialog):
             dialog.reject()
         self.session.close(self._keep_unsaved)
-        self.file_actions.writer.close()
+        self.exporting.writer.close()
 
     def close_without_asking(self, keep_unsaved: bool = False) -> None:
         self._closing = True

@@ -42,11 +42,6 @@ def open_run(path: str | os.PathLike[str]) -> AnyRun:
     return read_run(Path(path), SETTINGS_BY_METHOD)
 
 
-def usable_settings(run: AnyRun, settings: MergeSettings, scans: bool = False) -> MergeSettings:
-    """Return the settings with the default in place of each that a merge would refuse."""
-    return as_mergeable(run, None, settings).usable_settings(scans)
-
-
 def _checked(
     run: AnyRun, data: Dataset | None, settings: MergeSettings | None, scans: bool = False
 ) -> MergeableNetwork:

@@ -19,7 +19,7 @@ from fieldlab_app.lessons import packing, progress
 from fieldlab_app.lessons.draft import Draft
 from fieldlab_app.lessons.hand_in import page_of, read_hand_in, small_figure
 from fieldlab_app.lessons.lesson import bundled_lessons, holds, read_lesson
-from fieldlab_app.state.passage import follow
+from fieldlab_app.state.forward_pass import follow
 from fieldlab_assets import GLOSSARY
 
 FORMAT_1 = sorted((Path(__file__).parent / "format1").glob("*.lesson"))

@@ -26,26 +26,30 @@ def gated():
             checkpoint()
         return 2 / number**-1
 
-    value = BackgroundValue(double)
+    value = BackgroundValue(double, lambda: value.topic)
+    value.topic = "a"
     yield value, gate, begun
     value.close()
 
 
 def test_an_old_value_stays_only_while_it_is_about_the_same_thing(gated):
     value, gate, _ = gated
-    value.want(1, about="a")
+    value.want(1)
     gate.release()
     until(lambda: value.settled)
-    value.want(2, about="a")
+    value.want(2)
     assert value.value == 2
-    value.want(3, about="b")
-    assert value.value is None
+    value.topic = "b"
+    assert value.value is None  # before anything new is wanted
+    value.want(3)
     gate.release(2)
     until(lambda: value.settled)
     assert value.value == 6
-    value.keep_only_if("b")
+    value.forget_if_stale()
     assert value.value == 6
-    value.keep_only_if("c")
+    value.topic = "c"
+    value.forget_if_stale()
+    value.topic = "b"
     assert value.value is None
 
 

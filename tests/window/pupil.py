@@ -4,7 +4,7 @@ from PySide6.QtTest import QTest
 
 
 def start(app, path):
-    app.window.file_actions.open(path)
+    app.window.opening.open(path)
     panel = app.window.lesson_panel
     assert panel.player, app.window.notice.text.text()
     wait_for_scene(app)

@@ -29,7 +29,7 @@ def test_what_was_chosen_for_an_opened_table_is_not_used_on_pictures(app, tmp_pa
     settings = fl.ClassifySettings(layers=(8, 4))
     run = fl.finish(fl.classify(fl.load_data(tmp_path / "t.csv"), settings))
     fl.save_run(run, tmp_path / "t.fieldlab")
-    app.window.file_actions.open(tmp_path / "t.fieldlab")
+    app.window.opening.open(tmp_path / "t.fieldlab")
     app.settle()
     assert app["sparsity_target"].text() == "0.5"
     app.choose("data", "mfeat")

@@ -48,7 +48,7 @@ def test_closing_in_mid_training_asks_and_saves(small, tmp_path):
     app.type("iterations", 50_000)
     app.choose("model", "ncae")
     app.click("train")
-    app.until(lambda: app.model.undos)
+    app.until(lambda: app.model.history.undos)
     app.window.close()
     app.answer("Cancel")
     assert app.window.isVisible()
@@ -78,7 +78,7 @@ def test_opening_asks_first_and_a_damaged_file_changes_nothing(small, tmp_path, 
     app.answer("Discard")  # the undone run is still only in memory
     app.settle()
     assert app.view.headline.text().startswith("40 filters")
-    assert app.window.file_actions.recent == [str(good)]
+    assert app.window.opening.recent == [str(good)]
     app.click("train")
     app.settle()
     app.menu("Save")  # a new run does not silently replace the file
@@ -236,7 +236,10 @@ def test_saving_over_a_run_unsaves_it(small, tmp_path):
     app.menu("Save")
     app.pick_file(tmp_path / "a.fieldlab")
     app.click("undo")
-    app.menu("Save")
+    app.settle()
+    assert "a.fieldlab" not in app.window.windowTitle()
+    app.menu("Save")  # the file is the other run's, so this asks
+    app.pick_file(tmp_path / "a.fieldlab")
     app.settle()
     app.click("redo")
     app.window.close()
@@ -264,7 +267,7 @@ def test_closing_asks_about_a_sweep_and_an_export(app, tmp_path):
     app.window.show_workspace("compare")
     app.click("train")
     release = threading.Event()
-    app.window.file_actions.writer.want(release.wait, tmp_path)
+    app.window.exporting.writer.want(release.wait, tmp_path)
     app.window.close()
     assert "sweep" in app.dialog(QMessageBox).text()
     app.answer("Discard")
@@ -281,7 +284,7 @@ def test_a_failed_save_is_not_hidden_by_a_failed_autosave(small, tmp_path):
     train(app)
     app.menu("Save")
     app.pick_file(tmp_path / "missing" / "a.fieldlab")
-    app.until(app.window.file_actions.recovery_notice.isVisible)
+    app.until(app.window.recovering.banner.isVisible)
     assert app.window.notice.text.text().startswith("The run was not saved. Cannot write")
 
 

@@ -59,7 +59,7 @@ def test_a_lesson_of_format_1_survives_an_early_merge_skipping_and_going_back(ap
     pupil.finish(app)
     assert app.view.headline.text().startswith("200 filters → 100")
     assert not panel.player.claim_failed
-    assert [run.network.sizes for run in app.model.unsaved_runs] == [[60]]
+    assert [run.network.sizes for run in app.model.history.unsaved_runs] == [[60]]
     pupil.press(app, "lesson_back")
     assert app["keep"].value() == 195
 

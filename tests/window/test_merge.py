@@ -161,10 +161,10 @@ def test_train_step_pause_stop_restart_and_undo(small):
     app.menu("Redo")
     app.settle()
     assert headline(app)[0] == 30
-    undone = app.model.redos[0]
+    undone = app.model.history.redos[0]
     app.click("train")
     app.settle()
-    assert undone in app.model.undos
+    assert undone in app.model.history.undos
 
 
 def test_merge_auto_and_the_rival_reach_the_curves(small):
@@ -351,7 +351,7 @@ def test_a_layer_off_show_lets_go_of_its_arrays_and_keeps_its_tau(app):
     app.settle()
     app.type("keep", 100)
     app.settle()
-    merger, tau = weakref.ref(app.model.layer.analysis.merger), app["tau_box"].value()
+    merger, tau = weakref.ref(app.model.network.merger(1)), app["tau_box"].value()
     app.choose("filters_of", "0 encoder")
     app.settle()
     gc.collect()

@@ -1,5 +1,7 @@
 """The Network workspace, on the bundled CNN."""
 
+import threading
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -10,14 +12,16 @@ from safetensors.numpy import save_file
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
+from fieldlab.core.errors import FieldlabError
+from fieldlab.graphs.editing.shrinking import shrink
 from fieldlab_app.cli.replay import commands_for
-from fieldlab_app.state import recovery
+from fieldlab_app.state import graph_layer, recovery
 from fieldlab_app.state.session import example
 from fieldlab_assets import EXAMPLES
 
 
 def previewed(app):
-    app.until(lambda: app.model.ready and app.model.preview is not None and app.model.quality)
+    app.until(lambda: app.model.ready and app.model.result is not None and app.model.quality)
     app.idle(0.1)
 
 
@@ -59,15 +63,55 @@ def test_what_is_previewed_is_what_is_merged_and_exported(net, tmp_path):
 def test_the_map_chooses_a_layer_which_can_have_its_own_cut(net):
     view = net.view
     net.click(view.map, view.map.column(2).center().toPoint())
-    net.until(lambda: "crops" in view.caption.text())
+    net.until(lambda: "crops" in view.detail.text())
     others = {name: size for name, size in net.model.sizes.items() if name != "conv3"}
     net.type("keep", 11)
     assert net["own_cut"].isChecked()
     assert net.model.sizes == others | {"conv3": 11}
     assert view.map.numbers()[2]["filters left"] == 11
     net.click(view.map, view.map.column(3).center().toPoint())
-    net.until(lambda: "Left whole" in view.caption.text())
+    net.until(lambda: "Left whole" in view.detail.text())
     assert not net["keep"].isEnabled()
+
+
+def test_no_filters_are_shown_under_another_layers_name(net, monkeypatch):
+    release = threading.Event()
+    draw = graph_layer._view_of
+    monkeypatch.setattr(graph_layer, "_view_of", lambda *given: release.wait(20) and draw(*given))
+    assert not net["grid"].empty
+    net.choose("layer", "conv2")
+    assert net["grid"].empty
+    assert not net["dendrogram"].series
+    release.set()
+    net.until(lambda: not net["grid"].empty and net["dendrogram"].series)
+
+
+@pytest.mark.parametrize("raises", [False, True])
+def test_a_model_whose_edit_failed_is_shown_whole(net, monkeypatch, raises):
+    def failing(graph, feed, sizes, *rest):
+        if raises:
+            raise FieldlabError("The edit failed.")
+        return shrink(graph, feed, {}, *rest)
+
+    monkeypatch.setattr("fieldlab.mergeable.onnx_model.shrink", failing)
+    net.type("tau_box", 0.1)
+    previewed(net)
+    assert net.view.headline.text().startswith("100% of the work")
+    assert not net["merge"].isEnabled()
+
+
+def test_a_layers_own_cut_stays_off_the_shared_curve_and_undo_keeps_it(net):
+    net.settle()
+    curve = net.model.curve
+    net.type("keep", 5)
+    net.settle()
+    assert net.model.curve == curve
+    assert len(curve) > 3
+    sizes = net.model.sizes
+    net.click("merge")
+    net.until(net["undo"].isEnabled)
+    net.click("undo")
+    net.until(lambda: net.model.sizes == sizes)
 
 
 def test_a_dropped_picture_gets_feature_maps_and_both_answers(net, tmp_path):
@@ -75,7 +119,7 @@ def test_a_dropped_picture_gets_feature_maps_and_both_answers(net, tmp_path):
     bag = as_floats(data.test.rows[data.test.labels == data.classes.index("bag")])[1]
     picture = Image.fromarray(np.uint8(255 * bag.reshape(28, 28))).resize((84, 84))
     picture.convert("RGB").save(path := tmp_path / "bag.jpg")
-    net.window.file_actions.open(path)
+    net.window.opening.open(path)
     net.until(lambda: net["verdicts"].text().count("bag") == 2)
     net.until(lambda: net.view.grid.tiles.shape == (32, 28, 28, 3))
 
@@ -99,7 +143,7 @@ def test_shrinking_can_be_paused_and_stopped_and_its_result_is_autosaved(net):
 
 
 def test_a_model_opens_without_data_and_gets_it_afterwards(app):
-    app.window.file_actions.open(EXAMPLES / "cnn.onnx")
+    app.window.opening.open(EXAMPLES / "cnn.onnx")
     dialog = app.dialog()
     app.until(dialog.use.isEnabled)
     assert dialog.summary.text() == "4 layers, 3 can shrink"
@@ -122,7 +166,7 @@ def test_a_model_with_several_inputs_asks_for_them(app, tmp_path, random):
     graph.input.append(onnx.helper.make_tensor_value_info("gain", onnx.TensorProto.FLOAT, []))
     onnx.save(model, tmp_path / "two.onnx")
     np.savez(tmp_path / "x.npz", **{graph.input[0].name: random.random((30, 1, 28, 28))})
-    app.window.file_actions.open(tmp_path / "two.onnx")
+    app.window.opening.open(tmp_path / "two.onnx")
     dialog = app.dialog()
     app.until(lambda: "“Constants” gain=VALUE" in dialog.question.text())
     app.type(dialog.form.fields["input"], "gain=2")
@@ -140,7 +184,7 @@ def test_a_model_with_several_inputs_asks_for_them(app, tmp_path, random):
 
 def test_a_dropped_tflite_file_is_told_how_to_become_onnx(app, tmp_path):
     (tmp_path / "a.tflite").write_bytes(b"\x1c\0\0\0TFL3" + bytes(40))
-    app.window.file_actions.open(tmp_path / "a.tflite")
+    app.window.opening.open(tmp_path / "a.tflite")
     assert app.dialog() is None
     assert any("tf2onnx" in w.text() and w.isVisible() for w in app.window.findChildren(QLabel))
 
@@ -148,7 +192,7 @@ def test_a_dropped_tflite_file_is_told_how_to_become_onnx(app, tmp_path):
 def test_the_layers_of_a_file_of_weights_can_be_switched(app, tmp_path, random):
     arrays = {"a.weight": (8, 3, 5, 5), "b.weight": (6, 8, 3, 3)}
     save_file({n: random.normal(size=s) for n, s in arrays.items()}, tmp_path / "w.safetensors")
-    app.window.file_actions.show_run(fl.import_weights(tmp_path / "w.safetensors"))
+    app.window.opening.show_run(fl.import_weights(tmp_path / "w.safetensors"))
     app.settle()
     assert len(app.view.grid.tiles) == 8
     app.choose("filters_of", "stored b")
@@ -167,7 +211,7 @@ def test_as_for_imagenet_crops_the_pictures_whenever_they_are_chosen(app, tmp_pa
     pixels = random.integers(0, 256, (20, 32, 41), np.uint8)  # no pixel is in the very middle
     for number, picture in enumerate(pixels):
         Image.fromarray(picture).save(tmp_path / f"{number}.png")
-    app.window.file_actions.open(EXAMPLES / "cnn.onnx")
+    app.window.opening.open(EXAMPLES / "cnn.onnx")
     dialog = app.dialog()
     app.click("imagenet")
     for name in ("mean", "std"):  # this model takes grey pictures

@@ -56,7 +56,7 @@ def test_growing_can_be_stepped_stopped_saved_and_reopened(app, tmp_path):
     app.click("stop")
     app.menu("Save")
     app.pick_file(tmp_path / "g.fieldlab")
-    app.window.file_actions.open(tmp_path / "g.fieldlab")
+    app.window.opening.open(tmp_path / "g.fieldlab")
     app.settle()
     assert (app.model.rbm.epoch) == (2)
     assert not (app["trim"].isEnabled())

@@ -20,6 +20,8 @@ COLUMNS_SHOWN = 12
 
 
 class ApplyDialog(ReadingDialog):
+    """A dialog that previews a run's answers for new data, and saves them."""
+
     def __init__(self, parent: QWidget, run: AnyRun) -> None:
         self._run = run
         self._path: Path | None = None

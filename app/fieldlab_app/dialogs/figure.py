@@ -14,7 +14,9 @@ from fieldlab_app.dialogs.reading import ReadingDialog
 from fieldlab_app.widgets.canvas import Canvas, fitted
 
 
-class Page(Canvas):
+class FigurePreview(Canvas):
+    """A canvas that shows the figure as it will be saved."""
+
     def __init__(self) -> None:
         super().__init__()
         self.image = QImage()
@@ -30,6 +32,8 @@ class Page(Canvas):
 
 
 class FigureDialog(ReadingDialog):
+    """A dialog that sets a figure's width and type size, and saves it."""
+
     last_settings = FigureSettings()  # a paper's figures all have one size
 
     def __init__(
@@ -39,7 +43,7 @@ class FigureDialog(ReadingDialog):
         panels: Sequence[Subplot],
         write: Callable[[Callable[[], None], Path], None],
     ) -> None:
-        self.page = Page()
+        self.page = FigurePreview()
 
         def ask(_: bytes) -> None:
             settings = FigureDialog.last_settings = self.form.settings

@@ -34,7 +34,7 @@ def ask_to_open(
 def ask_to_save(
     parent: QWidget, suggestion: str, kinds: Mapping[str, str], then: Callable[[Path], object]
 ) -> None:
-    """`kinds` names each ending on offer. An input of anything that is open is refused."""
+    """Ask for a file with one of the endings in `kinds`, and refuse any that is an input."""
     top: QObject = parent
     while above := top.parent():
         top = above

@@ -20,6 +20,8 @@ PICTURES_IN_ROW = 24
 
 
 class DataDialog(ReadingDialog):
+    """A dialog that shows what is read from a file, before it becomes the chosen data."""
+
     def __init__(
         self,
         parent: QWidget,

@@ -34,7 +34,7 @@ def all_notes(notes: Sequence[str], skipped: Sequence[str]) -> str:
 
 
 class ReadingDialog(QDialog):
-    """Reads again, in the background, whenever an option changes."""
+    """A dialog that reads again, in the background, whenever an option changes."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class ReadingDialog(QDialog):
         raise NotImplementedError
 
     def offer_remedies(self) -> None:
-        """After a failure, the options that its message names."""
+        """Show the options that a failure's message names."""
         message = str(self.reader.error)
         self.form.offer_only([name for name in self.form.fields if flag_name(name) in message])
 

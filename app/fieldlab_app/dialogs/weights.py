@@ -34,7 +34,10 @@ USUAL_OPTIONS = ("shape", "fit", "crop", "scale", "samples", "label")
 
 
 class WeightsDialog(ReadingDialog):
-    """`source` is a file, or the run of an ONNX model. `own` is the data that the user has open."""
+    """A dialog that imports a network from a file, or gives an ONNX model's run its data.
+
+    `source` is that file or run, and `own` is the data that the user has open.
+    """
 
     def __init__(
         self,
@@ -111,7 +114,8 @@ class WeightsDialog(ReadingDialog):
         """Show the usual options, and any other that a failure names."""
         message = str(self.reader.error)
         named = [name for name in self.options.fields if flag_name(name) in message]
-        usual = USUAL_OPTIONS if self.data.currentData() else ["shape"] * self._is_model
+        without_data = ["shape"] if self._is_model else []
+        usual = USUAL_OPTIONS if self.data.currentData() else without_data
         self.options.offer_only([*usual, *named])
 
     def _add(self, path: Path) -> None:

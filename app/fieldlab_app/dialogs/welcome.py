@@ -16,7 +16,7 @@ WHAT_THIS_IS = (
 
 
 def show_welcome(parent: QWidget, offers: Mapping[str, Callable[[], object]]) -> None:
-    """The first of the `offers` is the main one."""
+    """Show the welcome, with a button for each offer. The first is the main one."""
     dialog = QDialog(parent)
     dialog.setWindowTitle("Welcome")
     dialog.setObjectName("welcome")

@@ -7,19 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from fieldlab.clustering.dendrogram import Cut
 from fieldlab.data.source import DataSource
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.session import Session
 
 # The attributes of a workspace's model that are kept, where it has them.
-WORK = ("run", "path", "timeline", "edits")
+WORK = ("run", "timeline", "edits")
 FORM_PREFIXES = {"settings": "", "merging": "merging_", "budget": ""}  # of their controls' names
 FORMS = (*FORM_PREFIXES, "choice")
-# Where the cut is, beside each layer's own: τ of an ONNX model, and whether a merge is on show.
-CUTS = ("tau", "own_cuts", "_left_behind")
-LOOK = (*CUTS, "index", "view", "scrubbed", "picked", "sketch", "sample", "picture", "node", "cell")
-OF_LAYERS = ("cut", "selection", "decoder")
+LOOK = (
+    "cuts",
+    "index",
+    "view",
+    "scrubbed",
+    "picked",
+    "sketch",
+    "sample",
+    "picture",
+    "node",
+    "cell",
+)
+OF_LAYERS = ("selection", "decoder")
 
 # These controls make a new run.
 JOBS = ("train", "merge", "auto", "smallest", "rival", "threshold")
@@ -30,22 +38,24 @@ CUTTERS = (
 # What each control changes.
 EFFECTS = {
     **dict.fromkeys(JOBS, (*WORK, "scrubbed")),
-    **dict.fromkeys(CUTTERS, (*CUTS, "cut", "picked")),
+    **dict.fromkeys(CUTTERS, ("cuts", "picked")),
     **dict.fromkeys(("select", "second", "grid"), ("selection", "node")),
     **dict.fromkeys(("silence", "join"), ("picked",)),
     **dict.fromkeys(("sketch_sample", "sketch_clear", "next_image"), ("sketch", "sample")),
-    **dict.fromkeys(("merge", "auto", "smallest"), (*WORK, *CUTS, "scrubbed", "cut")),
+    **dict.fromkeys(("merge", "auto", "smallest"), (*WORK, "cuts", "scrubbed")),
     "view": ("view",),
     "closer": ("closer",),
     "filters_of": ("index", "decoder"),
     "timeline": ("scrubbed",),
-    "layer": ("index", "cut", "selection"),
+    "layer": ("index", "selection"),
     "next_picture": ("picture", "view", "closer"),
 }
 
 
 @dataclass(frozen=True)
 class Bookmark:
+    """A copy of the values that make up what one workspace shows."""
+
     workspace: str
     values: dict[str, Any]
 
@@ -62,7 +72,7 @@ class Bookmark:
         return cls(session.current, values)
 
     def restore(self, session: Session) -> None:
-        """A run that this replaces stays one Undo away."""
+        """Put the workspace back as it was. A run that this replaces stays one Undo away."""
         session.current = self.workspace
         if not self.values:
             return
@@ -70,22 +80,17 @@ class Bookmark:
         state.stop()
         state.problem = None
         if state.run is not self.values["run"]:
-            state.open(self.values["run"], undoable=True)
+            state.open(self.values["run"])
         state.edits = self.values["edits"]
         state.timeline = _own_copy(self.values["timeline"])
         self._put_back(state, (*FORMS, *LOOK))
         state.poll()  # the layers now have the sizes of this run
         kept = zip(layers_of(state), *(self.values[name] for name in OF_LAYERS), strict=False)
-        for layer, cut, selection, decoder in kept:
-            layer.move(cut)
+        for layer, selection, decoder in kept:
             layer.selection = tuple(unit for unit in selection if unit < layer.units)
             if decoder is not None:
                 layer.decoder = decoder
-        self._put_back(state, ("picked", *CUTS))  # a poll may have dropped these
-        if "own_cuts" in self.values:
-            # A move to where the cut is works out the layers' sizes again.
-            state.move(state.own_cuts.get(state.layer_name, Cut(state.tau)))
-            state.just_merged = state.run.graphs[-1].cut is not None and not state.merges_something
+        self._put_back(state, ("picked",))  # the poll dropped it, as nothing was selected
 
     def _put_back(self, state: Document, names: Iterable[str]) -> None:
         for name in names:
@@ -93,13 +98,13 @@ class Bookmark:
                 setattr(state, name, self.values[name])
 
     def changes(self, later: "Bookmark") -> set[str]:
-        """The names of the values that differ. A form gives the names of its fields."""
+        """Return the names of the values that differ, or for a form the names of its fields."""
         if later.workspace != self.workspace:
             return {"workspace"}
         changed = {
             name
             for name, value in self.values.items()
-            if name not in ("timeline", "path", "edits") and _differ(value, later.values[name])
+            if name not in ("timeline", "edits") and _differ(value, later.values[name])
         }
         if "run" in changed:
             before = self.values["run"]
@@ -121,17 +126,17 @@ class Bookmark:
         return changed
 
     def strays(self, later: "Bookmark", controls: Collection[str]) -> bool:
-        """Whether the run or its settings were changed other than by these controls."""
+        """Return whether the run or its settings were changed other than by these controls."""
         harmless = {*LOOK, *OF_LAYERS, "closer", *controls, *effects_of(controls)}
         return bool(self.changes(later) - harmless)
 
     def with_changes(self, later: "Bookmark", controls: Collection[str]) -> "Bookmark":
-        """This state, but for the forms and for what these controls have made of it later."""
+        """Return this bookmark with the later one's forms, and what these controls changed."""
         taken = {*FORMS, *effects_of(controls)} & self.values.keys()
         return Bookmark(self.workspace, self.values | {name: later.values[name] for name in taken})
 
     def can_tell(self, controls: Iterable[str]) -> bool:
-        """Whether all that these controls change is known."""
+        """Return whether all that these controls change is known."""
         known = set(EFFECTS)
         for form, prefix in FORM_PREFIXES.items():
             if form in self.values:
@@ -144,19 +149,19 @@ def effects_of(controls: Iterable[str]) -> set[str]:
 
 
 def layers_of(state: Any) -> list[Any]:
-    """Those on show that can be cut."""
-    return [state.layer] if hasattr(state, "layer") else getattr(state, "layers", [])
+    """Return the layers on show that can be cut."""
+    return getattr(state, "layers", [])
 
 
 def _own_copy(timeline: Any) -> Any:
-    """A later merge adds frames to the timeline that is in use."""
+    """Return a copy of a timeline, since a later merge adds frames to the one in use."""
     copied = copy(timeline)
     copied.frames = list(timeline.frames)
     return copied
 
 
 def _origin(source: DataSource | None) -> object:
-    """Not the whole source, which an older run records in another way."""
+    """Return the data's name and options. An older run records the rest in another way."""
     return source and (source.name, source.options)
 
 

@@ -74,6 +74,8 @@ class Controls:
         barred.update(*(others for name, others in ALSO_LOCKED.items() if name in causes))
         if "merge" in lesson.lock and self._control("export_model"):
             barred.add("train")  # in Network that button is Shrink, which merges
+        if "train" in barred and self._control("export_model"):
+            barred.add("smallest")  # and this one does what Shrink does
         for name in barred | self._barred:
             if control := self._control(name):
                 whole_control(control).setEnabled(name not in barred)

@@ -17,7 +17,7 @@ from fieldlab.core.files import write_bytes
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.questions import ask_to_keep
-from fieldlab_app.file_actions import FileActions
+from fieldlab_app.file_actions.opening import Opening
 from fieldlab_app.lessons import progress
 from fieldlab_app.lessons.answers import StudentRecord
 from fieldlab_app.lessons.bookmark import layers_of
@@ -43,12 +43,12 @@ class LessonPanel(Panel):
     def __init__(
         self,
         session: Session,
-        file_actions: FileActions,
+        opening: Opening,
         control: Callable[[str], QWidget | None],
         fresh_views: Callable[[], None],
     ) -> None:
         self._session = session
-        self._file_actions = file_actions
+        self._opening = opening
         self._control = control
         self._fresh_views = fresh_views
         self._controls = Controls(control)
@@ -123,7 +123,7 @@ class LessonPanel(Panel):
             keeps_work = self.player is not None
             self._autosave(now=True)
             record = progress.blank(lesson)
-            with self._file_actions.explained():
+            with self._opening.explained():
                 record = progress.load(lesson)
             self._play(lesson, record, keeps_work=keeps_work)
 
@@ -134,7 +134,7 @@ class LessonPanel(Panel):
             for step in lesson.step
             if step.run and not self.player
         }
-        self._confirm_answers(lambda: self._file_actions.confirm(sorted(touched), begin))
+        self._confirm_answers(lambda: self._opening.saving.confirm(sorted(touched), begin))
 
     def preview(self, lesson: Lesson, runs: Mapping[str, AnyRun], step: int) -> None:
         """Play a lesson that is being written. Its answers are not kept."""
@@ -173,7 +173,7 @@ class LessonPanel(Panel):
 
     def edit(self, path: Path | None = None) -> None:
         """Open the editor on this lesson, or on a new one that starts from the present state."""
-        with self._file_actions.explained():
+        with self._opening.explained():
             lesson = read_lesson(path) if path else None
             LessonEditor(self.window(), self._session, self._control, self.preview, lesson).show()
 
@@ -225,7 +225,7 @@ class LessonPanel(Panel):
 
         def write(path: Path) -> None:
             record.date = datetime.now().astimezone().isoformat(" ", "minutes")
-            with self._file_actions.explained():
+            with self._opening.explained():
                 write_bytes(path, page_of(record))
                 self.view.hand_in.setText("Saved. Hand in again…")
                 then()
@@ -256,10 +256,10 @@ class LessonPanel(Panel):
         self.menu.addSeparator()
         for number, lesson in enumerate(bundled_lessons(), 1):
             title = f"{number}  {lesson.title}"
-            self.menu.addAction(title, partial(self._file_actions.open, lesson.path))
+            self.menu.addAction(title, partial(self._opening.open, lesson.path))
         self.menu.addAction(
             "Open a lesson…",
-            lambda: files.ask_to_open(self, "Open a lesson", self._file_actions.open),
+            lambda: files.ask_to_open(self, "Open a lesson", self._opening.open),
         )
         self.menu.popup(self._more.mapToGlobal(self._more.rect().bottomLeft()))
 
@@ -277,11 +277,11 @@ class LessonPanel(Panel):
         if not player.is_last:
             self.go_to(player.index + 1)
         elif had_ended and self._following:
-            self._file_actions.open(self._following.path)
+            self._opening.open(self._following.path)
 
     def go_to(self, index: int) -> None:
         show_every_panel(self.window())
-        with self._file_actions.explained():
+        with self._opening.explained():
             self.playing.go_to(index)
         self.view.hand_in.setText("Hand in…")
         self.view.begin_step()
@@ -290,14 +290,14 @@ class LessonPanel(Panel):
 
     def _show_me(self) -> None:
         show_every_panel(self.window())
-        with self._file_actions.explained():
+        with self._opening.explained():
             self.playing.show_me()
 
     def refresh(self) -> None:
         if (player := self.player) is None:
             return
         self.setFixedWidth(PANEL_WIDTH + 30 * theme.presenting)
-        with self._file_actions.explained():
+        with self._opening.explained():
             player.tick(is_dragging=QApplication.mouseButtons() != Qt.MouseButton.NoButton)
         self._autosave()
         self.view.refresh()

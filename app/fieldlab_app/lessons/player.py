@@ -24,8 +24,11 @@ Action = Callable[[], None]
 
 
 class Player:
-    """`perform` sets a control of the window to a value, and `photograph` gives a picture of it.
-    `runs` are those of a lesson that is still being written, and so has no file."""
+    """The progress of one student through one lesson.
+
+    `perform` sets a control of the window to a value, and `photograph` returns a picture of the
+    window. `runs` are those of a lesson that is still being written, and so has no file.
+    """
 
     def __init__(
         self,
@@ -74,18 +77,18 @@ class Player:
 
     @property
     def is_acting(self) -> bool:
-        """Whether the lesson is working the controls itself."""
+        """Return whether the lesson is working the controls itself."""
         return bool(self._queue)
 
     @property
     def may_act(self) -> bool:
-        """A task waits for the prediction."""
+        """Return whether the student may do the task, which waits for their prediction."""
         predicted = bool(self.answer.choice or not self.step.choices)
         return self.is_set and predicted and not (self.done and self.step.until)
 
     @property
     def may_choose(self) -> bool:
-        """A prediction can be changed until it is put to the test."""
+        """Return whether the prediction can be changed, which it can until it is tested."""
         answer = self.answer
         if not answer.choice:
             return True
@@ -95,7 +98,7 @@ class Player:
 
     @property
     def has_strayed(self) -> bool:
-        """Whether the run on show, or its settings, are no longer what the step speaks of."""
+        """Return whether the run or its settings are no longer those that the step is about."""
         if not self.is_set or self.is_acting or self._is_open_ended:
             return False
         return self._starts[self.index].strays(Bookmark.of(self._session), self._controls)
@@ -106,8 +109,10 @@ class Player:
 
     @property
     def _is_open_ended(self) -> bool:
-        """The lesson cannot know where such a step ends, so it goes on from the student's state.
-        In format 1, a step's text alone may ask the student to do something."""
+        """Return whether the step has no known end, so that the next starts from the student's.
+
+        In format 1, a step's text alone may ask the student to do something.
+        """
         step = self.step
         return not step.solution and bool(step.task or step.until or self.lesson.version == 1)
 
@@ -121,7 +126,7 @@ class Player:
         self.changed = True
 
     def give_answer(self) -> None:
-        """For good: the model answer follows."""
+        """Submit the answer. It cannot be changed, and the model answer is then shown."""
         self.answer.given = bool(self.answer.words.strip())
         self.changed = True
 
@@ -135,7 +140,7 @@ class Player:
         self._play([*self._return_to(self._starts[self.index]), *self._doing(self.step.solution)])
 
     def go_to(self, index: int) -> None:
-        """To the present step's own index, this resets it."""
+        """Go to a step. Going to the present step resets it."""
         arrival = self._students_own_end() if index == self.index + 1 else None
         if arrival and self._is_open_ended:
             self._starts = {n: start for n, start in self._starts.items() if n < index}
@@ -149,7 +154,7 @@ class Player:
         self._play([*actions, self._begin_step])
 
     def tick(self, is_dragging: bool) -> None:
-        """Call this on each frame."""
+        """Do the next queued action, or check the step, once the workspace is ready."""
         ready = self._session.state(self._session.current).ready and not is_dragging
         self._calm = self._calm + 1 if ready else 0
         if self._calm >= CALM_FRAMES and self._queue:
@@ -166,7 +171,7 @@ class Player:
             self._queue.popleft()()
 
     def _students_own_end(self) -> Bookmark | None:
-        """Where the student has brought this step, if the next can start from there."""
+        """Return the state that the student has reached, if the next step can start from it."""
         if not self.is_set or self.is_acting:
             return None
         start = self._starts[self.index]
@@ -181,14 +186,16 @@ class Player:
         facts = facts_of(self._session)
         jobs = sum(name in JOBS for name in self._controls)
         same_work = state.edits - start.values["edits"] == jobs
-        cut_short = jobs and (state.job or state.run.activity or state.redos or not state.ready)
+        cut_short = jobs and (
+            state.job or state.run.activity or state.history.redos or not state.ready
+        )
         as_asked = holds(self.step.until, facts) and holds(self.step.claim, facts)
         if self.step.until and as_asked and same_work and not cut_short:
             return start.with_changes(now, self._controls)
         return None
 
     def _way_to(self, index: int) -> list[Action]:
-        """From the nearest step whose start is known, through the solutions of those between."""
+        """Return the actions that lead to a step from the nearest one whose start is known."""
         first = index
         while first > 0 and first not in self._starts and not self.lesson.step[first].run:
             first -= 1
@@ -233,7 +240,9 @@ class Player:
         state = self._session.state(name)
         if hasattr(state, "merging"):
             state.merging = type(state.merging)()
-        state.open(run, undoable=self.keeps_work)
+        state.open(run)
+        if not self.keeps_work:
+            state.history.discard_others()
         self.keeps_work = True
         if name == "grow":
             state.index = 1
@@ -263,7 +272,9 @@ class Player:
         if not holds(step.until, facts):
             return
         self.claim_failed = not holds(step.claim, facts) or bool(step.until and self.has_strayed)
-        answer.outcome = filled(step.then.strip(), facts) + DIFFERED * self.claim_failed
+        answer.outcome = filled(step.then.strip(), facts)
+        if self.claim_failed:
+            answer.outcome += DIFFERED
         if step.until:
             answer.figure = self._photograph()
         self.done = True

@@ -9,10 +9,10 @@ from fieldlab.classifiers.settings import ClassifySettings
 from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.clustering.similarity import correlations
 from fieldlab.growth.settings import GrowSettings
+from fieldlab_app.state.forward_pass import forward_pass_in
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.merge import MergeModel
-from fieldlab_app.state.mergeable import Mergeable
-from fieldlab_app.state.passage import passage_in
+from fieldlab_app.state.merging import MergingState
 from fieldlab_app.state.session import Session
 from fieldlab_app.state.workspace import Facts
 
@@ -158,16 +158,14 @@ FACTS = {
 
 
 def facts_of(session: Session) -> Facts:
-    """The real state of the app. A fact that has no value in this workspace is None."""
+    """Return the app's present facts. One that has no value in this workspace is None."""
     facts: Facts = dict.fromkeys(FACTS)
     facts["workspace"] = session.current
     state = session.state(session.current)
     facts.update(state.facts())
     if isinstance(state, MergeModel):
         facts.update(_facts_of_one_unit(state))
-    if isinstance(state, Mergeable):
-        facts.update(_facts_of_pairs(state.layers[0]))
-    elif hasattr(state, "layer"):  # an ONNX model's
+    if isinstance(state, MergingState):
         facts.update(_facts_of_pairs(state.layer))
     return facts
 
@@ -188,7 +186,7 @@ def _facts_of_pairs(layer: LayerModel) -> Facts:
 
 
 def _facts_of_one_unit(model: MergeModel) -> Facts:
-    if (found := passage_in(model)) is None:
+    if (found := forward_pass_in(model)) is None:
         return {}
     return {
         "unit": found.unit + 1,

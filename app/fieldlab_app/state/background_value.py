@@ -13,20 +13,27 @@ V = TypeVar("V")
 
 
 class BackgroundValue(Generic[V]):
-    """`compute(*inputs)` for the newest inputs wanted. It may yield values as it improves them.
+    """The result of `compute(*inputs)` for the newest inputs. It may yield ever better values.
 
     Inputs are compared with ==, which for networks and runs is identity. The thread lives only
     while there is work.
 
-    While newer inputs are being worked on, `value` is the one before, so that nothing flickers;
-    but only if both are `about` the same thing. That is the one test for a stale value.
+    `subject` returns what the value must be about, such as an entry of the history. Each value
+    keeps the subject that it was asked for under, and is given out only while that is still the
+    subject. Within one subject, the old value stays until the new one is ready, so that nothing
+    flickers.
     """
 
-    def __init__(self, compute: Callable[..., V | Iterator[V]], leisurely: bool = False) -> None:
+    def __init__(
+        self,
+        compute: Callable[..., V | Iterator[V]],
+        subject: Callable[[], object] = lambda: None,
+        leisurely: bool = False,
+    ) -> None:
         self._compute = compute
-        self.leisurely = leisurely  # nothing else waits for it
-        self._found: tuple[object, V | None] = None, None  # what it is about, and the value
-        self._about: object = None
+        self._subject = subject
+        self.leisurely = leisurely  # whether the state is ready without it
+        self._found: tuple[object, V | None] = None, None  # the subject, and the value
         self._error: Exception | None = None
         self.control = Control()
         self._wanted: tuple[Any, ...] | None = None
@@ -43,23 +50,25 @@ class BackgroundValue(Generic[V]):
 
     @property
     def value(self) -> V | None:
-        return self.value_about(self._about)
-
-    def value_about(self, subject: object) -> V | None:
-        """For a subject that may have changed since the last `want`."""
         about, value = self._found
-        return value if about == subject else None
+        return value if about == self._subject() else None
 
     @property
     def error(self) -> Exception | None:
-        """Why the newest inputs gave no value."""
-        return self._error if self.settled else None
+        """Return the reason why the newest inputs gave no value."""
+        failed = self._error is not None and self.settled and not self._is_stale
+        return self._error if failed else None
 
-    def want(
-        self, *inputs: Any, about: object = None, interrupt: bool = False, rest: float = 0.0
-    ) -> None:
-        """`interrupt` abandons the work in hand. `rest` idles that many times as long as the work
-        took, which leaves the cores to training."""
+    @property
+    def _is_stale(self) -> bool:
+        return self._wanted is not None and self._wanted[1] != self._subject()
+
+    def want(self, *inputs: Any, interrupt: bool = False, rest: float = 0.0) -> None:
+        """Ask for the value of these inputs, and with `interrupt` abandon the work in hand.
+
+        The thread then idles `rest` times as long as it worked, which leaves the cores to training.
+        """
+        about = self._subject()
         with self._lock:
             if rest < self._rest:
                 self._wake.set()
@@ -67,17 +76,23 @@ class BackgroundValue(Generic[V]):
             if (inputs, about) == self._wanted or self._closed:
                 return
             self._wanted = inputs, about
-            self._about = about
             if interrupt:
                 self.control.cancel()
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, name="fieldlab-background")
                 self._thread.start()
 
-    def keep_only_if(self, about: object) -> None:
-        """For while there are no inputs to want: a value about something else is let go."""
-        if about != self._about and self._wanted:
+    def forget_if_stale(self) -> None:
+        """Stop the work on an earlier subject, and free its memory."""
+        if self._is_stale:
             self.forget()
+
+    def pause(self) -> None:
+        """Abandon the work in hand, but keep the value so far. The next `want` begins it again."""
+        with self._lock:
+            if not self.settled:
+                self.control.cancel()
+                self._wanted = self._done = None
 
     def forget(self) -> None:
         """Let go of the value and its inputs, which may be large. The next `want` starts afresh."""
@@ -85,6 +100,7 @@ class BackgroundValue(Generic[V]):
             self.control.cancel()
             self._wanted = self._done = self._error = None
             self._found = None, None
+            self._wake.set()
 
     def close(self) -> None:
         with self._lock:

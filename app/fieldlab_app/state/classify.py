@@ -1,4 +1,4 @@
-"""The Classify workspace's model."""
+"""The state of the Classify workspace."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,8 +10,8 @@ from fieldlab.nn.metrics import usage_seconds
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
+from fieldlab_app.state.dense import DenseState
 from fieldlab_app.state.maps import CodeMap, code_map
-from fieldlab_app.state.mergeable import Mergeable
 
 # name → (settings, training images)
 PRESETS = {
@@ -37,7 +37,9 @@ def _table_of(source: DataSource | None) -> str | None:
     return source.fingerprint if source and len(source.shape) == 1 else None
 
 
-class ClassifyModel(Mergeable):
+class ClassifyModel(DenseState):
+    """The state of the Classify workspace: a deep classifier, with all of its layers on show."""
+
     settings: ClassifySettings
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
@@ -45,8 +47,9 @@ class ClassifyModel(Mergeable):
         self._table: str | None = None  # that the form was filled in for
         self.settings = self._filled_in = self._preset_settings()
         self.cell: tuple[int, int] | None = None  # of the confusion matrix: (truth, answer)
-        self._before, self._after = (BackgroundValue(code_map, leisurely=True) for _ in range(2))
-        self.usage = BackgroundValue(usage_seconds)
+        self._before = BackgroundValue(code_map, lambda: self.shown.network, leisurely=True)
+        self._after = BackgroundValue(code_map, lambda: self.shown.network, leisurely=True)
+        self.usage = BackgroundValue(usage_seconds, lambda: self.preview)
         super().__init__(data_cache, run)
         self.poll()
 
@@ -58,7 +61,7 @@ class ClassifyModel(Mergeable):
 
     @property
     def maps(self) -> tuple[CodeMap | None, CodeMap | None]:
-        """Of the first layer, as in Figure 12: as it is, and as the sliders would merge it."""
+        """Return the first layer's t-SNE maps (Figure 12), before and after the previewed merge."""
         return self._before.value, self._after.value
 
     def scene(self) -> dict[str, Any]:
@@ -68,17 +71,14 @@ class ClassifyModel(Mergeable):
         super().poll()
         self._fit_settings_to_data()
         network = self.shown.network
-        for part in (self._before, self._after):
-            part.keep_only_if(network)
-        self.usage.keep_only_if(self.preview)
         data = self.data
         if self.running or not (data and network.classifies):
             return
-        self._before.want(network, 0, data, about=network, interrupt=True)
+        self._before.want(network, 0, data, interrupt=True)
         before = self._before.value
         if before and (preview := self.preview) and self._preview.settled:
-            self.usage.want(preview.network, data.test or data.train, about=preview, interrupt=True)
-            self._after.want(preview.network, 0, data, before, about=network, interrupt=True)
+            self.usage.want(preview.network, data.test or data.train, interrupt=True)
+            self._after.want(preview.network, 0, data, before, interrupt=True)
 
     def adopt_settings(self) -> None:
         super().adopt_settings()

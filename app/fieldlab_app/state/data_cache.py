@@ -19,12 +19,16 @@ MOST_KEPT = 4
 
 @dataclass(frozen=True)
 class DataChoice:
+    """The data that the user has chosen for the next run, and how to read it."""
+
     location: str
     options: ReadOptions = field(default_factory=ReadOptions)
     for_growth: bool = False
 
 
 class DataCache:
+    """The data sets that were used last. Any thread may ask for one."""
+
     def __init__(self) -> None:
         # Each data set, with what it was asked for by. The most recently used is last.
         self._kept: dict[Dataset, set[Hashable]] = {}
@@ -32,13 +36,13 @@ class DataCache:
         self._lock = threading.Lock()  # for both of the above
 
     def load(self, choice: DataChoice) -> Dataset:
-        """What the file holds now."""
+        """Return the data that the chosen file holds now."""
         read = load_for_growth if choice.for_growth else load_data
         key = (choice, _stamp(choice.location))
         return self._get(key, choice.location, lambda: read(choice.location, choice.options))
 
     def data_of(self, run: AnyRun) -> Dataset | None:
-        """What the run was made with, even if the file has changed since it was read."""
+        """Return the data that a run was made with, even if its file has changed since."""
         if (source := run.data) is None:
             return None
         return run.method.judged(run, self.reload(source))
@@ -78,7 +82,7 @@ class DataCache:
 
 
 def _stamp(location: str) -> int:
-    """Changes when the file does, or any file in the folder."""
+    """Return a number that changes when the file does, or any file in the folder."""
     path = Path(location)
     if not path.is_absolute():  # a built-in name
         return 0

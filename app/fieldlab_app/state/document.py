@@ -2,51 +2,66 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.catalog import MissingData
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.source import DataSource
 from fieldlab.runs.reload import with_data
 from fieldlab.runs.run import AnyRun
-from fieldlab_app.state import saved_runs
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
+from fieldlab_app.state.history import Cuts, History, HistoryEntry
 from fieldlab_app.state.timeline import Timeline
 from fieldlab_app.state.workspace import Facts, WorkspaceState
 
-MOST_UNDOS = 50
-
 
 class Document(WorkspaceState[AnyRun]):
-    run: AnyRun
+    """The state of a workspace that works on one run at a time, and can undo."""
+
     settings: Any  # the form's, for the next run
     index = 0  # of the layer on show
     for_growth = False
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         super().__init__(data_cache, DataChoice("mnist"))
-        self._loader = BackgroundValue(self._load)
-        self._fresh = False
-        self.seconds_before = 0.0  # of the run, as the job in hand began
-        self.open(run)
+        self.history = History(HistoryEntry(run, run))
+        self._loader = BackgroundValue(partial(_data_of, data_cache), lambda: self.entry.origin)
+        self._fresh = False  # whether the job in hand makes a new run, or builds on the present
+        self.seconds_before = 0.0  # the run's training time as the job in hand began
+        self.begin_anew()
 
-    def open(self, run: AnyRun, path: Path | None = None, undoable: bool = False) -> None:
-        """With `undoable`, unsaved work that this replaces stays one Undo away."""
+    @property
+    def entry(self) -> HistoryEntry:
+        return self.history.present
+
+    @property
+    def run(self) -> AnyRun:
+        return self.entry.run
+
+    def open(self, run: AnyRun, path: Path | None = None) -> None:
+        """Show another run. The one that it replaces stays one Undo away."""
         self.stop()
-        kept = self._history() if undoable else []
-        self.run = run
-        self.path = path
-        self.problem = None
-        self.undos: list[AnyRun] = kept
-        self.redos: list[AnyRun] = []
-        self.timeline = Timeline()
-        self.scrubbed: AnyRun | None = None
-        self._opened = run
+        self.history.add(HistoryEntry(run, run, path, self.next_cuts()))
+        self.begin_anew()
+
+    def begin_anew(self) -> None:
+        """Reset the forms and the view for a run that has just been opened."""
         self.edits = 0
+        self.problem = None
+        self.timeline = Timeline()
         self.adopt_settings()
+        self.arrive()
+
+    def arrive(self) -> None:
+        """Drop what belonged to the last entry. This follows every change of the present entry."""
+        self.scrubbed: AnyRun | None = None
+
+    def next_cuts(self) -> Cuts:
+        """Return the cuts with which a new entry starts."""
+        return Cuts()
 
     def adopt_settings(self) -> None:
         """Fill the form from the run."""
@@ -61,8 +76,8 @@ class Document(WorkspaceState[AnyRun]):
 
     @property
     def data(self) -> Dataset | None:
-        """The shown run's data, once it is in memory."""
-        self._want_data()
+        """Return the run's data, or None until it is in memory."""
+        self._loader.want(self.entry.origin, interrupt=True)
         return self._loader.value
 
     @property
@@ -86,10 +101,10 @@ class Document(WorkspaceState[AnyRun]):
         if run.activity:
             return f"Stopped · {run.activity} {run.progress[0]}/{run.progress[1]}"
         name = "Not saved"
-        if saved_runs.is_saved(run):
-            if self.path is None:
+        if self.entry.is_saved:
+            if self.entry.path is None:
                 return "A trained example"
-            name = self.path.name
+            name = self.entry.path.name
         return f"{name} · trained in {run.seconds:.1f} s" if run.seconds else name
 
     def facts(self) -> Facts:
@@ -113,49 +128,33 @@ class Document(WorkspaceState[AnyRun]):
             "scan_steps": len(run.scan),
         }
 
-    @property
-    def runs(self) -> list[AnyRun]:
-        """The present run, and then all that Undo and Redo can reach, the nearest first."""
-        return [self.run, *reversed(self.redos), *reversed(self.undos)]
-
-    @property
-    def unsaved_runs(self) -> list[AnyRun]:
-        """What closing would lose."""
-        return saved_runs.would_be_lost(self.runs)
-
-    def _history(self) -> list[AnyRun]:
-        """What Undo holds once another run takes over. Unsaved runs that were undone stay too."""
-        undone = [run for run in reversed(self.redos) if not saved_runs.is_saved(run)]
-        return [*self.undos, *undone, self.run][-MOST_UNDOS:]
-
     def parts(self) -> list[BackgroundValue[Any]]:
         return [*super().parts(), self._loader]
 
     def poll(self) -> None:
         super().poll()
-        self._want_data()
-
-    def _want_data(self) -> None:
-        source = self.shown.data
-        self._loader.want(source, self._opened, about=(source, self._opened), interrupt=True)
+        self._loader.want(self.entry.origin, interrupt=True)
 
     def take(self, snapshot: AnyRun, first: bool) -> None:
         if first:
-            self.edits = self.edits + 1
+            entry = HistoryEntry(snapshot, snapshot, cuts=self.next_cuts())
+            if self._fresh:
+                self.timeline = Timeline()
+            else:  # only a run that is built on the file's may replace the file without a question
+                entry.path = self.entry.path
+                if snapshot.data == self.run.data:
+                    entry.origin = self.entry.origin
+            self.history.add(entry)
+            self.edits += 1
             self.seconds_before = snapshot.seconds
-            self.undos = self._history()
-            self.redos = []
-            self.scrubbed = None
-        if first and self._fresh:
-            # A new run is not the file's: saving must not replace that without asking.
-            self.timeline = Timeline()
-            self.path = None
-        self.run = snapshot
+            self.arrive()
+        self.entry.run = snapshot
         self.timeline.add(snapshot)
 
     def start_fresh(self, method: Callable[[Dataset], Iterable[AnyRun]], one_step: bool) -> None:
-        choice = self.choice
-        self.start(lambda: method(self.data_cache.load(choice)), one_step)
+        """Start a method that makes a new run from the chosen data."""
+        load = partial(self.data_cache.load, self.choice)
+        self.start(lambda: method(load()), one_step)
         self._fresh = True
 
     def build_on(self, run: AnyRun, method: Callable[[Any], Iterable[AnyRun]]) -> None:
@@ -169,21 +168,22 @@ class Document(WorkspaceState[AnyRun]):
         self.begin()
 
     def undo(self) -> None:
-        self.stop()
-        self._travel(self.undos, self.redos)
+        self.travel(self.history.undo)
 
     def redo(self) -> None:
+        self.travel(self.history.redo)
+
+    def travel(self, step: Callable[[], None]) -> None:
+        """Stop the job, and take a step through the history."""
         self.stop()
-        self._travel(self.redos, self.undos)
+        step()
+        self.problem = None
+        self.timeline = Timeline()
+        self.arrive()
 
     def scrub(self, frame: int) -> None:
         frames = self.timeline.frames
         self.scrubbed = frames[frame] if frame < len(frames) else None
-
-    def save(self, path: Path, run: AnyRun | None = None) -> None:
-        saved_runs.write(run := run or self.run, path)
-        if run is self.run:
-            self.path = path
 
     def point_at_data(self, path: Path) -> None:
         if not self.data_problem:
@@ -198,18 +198,9 @@ class Document(WorkspaceState[AnyRun]):
         self.start(found)
         self._fresh = False
 
-    def _travel(self, source: list[AnyRun], destination: list[AnyRun]) -> None:
-        if source:
-            destination.append(self.run)
-            self.run = source.pop()
-            self.scrubbed = None
-            self.problem = None
-            self.timeline = Timeline()
 
-    def _load(self, source: DataSource | None, opened: AnyRun) -> Dataset | None:
-        # Only an imported run's first network bears on its data, and such runs are always opened.
-        run = opened if opened.data == source else replace(self.shown, data=source)
-        try:
-            return self.data_cache.data_of(run)
-        except FieldlabError as error:
-            raise MissingData(str(error)) from error
+def _data_of(data_cache: DataCache, run: AnyRun) -> Dataset | None:
+    try:
+        return data_cache.data_of(run)
+    except FieldlabError as error:
+        raise MissingData(str(error)) from error

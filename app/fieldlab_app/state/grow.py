@@ -1,6 +1,7 @@
-"""The Grow workspace's model."""
+"""The state of the Grow workspace."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -32,6 +33,8 @@ MARKS_REST = 15.0
 
 @dataclass(frozen=True, eq=False)
 class RbmPictures:
+    """An RBM's filters in pixels, and their tiles."""
+
     rbm: Rbm
     filters: Floats
     tiles: mosaic.Pixels
@@ -54,7 +57,7 @@ def _node(rbm: Rbm, node: int) -> Parts:
 
 
 def _products_per_second() -> float:
-    """Multiply-adds a second on one core, at an RBM's shapes."""
+    """Return the multiply-adds that one core does in a second, at an RBM's shapes."""
     batch = np.ones((100, 800), np.float32)
     weight = np.ones((800, 400), np.float32)
 
@@ -67,6 +70,8 @@ def _products_per_second() -> float:
 
 
 class GrowModel(Document):
+    """The state of the Grow workspace: a network whose layers grow up to a threshold."""
+
     settings: GrowSettings
     for_growth = True
 
@@ -75,17 +80,21 @@ class GrowModel(Document):
         self.index = 1  # the layer on show
         self.node: int | None = None
         self._moved_at: float | None = None
-        self.pictures = BackgroundValue(_draw)
-        self._marks = BackgroundValue(_marks)
-        self.parts_of_node = BackgroundValue(_node)
-        self.map = BackgroundValue(code_map, leisurely=True)
-        self.outputs = BackgroundValue(_reconstruct)
+        self.pictures = BackgroundValue(_draw, lambda: self.entry)
+        self._marks = BackgroundValue(_marks, self._drawn_layer)
+        self.parts_of_node = BackgroundValue(_node, lambda: (self.rbm, self.node))
+        self.map = BackgroundValue(code_map, lambda: self.shown.stages[-1:], leisurely=True)
+        self.outputs = BackgroundValue(_reconstruct, lambda: (self.entry, bool(self.shown.stages)))
         self._speed = BackgroundValue(_products_per_second)
         super().__init__(data_cache, run)
         self._speed.want()
 
+    def _drawn_layer(self) -> object:
+        drawn = self.pictures.value
+        return self.entry, drawn and drawn.rbm.path
+
     def adopt_settings(self) -> None:
-        """The run's centring was decided for its own data, and the next run may have other data."""
+        """Fill the form from the run, except for the centring, which depends on the data."""
         super().adopt_settings()
         self.settings = replace(self.settings, centring="auto")
 
@@ -110,13 +119,13 @@ class GrowModel(Document):
 
     @property
     def readings(self) -> list[SizeEstimate]:
-        """At the slider's threshold, from the points measured so far."""
+        """Return each layer's size at the slider's threshold, from the points measured so far."""
         settings = replace(self.shown.settings, threshold=self.settings.threshold)
         return read_layers(settings, self.growth, self.shown.data.inputs if self.shown.data else 1)
 
     @property
     def decisions(self) -> list[str]:
-        """About the layer in training, or else the one on show."""
+        """Return the search's decisions about the layer in training, or else the one on show."""
         readings = self.readings
         live = self.growth.live
         settings = replace(self.shown.settings, threshold=self.settings.threshold)
@@ -128,14 +137,14 @@ class GrowModel(Document):
         return []
 
     def is_stale(self, reading: SizeEstimate) -> bool:
-        """Whether a layer under this one has changed size since it was grown."""
+        """Return whether a layer under this one has changed size since this one was grown."""
         return reading.below != self.growth.chosen[: len(reading.below)] and len(
             self.growth.chosen
         ) > len(reading.below)
 
     @property
     def rbm(self) -> Rbm | None:
-        """The one in training, or else the chosen one of the layer on show."""
+        """Return the RBM in training, or else the chosen one of the layer on show."""
         growth = self.growth
         path = growth.chosen[: self.index + 1]
         return growth.live or growth.rbm(path) or growth.rbm(path, linear=True)
@@ -159,7 +168,7 @@ class GrowModel(Document):
 
     @property
     def estimate(self) -> float | None:
-        """Seconds for a run with the form's settings, from the work in it and this core's speed."""
+        """Return the seconds that a run with the form's settings would take on this machine."""
         data = self.chosen_data.value
         speed = self._speed.value
         s = self.settings
@@ -182,10 +191,6 @@ class GrowModel(Document):
         rbm = self.rbm
         training = self.running
         drawn = self.pictures.value
-        self._marks.keep_only_if(drawn and drawn.rbm.path)
-        self.parts_of_node.keep_only_if((rbm, self.node))
-        self.map.keep_only_if(run.stages and run.network)
-        self.outputs.keep_only_if(run.stages and run.data)
         if rbm:
             below = (self.growth.rbm(rbm.path[:depth]) for depth in range(1, len(rbm.path)))
             self.pictures.want(
@@ -193,27 +198,25 @@ class GrowModel(Document):
                 tuple(x.up for x in below if x),
                 run.shape,
                 self.colour_map,
-                rest=PICTURE_REST * training,
+                rest=PICTURE_REST if training else 0,
             )
             grows = rbm.up.activation != "linear" and (len(rbm.path) > 1 or run.settings.grow_first)
             unmarked = rbm.redundant is None and rbm.up.units > run.settings.step
             if grows and unmarked and drawn and drawn.rbm.path == rbm.path:
-                self._marks.want(rbm, run.settings.step, about=rbm.path, rest=MARKS_REST * training)
+                self._marks.want(rbm, run.settings.step, rest=MARKS_REST if training else 0)
             if self.node is not None and not training and 1 < rbm.up.units > self.node:
-                self.parts_of_node.want(rbm, self.node, about=(rbm, self.node))
+                self.parts_of_node.want(rbm, self.node)
         if run.stages and self.data:
-            self.outputs.want(run.network, self.data, about=run.data, rest=PICTURE_REST * training)
+            self.outputs.want(run.network, self.data, rest=PICTURE_REST if training else 0)
             if not training:
-                self.map.want(
-                    run.network, run.network.depth - 1, self.data, about=run.network, interrupt=True
-                )
+                self.map.want(run.network, run.network.depth - 1, self.data, interrupt=True)
 
     def move_threshold(self, threshold: float) -> None:
         self.settings = replace(self.settings, threshold=threshold)
         self._moved_at = time.monotonic()
 
     def hold(self) -> None:
-        """The slider is still held, so nothing is computed yet."""
+        """Put off regrowing, because the slider is still held."""
         self._moved_at = self._moved_at and time.monotonic()
 
     def regrow(self) -> None:
@@ -246,8 +249,8 @@ class GrowModel(Document):
         run = self.run
         self.build_on(run, lambda data: fieldlab.standard_rival(run, data))
 
-    def _travel(self, source: list[AnyRun], destination: list[AnyRun]) -> None:
-        super()._travel(source, destination)
+    def travel(self, step: Callable[[], None]) -> None:
+        super().travel(step)
         self.settings = replace(self.settings, threshold=self.run.settings.threshold)
         self._moved_at = None
 

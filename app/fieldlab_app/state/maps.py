@@ -10,6 +10,8 @@ from fieldlab_app.state import warmup
 
 @dataclass(frozen=True, eq=False)
 class CodeMap:
+    """The place of each sample in a t-SNE map of one layer's activations."""
+
     network: Network
     places: Floats
     samples: Samples
@@ -18,7 +20,7 @@ class CodeMap:
 
 
 def code_map(network: Network, layer: int, data: Dataset, start: CodeMap | None = None) -> CodeMap:
-    """t-SNE of the probe. With `start` it sets out from that map, so that the two compare."""
+    """Return the probe's t-SNE map. It sets out from `start`, so that the two can be compared."""
     if start and start.network is network:
         return start
     warmup.wait()

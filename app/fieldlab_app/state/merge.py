@@ -1,5 +1,6 @@
-"""The Merge workspace's model."""
+"""The state of the Merge workspace."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +11,16 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import ReadOptions
 from fieldlab.importing.chains import one_layer
-from fieldlab.merging.preview import error_curve
+from fieldlab.mergeable.interface import MergeableNetwork
 from fieldlab.nn.yardsticks import Yardsticks, yardsticks
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
+from fieldlab_app.state.dense import DenseState
 from fieldlab_app.state.inspection import Inspection, inspect
-from fieldlab_app.state.layer import DenseLayer
-from fieldlab_app.state.mergeable import Mergeable
-from fieldlab_app.state.workspace import Facts
 
+# While training, the curve has only a few points, and its thread mostly idles.
+COARSE_POINTS = 6
 CURVE_REST = 100.0
 
 
@@ -27,36 +28,27 @@ def _yardsticks_of(data: Dataset) -> Yardsticks:
     return yardsticks(data.train, data.probe)
 
 
-class MergeModel(Mergeable):
+class MergeModel(DenseState):
+    """The state of the Merge workspace: an autoencoder, with one layer on show."""
+
+    view = "clusters"
     settings: TrainSettings
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         self.settings = TrainSettings()
-        self.index = 0
-        self.view = "clusters"
-        self._curve: BackgroundValue[dict[float, float]] = BackgroundValue(
-            error_curve, leisurely=True
+        self._yardsticks = BackgroundValue(_yardsticks_of, lambda: self.data, leisurely=True)
+        self._inspection = BackgroundValue(
+            inspect, lambda: (self.subject(), self.layer.selection[:1])
         )
-        self._yardsticks = BackgroundValue(_yardsticks_of, leisurely=True)
-        self._inspection = BackgroundValue(inspect)
         super().__init__(data_cache, run)
         self.poll()
 
     def indices(self) -> range:
         self.index = min(self.index, self.shown.network.depth - 1)
-        return range(self.index, self.index + 1)
+        return super().indices()
 
     def parts(self) -> list[BackgroundValue[Any]]:
-        return [*super().parts(), self._curve, self._inspection, self._yardsticks]
-
-    @property
-    def layer(self) -> DenseLayer:
-        return self.layers[0]
-
-    @property
-    def curve(self) -> dict[float, float] | None:
-        """The previewed error, by τ."""
-        return self._curve.value
+        return [*super().parts(), self._inspection, self._yardsticks]
 
     @property
     def inspection(self) -> Inspection | None:
@@ -68,10 +60,7 @@ class MergeModel(Mergeable):
 
     @property
     def can_pick(self) -> bool:
-        return bool(self.analyses) and self.layer.units > 1
-
-    def facts(self) -> Facts:
-        return super().facts() | {"view": self.view}
+        return self.can_preview and self.layer.units > 1
 
     def scene(self) -> dict[str, Any]:
         side = "decoder" if self.layer.decoder else "encoder"
@@ -87,38 +76,29 @@ class MergeModel(Mergeable):
 
     def poll(self) -> None:
         super().poll()
-        if analyses := self.analyses:
-            self._curve.want(
-                analyses[0],
-                self.running,
-                about=self.subject,
-                interrupt=not self.running,
-                rest=CURVE_REST * self.running,
-            )
-        else:
-            self._curve.keep_only_if(self.subject)
-        analysis = self.layer.analysis
-        if analysis and (unit := self.layer.inspected) is not None:
-            about = self.subject, self.layer.selection[:1]
-            self._inspection.want(analysis, unit, self.shown.shape, about=about)
-        else:
-            self._inspection.keep_only_if(None)
+        if (network := self.network) is None:
+            return
+        if self.can_preview and network.settings == self.merging:
+            training = self.running
+            inputs = network, self.index, COARSE_POINTS, training
+            self._curve.want(*inputs, interrupt=not training, rest=CURVE_REST if training else 0)
+        if (unit := self.layer.inspected) is not None:
+            self._inspection.want(network, self.index, unit)
         if self.data and self.preview and not self.running:
-            self._yardsticks.want(self.data, about=self.shown.data)
-        else:
-            self._yardsticks.keep_only_if(self.shown.data)
+            self._yardsticks.want(self.data)
 
     def take(self, snapshot: AnyRun, first: bool) -> None:
         super().take(snapshot, first)
         if snapshot.scanning and snapshot.scan:
-            self.layer.move(Cut(snapshot.scan[-1].tau))
+            scanned = Cut(snapshot.scan[-1].tau)
+            self.cuts = replace(self.cuts, own={**self.cuts.own, self.index: scanned})
 
     def begin(self, one_step: bool = False) -> None:
         settings = self.settings
         self.start_fresh(lambda data: fieldlab.train(data, settings), one_step)
 
     def find_edges(self) -> None:
-        """In the user's own photographs, if those are open."""
+        """Train edge detectors, on the user's own photographs if those are open."""
         data = self.chosen_data.value
         known = data.source.preparation if data else None
         location = self.choice.location if known and known.patch else "patches"
@@ -132,20 +112,17 @@ class MergeModel(Mergeable):
         self.begin()
 
     def show_stored_layer(self, name: str) -> None:
-        """Of a file of weights that is explored one layer at a time."""
+        """Show another layer of a file of weights that is explored one layer at a time."""
         run = self.run
         if run.stored and name != run.settings.layer:
             settings = replace(run.settings, layer=name, filter_shape=None)
-            history = self._history() if len(run.stages) > 1 else self.undos
             try:
                 self.open(one_layer(run.stored, settings))
             except FieldlabError as error:
                 self.problem = error
-                return
-            self.undos = history
 
     def change_settings(self, settings: TrainSettings) -> None:
-        """A penalty changed during training takes effect at once."""
+        """Take the form's settings. A penalty changed during training takes effect at once."""
         live = any(
             getattr(settings, name) != getattr(self.settings, name) for name in LIVE_SETTINGS
         )
@@ -170,11 +147,14 @@ class MergeModel(Mergeable):
         self.build_on(run, lambda data: fieldlab.carry_on(run, data, changes))
 
     def auto(self) -> None:
-        self.stop()
-        run = self.shown
-        settings = self.usable_merging(scans=True)
+        """Start Algorithm 2, which chooses τ for the layer on show."""
         index = self.index
-        self.build_on(run, lambda data: fieldlab.auto_merge(run, data, settings, index))
+
+        def scan(network: MergeableNetwork) -> Iterator[AnyRun]:
+            assert network.data
+            return fieldlab.auto_merge(network.run, network.data, network.settings, index)
+
+        self.start_merging(scan, scans=True)
 
     def rival(self) -> None:
         self.stop()

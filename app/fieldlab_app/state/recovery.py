@@ -19,7 +19,7 @@ def folder() -> Path:
 
 
 def _owner(pid: int) -> str:
-    """A process's number and birth: the number alone may be given out again."""
+    """Return a process's number and birth time, since the number may be given out again."""
     try:
         return f"{pid}_{psutil.Process(pid).create_time():.0f}"
     except psutil.Error:
@@ -27,13 +27,15 @@ def _owner(pid: int) -> str:
 
 
 def abandoned() -> list[Path]:
-    """The oldest first, so that the newest is recovered last, and ends up on show."""
+    """Return the files of dead processes, oldest first, so that the newest ends up on show."""
     owners = {path: path.name.split("-")[0] for path in folder().glob(f"[0-9]*_*{SUFFIX}")}
     found = [path for path, owner in owners.items() if _owner(int(owner.split("_")[0])) != owner]
     return sorted(found, key=lambda path: path.stat().st_mtime_ns)
 
 
 class Autosave:
+    """The writer of a file for each unsaved run, which it removes once the run is safe."""
+
     def __init__(self) -> None:
         self._prefix = f"{_owner(os.getpid())}-{id(self):x}"
         self._written: dict[AnyRun, Path] = {}
@@ -45,13 +47,13 @@ class Autosave:
         self.writer.want(unsaved)
 
     def adopt(self, path: Path, unsaved: Unsaved) -> None:
-        """A recovered file is ours now, and goes once its run is in our own files."""
+        """Take over a recovered file, which is removed once its run has been autosaved again."""
         ours = path.with_name(f"{self._prefix}-recovered{len(self._adopted)}{SUFFIX}")
         self._adopted.append(path.replace(ours))
         self.keep(unsaved)
 
     def close(self, unsaved: Unsaved) -> None:
-        """Only these stay."""
+        """Stop autosaving, and leave on disk only the files of these runs."""
         self.writer.close()
         self._write(unsaved)
 

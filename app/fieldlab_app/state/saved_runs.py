@@ -29,7 +29,7 @@ def is_saved(run: AnyRun) -> bool:
 
 
 def would_be_lost(runs: Iterable[AnyRun]) -> list[AnyRun]:
-    """Those that no file holds, less those that are only an earlier part of another."""
+    """Return the runs that no file holds, less those that can be had again from another run."""
     runs = list(dict.fromkeys(runs))
     kept = [run for run in runs if is_saved(run)]
     for run in sorted(
@@ -45,5 +45,7 @@ def _contains(whole: AnyRun, part: AnyRun) -> bool:
         return True
     if part.graphs:  # only a model's first and last graphs are kept
         return len(part.graphs) == 1 and whole.graphs[:1] == part.graphs
+    if part.stored and part.stored is whole.stored and len(part.stages) == 1 and not part.data:
+        return True  # it is only another layer of the same file of weights
     same_start = bool(part.stages) and whole.stages[: len(part.stages)] == part.stages
     return same_start and part.rival in (None, whole.rival) and part.data == whole.data

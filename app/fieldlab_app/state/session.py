@@ -35,7 +35,7 @@ def workspace_for(run: AnyRun) -> str:
 
 
 class Session:
-    """A workspace's model is made when it is first wanted."""
+    """The states of all workspaces, each made when it is first wanted."""
 
     def __init__(self) -> None:
         self.data_cache = DataCache()
@@ -70,9 +70,14 @@ class Session:
         return {name: state for name, state in self.states.items() if isinstance(state, Document)}
 
     @property
+    def document(self) -> Document | None:
+        """Return the workspace on show, if it works on a run."""
+        return self.documents.get(self.current)
+
+    @property
     def unsaved(self) -> dict[str, list[AnyRun]]:
-        """The runs that closing would lose, by workspace."""
-        found = {name: document.unsaved_runs for name, document in self.documents.items()}
+        """Return the runs that closing would lose, by workspace."""
+        found = {name: document.history.unsaved_runs for name, document in self.documents.items()}
         known = [run for runs in found.values() for run in runs]
         found["compare"] = [
             run for run in self._pinned if not saved_runs.is_saved(run) and run not in known
@@ -81,8 +86,8 @@ class Session:
 
     @property
     def inputs(self) -> set[str]:
-        """The files and folders that anything open was made from, or is about to be."""
-        runs = [run for document in self.documents.values() for run in document.runs]
+        """Return the files and folders that anything open was made from, or is about to be."""
+        runs = [entry.run for state in self.documents.values() for entry in state.history.entries]
         places = {place for run in (*runs, *self._pinned) for place in run.inputs}
         chosen = {state.choice.location for state in self.states.values()}
         if "compare" in self.states and (sweep := self.state("compare").sweep):
@@ -105,7 +110,7 @@ class Session:
             self.autosave.keep(self.unsaved)
 
     def close(self, keep_unsaved: bool = False) -> None:
-        """With `keep_unsaved`, the next start offers what was not saved."""
+        """Stop all work. With `keep_unsaved`, the next start offers back what was not saved."""
         for state in self.states.values():
             state.close()
         self.autosave.close(self.unsaved if keep_unsaved else {})

@@ -7,7 +7,7 @@ MOST_BYTES = 80e6
 
 
 class Timeline:
-    """When it is full every other frame goes, so it always spans the whole run."""
+    """The snapshots of a run. When it is full every other one goes, so it spans the whole run."""
 
     def __init__(self) -> None:
         self.frames: list[AnyRun] = []

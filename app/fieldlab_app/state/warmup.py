@@ -24,7 +24,7 @@ _wanted = threading.Event()
 
 
 def start() -> None:
-    """Only the window calls this. Elsewhere kernels compile where they are first imported."""
+    """Start compiling. Without this call, kernels compile where they are first imported."""
     global _thread
     _thread = threading.Thread(target=_warm, name="fieldlab-warmup")
     _thread.start()

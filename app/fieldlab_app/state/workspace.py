@@ -19,6 +19,8 @@ Facts = dict[str, bool | int | float | str | None]
 
 
 class WorkspaceState(Generic[T]):
+    """The state of one workspace, which runs one job at a time and takes its snapshots."""
+
     trains = True  # and so has data to choose
     settings_width = 0  # as the user has dragged the columns
     side_share = 0.31
@@ -28,7 +30,7 @@ class WorkspaceState(Generic[T]):
         self.choice = choice
         self.colour_map = "light"
         self.closer = 0  # which closer look is open
-        self.chosen_data = BackgroundValue(data_cache.load)
+        self.chosen_data = BackgroundValue(data_cache.load, lambda: self.choice)
         self.job: Job[T] | None = None
         self.problem: Exception | None = None
         self.hint = ""  # shown until the next job starts
@@ -41,17 +43,17 @@ class WorkspaceState(Generic[T]):
 
     @property
     def settled(self) -> bool:
-        """Whether all that is shown is up to date."""
+        """Return whether all that is shown is up to date."""
         return self.ready and all(part.settled for part in self.parts())
 
     @property
     def ready(self) -> bool:
-        """Whether the figures on show are up to date, though a curve or a map may be to come."""
+        """Return whether the figures are up to date, though a curve or a map may be to come."""
         return not self.running and all(part.settled or part.leisurely for part in self.parts())
 
     @property
     def status(self) -> str:
-        """For the bar at the top."""
+        """Return the text for the bar at the top of the window."""
         if self.job is None:
             return ""
         activity, done, total = self.job.status
@@ -62,30 +64,30 @@ class WorkspaceState(Generic[T]):
 
     @property
     def failure(self) -> Exception | None:
-        """The job's, or else that of anything that is worked out in the background."""
+        """Return the job's error, or else that of any background value."""
         errors = (self.problem, self.data_problem, *(part.error for part in self.parts()))
         return next(filter(None, errors), None)
 
     @property
     def data_problem(self) -> Exception | None:
-        """Of the run on show, as against the data chosen for the next one."""
+        """Return the reason why the data of the run on show could not be loaded."""
         return None
 
     @property
     def finished_run(self) -> AnyRun | None:
-        """The run whose remarks are worth showing."""
+        """Return the run whose remarks are worth showing."""
         return None
 
     def facts(self) -> Facts:
-        """What a lesson may check and quote."""
+        """Return the values that a lesson may check and quote."""
         return {"busy": int(self.job is not None)}
 
     def scene(self) -> dict[str, Any]:
-        """The controls' values with which a lesson would set up this state."""
+        """Return the controls' values with which a lesson would set up this state."""
         return {}
 
     def point_at_data(self, path: Path) -> None:
-        """The user has found data that was missing."""
+        """Use the file in which the user has found data that was missing."""
         name = self.choice.location
         self.problem = None
         if name not in CATALOG or not CATALOG[name].shape:
@@ -98,6 +100,7 @@ class WorkspaceState(Generic[T]):
         self.chosen_data.forget()
 
     def parts(self) -> list[BackgroundValue[Any]]:
+        """Return every background value, so that all can be waited for, pruned and closed."""
         return [self.chosen_data]
 
     def begin(self, one_step: bool = False) -> None:
@@ -133,7 +136,7 @@ class WorkspaceState(Generic[T]):
             self.job.step()
 
     def stop(self) -> None:
-        """What the job had reached stays; nothing later arrives from it."""
+        """Stop the job. What it had reached stays, and nothing later arrives from it."""
         if self.job:
             self.job.control.cancel()
             self.collect()
@@ -142,8 +145,10 @@ class WorkspaceState(Generic[T]):
 
     def poll(self) -> None:
         self.collect()
+        for part in self.parts():
+            part.forget_if_stale()
         if self.trains:
-            self.chosen_data.want(self.choice, about=self.choice, interrupt=True)
+            self.chosen_data.want(self.choice, interrupt=True)
 
     def close(self) -> None:
         self.stop()
@@ -153,6 +158,7 @@ class WorkspaceState(Generic[T]):
             part.close()
 
     def collect(self) -> None:
+        """Take the job's newest snapshot, and its error if it has ended."""
         if self._stopping and self._stopping.ended:
             self._stopping.close()
             self._stopping = None

@@ -22,8 +22,8 @@ class Dendrogram(Plot):
 
     def refresh(self, layer: LayerModel) -> None:
         self._layer = layer
+        self._show_cut(layer.group, layer.count, layer.selection)
         if layer.group:
-            self._show_cut(layer.group, layer.count, layer.selection)
             self.set_handle(layer.tau, None)
 
     def panels(self) -> list[Subplot]:
@@ -37,8 +37,11 @@ class Dendrogram(Plot):
         return [DendrogramPanel(layer.group, layer.cut, tiles, layer.selection)]
 
     @on_change
-    def _show_cut(self, group: FilterGroup, count: int, selection: tuple[int, ...]) -> None:
-        self.show_chart(dendrogram_chart(group, count, selection))
+    def _show_cut(self, group: FilterGroup | None, count: int, selection: tuple[int, ...]) -> None:
+        if group:
+            self.show_chart(dendrogram_chart(group, count, selection))
+        else:
+            self.show_series([])
 
     def _pick_leaf(self, x: float, y: float) -> None:
         layer = self._layer

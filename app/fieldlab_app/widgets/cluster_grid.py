@@ -57,7 +57,12 @@ class ClusterGrid(TileView):
         """`going` marks the units that are removed, and not merged."""
         layer = self.layer
         if layer.pictures is None:
-            return  # the old tiles stay for the moment that the new ones take
+            if not self.empty:  # the old tiles are of another run or layer
+                self.set_frames([])
+                self.mark([])
+                self.struck = []
+                self.set_tiles(None)
+            return
         if activations is not None and len(activations) != layer.units:
             activations = None
         self._view = view if activations is None and going is None else "lit"

@@ -120,6 +120,8 @@ class Inspector(QWidget):
         for toggle in (self.silence, self.join):
             toggle.setChecked(model.picked is not None)
             toggle.setEnabled(model.can_pick)
+        if page := self._pages.currentWidget():
+            page.setVisible(bool(layer.group and layer.pictures))
         if not (layer.group and layer.pictures):
             return
         if len(layer.selection) == 2:

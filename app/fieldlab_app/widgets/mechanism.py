@@ -12,8 +12,8 @@ from fieldlab.core.arrays import Floats, as_floats
 from fieldlab.figures import mosaic
 from fieldlab.figures.palette import ORANGE
 from fieldlab.nn.activations import ACTIVATIONS
-from fieldlab_app.state.mergeable import Mergeable
-from fieldlab_app.state.passage import Passage, passage_in
+from fieldlab_app.state.dense import DenseState
+from fieldlab_app.state.forward_pass import ForwardPass, forward_pass_in
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import button, column, described, on_change, row
 from fieldlab_app.widgets.canvas import CENTRED, Canvas, Numbers, fitted, image_of
@@ -56,7 +56,7 @@ class Diagram(Canvas):
         super().__init__("An image will be followed through the network here, given data.")
         described(self, "mechanism", "Inside the network")
         self.setMinimumHeight(theme.px(110))
-        self.passage: Passage | None = None
+        self.passage: ForwardPass | None = None
         self._network_row: list[Pictured] = []
         self._unit_row: list[Pictured] = []
         self._unit_spots: list[QRectF] = []
@@ -69,7 +69,7 @@ class Diagram(Canvas):
         return self.passage is None
 
     def show_passage(
-        self, found: Passage | None, shape: tuple[int, ...], tiles: mosaic.Pixels | None
+        self, found: ForwardPass | None, shape: tuple[int, ...], tiles: mosaic.Pixels | None
     ) -> None:
         """`tiles` are the pictures of the layer's filters."""
         self.passage = found if tiles is not None else None
@@ -165,7 +165,7 @@ class Diagram(Canvas):
             spots.append(spot)
         return spots
 
-    def _arithmetic(self, painter: QPainter, top: float, found: Passage) -> float:
+    def _arithmetic(self, painter: QPainter, top: float, found: ForwardPass) -> float:
         products = found.products
         largest = np.argsort(-np.abs(products))[:PRODUCTS_SHOWN]
         rest = found.weighted_sum - float(products[largest].sum())
@@ -193,7 +193,7 @@ class Diagram(Canvas):
         value = signed(self.passage.inputs[index])
         return f"{self._input} {index + 1}:  {value} × {signed(self.passage.weights[index])}"
 
-    def _curve(self, painter: QPainter, room: QRectF, found: Passage) -> None:
+    def _curve(self, painter: QPainter, room: QRectF, found: ForwardPass) -> None:
         """The activation against the total, with this image as a dot on it."""
         total = found.weighted_sum + found.bias
         reach = max(6.0, 1.15 * abs(total))
@@ -259,7 +259,7 @@ class Diagram(Canvas):
 class Mechanism(QWidget):
     """It follows the image on the pad through the selected unit, or else the most active one."""
 
-    def __init__(self, model: Mergeable) -> None:
+    def __init__(self, model: DenseState) -> None:
         super().__init__()
         self._model = model
         self.diagram = Diagram()
@@ -283,7 +283,7 @@ class Mechanism(QWidget):
     @on_change
     def _show(self, *all_that_it_follows_from: object) -> None:
         model = self._model
-        found = passage_in(model)
+        found = forward_pass_in(model)
         pictures = model.layers[0].pictures
         fits = found and pictures and len(pictures.tiles) == len(found.activations)
         self.diagram.show_passage(

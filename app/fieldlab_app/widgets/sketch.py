@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.core.arrays import Floats, as_floats
 from fieldlab.figures import mosaic
-from fieldlab.merging.preview import Preview
 from fieldlab.nn.network import Network
 from fieldlab.runs.run import AnyRun
+from fieldlab_app.state.dense import DenseState
 from fieldlab_app.state.inspection import built_up
 from fieldlab_app.state.layer import LayerModel, Pictures
-from fieldlab_app.state.mergeable import Mergeable
+from fieldlab_app.state.previewing import PreviewedMerge
 from fieldlab_app.state.sketching import like_the_data
 from fieldlab_app.widgets.basics import (
     button,
@@ -44,7 +44,7 @@ def pixels_of(image: QImage) -> mosaic.Pixels:
     )
 
 
-def activations_of(model: Mergeable, layer: LayerModel) -> Floats | None:
+def activations_of(model: DenseState, layer: LayerModel) -> Floats | None:
     network = model.shown.network
     if model.sketch is None or len(model.sketch) != network.inputs:
         return None
@@ -97,7 +97,7 @@ class Pad(Canvas):
 
 
 class SketchPanel(QWidget):
-    def __init__(self, model: Mergeable) -> None:
+    def __init__(self, model: DenseState) -> None:
         super().__init__()
         self.setObjectName("sketch")
         self._model = model
@@ -167,7 +167,11 @@ class SketchPanel(QWidget):
 
     @on_change
     def _show(
-        self, run: AnyRun, image: Floats | None, preview: Preview | None, pictures: Pictures | None
+        self,
+        run: AnyRun,
+        image: Floats | None,
+        preview: PreviewedMerge | None,
+        pictures: Pictures | None,
     ) -> None:
         model = self._model
         layer = model.layers[0]

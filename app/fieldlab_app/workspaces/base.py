@@ -94,7 +94,7 @@ class Workspace(QWidget):
     def training_row(
         self, title: str, curves: str, images: Strips, rival_tip: str, rival: Callable[[], None]
     ) -> QWidget:
-        """The curves, which say `curves` while empty, beside the test images."""
+        """Return a row of the training curves and the test images. `curves` is their empty text."""
         self.curves = TrainingCurves(curves)
         self.reconstructions = images
         self.rival = button("rival", "Add rival", rival_tip, rival, "flat", "plus")
@@ -117,7 +117,7 @@ class Workspace(QWidget):
         return Card("closer_look", [self.closer_tabs, None], (self.closer_pages, 1))
 
     def share_room(self, tree: Card, closer_is_in_use: bool) -> None:
-        """Large type leaves room for two of the three panels."""
+        """Show two of the three side panels while presenting, since the type is large."""
         if theme.presenting and not self.columns.enlarged:
             # A lesson may have hidden the other two, and then nothing need give way.
             is_crowded = any(card.isVisible() for card in self.side.findChildren(Card, "trade"))
@@ -125,8 +125,9 @@ class Workspace(QWidget):
 
     @on_change
     def _share_room(self, tree: Card, closer_is_in_use: bool, is_crowded: bool) -> None:
-        self.closer_pages.setVisible(closer_is_in_use or not is_crowded)
-        self.side_column.setStretch(2, 44 * (closer_is_in_use or not is_crowded))
+        shows_closer = closer_is_in_use or not is_crowded
+        self.closer_pages.setVisible(shows_closer)
+        self.side_column.setStretch(2, 44 if shows_closer else 0)
         if is_crowded:
             tree.setVisible(not closer_is_in_use)
 
@@ -140,7 +141,7 @@ class Workspace(QWidget):
         self.notice.refresh()
 
     def paste_image(self) -> None:
-        """Where there is something to send it through."""
+        """Send the clipboard's image through the network, in a workspace that can."""
 
 
 class DocumentWorkspace(Workspace):
@@ -175,11 +176,11 @@ class DocumentWorkspace(Workspace):
         place = frames.index(document.scrubbed) if document.scrubbed in frames else len(frames)
         self.transport.show_timeline(len(frames), place, document.running)
         self.column_key.show_names(document.shown.input_names)
-        self.undo.setEnabled(bool(document.undos))
-        self.redo.setEnabled(bool(document.redos))
+        self.undo.setEnabled(bool(document.history.undos))
+        self.redo.setEnabled(bool(document.history.redos))
 
     def refresh_curves(self) -> None:
-        """While training, the cores have better uses than to redraw these on every frame."""
+        """Redraw the curves, but only twice a second while training needs the cores."""
         now = time.monotonic()
         if not self.state.running or now - self._curves_drawn_at > SECONDS_BETWEEN_REDRAWS:
             self._curves_drawn_at = now

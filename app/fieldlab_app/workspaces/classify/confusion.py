@@ -83,7 +83,7 @@ class ConfusionMatrix(Matrix):
             painter.drawRect(self.cells(*self._cell))
 
     def _write_below(self, painter: QPainter, cell: QRectF, room: int, name: str) -> None:
-        """Long names read upwards."""
+        """Write the classes' names under the matrix, turned upright if they are long."""
         painter.save()
         painter.translate(cell.left(), self.square.bottom() + 3)
         if room < theme.px(16):

@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.figures import mosaic
-from fieldlab.merging.preview import Preview
 from fieldlab.nn import metrics
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.classify import PRESETS, ClassifyModel
 from fieldlab_app.state.layer import LayerModel
+from fieldlab_app.state.previewing import PreviewedMerge
 from fieldlab_app.widgets.basics import (
     Line,
     box,
@@ -35,7 +35,9 @@ from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.tiles import TileView
 from fieldlab_app.workspaces.base import heading
 from fieldlab_app.workspaces.classify.confusion import ConfusionMatrix
-from fieldlab_app.workspaces.cutting import CuttingWorkspace, change_in_words, merge_in_words
+from fieldlab_app.workspaces.drawing import DRAWING, DrawingPanel
+from fieldlab_app.workspaces.headlines import change_in_words, merge_in_words
+from fieldlab_app.workspaces.merging import MergingWorkspace
 
 
 class LayerPane(QWidget):
@@ -50,12 +52,13 @@ class LayerPane(QWidget):
         )
 
 
-class ClassifyWorkspace(CuttingWorkspace):
+class ClassifyWorkspace(MergingWorkspace):
     def __init__(self, model: ClassifyModel) -> None:
         super().__init__(
-            model, "Merge each layer of this network at its τ, and fine-tune again (M)."
+            model, "Train", "Merge each layer of this network at its τ, and fine-tune again (M)."
         )
         self.model = model
+        self.sketch = DrawingPanel(model)
         self.form = Form(
             model.settings,
             ["model", "layers", "tau", "auto", "iterations", "finetune_iterations", "seed"],
@@ -121,6 +124,10 @@ class ClassifyWorkspace(CuttingWorkspace):
             ],
         )
 
+    def paste_image(self) -> None:
+        self.closer_tabs.setCurrentIndex(DRAWING)
+        self.sketch.paste()
+
     def _restack(self) -> None:
         model = self.model
         taus = [round(layer.tau, 3) for layer in model.layers]
@@ -150,7 +157,7 @@ class ClassifyWorkspace(CuttingWorkspace):
             card.title.setText(
                 f"{when}: {found.dimensions} filters" if found else f"{when} merging"
             )
-        if self.drawing:
+        if self.sketch.is_open:
             self.sketch.refresh()
         self.merge.setEnabled(model.merges_something and run.network.classifies)
 
@@ -165,7 +172,7 @@ class ClassifyWorkspace(CuttingWorkspace):
         for pane, layer, units in zip(self.panes, model.layers, sizes, strict=False):
             self._stack.setStretch(layer.index, round(10 * units**0.6))
             pane.title.setText(f"Layer {layer.index + 1}")
-            pane.grid.refresh("clusters", self.lit(layer))
+            pane.grid.refresh("clusters", self.sketch.lit(layer))
             pane.cut.refresh(layer)
         if model.just_merged:
             self.headline.setText(merge_in_words(model.shown))
@@ -180,7 +187,7 @@ class ClassifyWorkspace(CuttingWorkspace):
     def _show_figures(
         self,
         run: AnyRun,
-        preview: Preview | None,
+        preview: PreviewedMerge | None,
         usage: float | None,
         chosen: tuple[int, int] | None,
     ) -> None:
@@ -199,14 +206,15 @@ class ClassifyWorkspace(CuttingWorkspace):
             "these τ: the parameters, and one core's time to classify the test set.",
         )
         set_tip(self.headline, "On up to 1,000 test images, before any retraining.")
-        data = preview.analysis.data if preview else None
+        data = preview.source.data if preview else None
         if not (preview and data and network.classifies and data.probe.labels is not None):
             self.confusion.show_counts(np.zeros((0, 0), int), (), None)
             self.cell_images.set_tiles(None)
             self.cell_images.say("")
             self.cell_caption.setText("")
             return
-        answers = preview.outputs.argmax(axis=1)
+        assert preview.after.outputs is not None
+        answers = preview.after.outputs.argmax(axis=1)
         counts = metrics.confusion(answers, data.probe.labels, len(data.classes))
         worst = divmod(int((counts - np.diag(counts.diagonal())).argmax()), len(counts))
         cell = chosen if chosen and max(chosen) < len(counts) else worst

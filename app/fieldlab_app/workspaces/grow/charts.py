@@ -52,7 +52,7 @@ class CoefficientCard(Card):
 
 
 def _with_jumps(chart: Chart, growth: Growth, reading: SizeEstimate) -> Chart:
-    """A search that jumps: its early looks, and where it goes next."""
+    """Return the chart with a jumping search's early looks, and where it goes next."""
     early = growth.early_curve(reading.below)
     looks = Series("early look", list(early), list(early.values()), GREEN, "dots")
     marks = [(float(reading.next_size), "next try")] if reading.next_size else chart.marks

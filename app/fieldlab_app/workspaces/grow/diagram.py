@@ -49,7 +49,7 @@ def bars_of(model: GrowModel, readings: Sequence[SizeEstimate]) -> list[Bar]:
     return [*bars, Bar("code", model.shown.settings.code, state)]
 
 
-class Diagram(Canvas):
+class GrowthDiagram(Canvas):
     chosen = Signal(int)
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ class Diagram(Canvas):
         self.setFixedHeight(theme.px(104))
 
     def show_bars(self, bars: Sequence[Bar], shown: int) -> None:
-        """Call this each frame: the bars glide towards their sizes."""
+        """Move the bars one frame's step towards their sizes."""
         targets = [bar.nodes / max(other.nodes for other in bars) for bar in bars]
         if len(targets) != len(self._heights):
             self._heights = targets

@@ -28,9 +28,9 @@ from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.widgets.tiles import TileView
 from fieldlab_app.workspaces.base import DocumentWorkspace, heading, reconstruction_strips
-from fieldlab_app.workspaces.cutting import error_in_digits
 from fieldlab_app.workspaces.grow.charts import CoefficientCard, NodeParts
-from fieldlab_app.workspaces.grow.diagram import Diagram, bars_of
+from fieldlab_app.workspaces.grow.diagram import GrowthDiagram, bars_of
+from fieldlab_app.workspaces.headlines import error_in_digits
 
 MOST_PLOTS = 3
 
@@ -69,7 +69,7 @@ class GrowWorkspace(DocumentWorkspace):
         self.caption = Line("muted")
         self.decision = described(label(wrap=True), "decision", "The last decision")
         self.decision.setMinimumHeight(2 * self.decision.fontMetrics().height())
-        self.diagram = Diagram()
+        self.diagram = GrowthDiagram()
         self.grid = described(
             TileView("The filters of the layer in training will appear here."),
             "grid",

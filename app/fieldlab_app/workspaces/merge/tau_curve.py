@@ -1,9 +1,11 @@
-"""What each τ costs."""
+"""The plot of the error that each τ would give."""
 
 from fieldlab.clustering.dendrogram import Tree
 from fieldlab.figures.curves import tau_chart
+from fieldlab.mergeable.interface import CurvePoint
 from fieldlab.runs.run import ScanPoint
 from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.state.previewing import error_of
 from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.plot import Plot
 
@@ -18,16 +20,25 @@ class ErrorAgainstTau(Plot):
     def refresh(self, model: MergeModel) -> None:
         layer = model.layer
         preview = model.preview
-        if layer.group is None:
-            return
+        tree = layer.group.tree if layer.group else None
         classifies = model.shown.network.classifies
-        self._show_curves(layer.group.tree, model.curve or {}, model.shown.scan, classifies)
+        self._show_curves(tree, model.curve, model.shown.scan, classifies)
+        if tree is None:
+            return
         scale = 100 if classifies else 1
-        dot = (layer.tau, scale * preview.error) if preview and not preview.picked else None
+        dot = (layer.tau, scale * preview.error) if preview and not preview.request.picked else None
         self.set_handle(layer.tau, dot)
 
     @on_change
     def _show_curves(
-        self, tree: Tree, errors: dict[float, float], scan: tuple[ScanPoint, ...], classifies: bool
+        self,
+        tree: Tree | None,
+        curve: list[CurvePoint],
+        scan: tuple[ScanPoint, ...],
+        classifies: bool,
     ) -> None:
+        if tree is None:
+            self.show_series([])
+            return
+        errors = {point.tau: error_of(point.quality) for point in curve}
         self.show_chart(tau_chart(tree, errors, scan, classifies))

@@ -1,79 +1,69 @@
 """Merge: watch filters form, drag τ, and see the duplicates fuse."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QWidget
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
-from fieldlab.data.dataset import Dataset
+from fieldlab.core.text import counted
 from fieldlab.figures.mosaic import is_colour
-from fieldlab.merging.preview import Preview
 from fieldlab.nn.yardsticks import Yardsticks
 from fieldlab.runs.run import AnyRun
-from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.state.merge import MergeModel
-from fieldlab_app.theme import theme
+from fieldlab_app.state.previewing import PreviewedMerge
 from fieldlab_app.widgets.basics import (
     Headline,
-    box,
     button,
-    discard,
     on_change,
     quietly,
     row,
     set_tip,
-    tabs,
 )
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.charts import Dendrogram
-from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.inspector import Inspector
 from fieldlab_app.widgets.matrix import SimilarityMatrix
 from fieldlab_app.widgets.mechanism import Mechanism
-from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.workspaces.base import heading, reconstruction_strips
-from fieldlab_app.workspaces.cutting import (
-    CuttingWorkspace,
-    change_in_words,
-    error_in_digits,
-    merge_in_words,
-)
+from fieldlab_app.workspaces.drawing import DRAWING, DrawingPanel
+from fieldlab_app.workspaces.headlines import change_in_words, error_in_digits, merge_in_words
 from fieldlab_app.workspaces.merge.faithfulness import Faithfulness
 from fieldlab_app.workspaces.merge.tau_curve import ErrorAgainstTau
+from fieldlab_app.workspaces.merging import LayerWorkspace
 
 VIEWS = {
-    "clusters": "Each cluster's centroid, with its members beside it.",
-    "before": "Every filter at full size, framed by cluster.",
-    "after": "The filters that this τ would leave.",
-    "similarity": "How alike every pair of filters is.",
+    "clusters": ("Clusters", "Each cluster's centroid, with its members beside it."),
+    "before": ("Before", "Every filter at full size, framed by cluster."),
+    "after": ("After", "The filters that this τ would leave."),
+    "similarity": ("Similarity", "How alike every pair of filters is."),
 }
 
 
-class MergeWorkspace(CuttingWorkspace):
+class MergeWorkspace(LayerWorkspace):
     def __init__(self, model: MergeModel) -> None:
         super().__init__(
             model,
+            "Train",
             "Replace each cluster by its centroid, and retrain (M).",
             {"Train this network further": model.carry_on},
         )
         self.model = model
+        self.sketch = DrawingPanel(model)
         self.form = Form(
             model.settings, ["model", "hidden", "iterations", "optimizer", "seed"], advanced=True
         )
         self.form.edited.connect(model.change_settings)
-        self.merge_form = Form(
+        merge_form = Form(
             model.merging,
             ["measure", "outgoing", "iterations", "objective"],
             advanced=True,
             without=["rule"],
             prefix="merging_",
         )
-        self.merge_form.edited.connect(lambda settings: setattr(model, "merging", settings))
-        self.budget_form = Form(model.budget, ["within"])
-        self.budget_form.edited.connect(lambda budget: setattr(model, "budget", budget))
+        self.build(VIEWS, merge_form, Form(model.budget, ["within"]))
         self.faithfulness = Faithfulness(model)
         edges = button(
             "edges",
@@ -82,13 +72,6 @@ class MergeWorkspace(CuttingWorkspace):
             model.find_edges,
         )
 
-        self.views = tabs(
-            "view",
-            "View",
-            [name.capitalize() for name in VIEWS],
-            lambda i: setattr(model, "view", list(VIEWS)[i]),
-            list(VIEWS.values()),
-        )
         self.which = combo(
             "filters_of",
             "Which filters",
@@ -98,32 +81,18 @@ class MergeWorkspace(CuttingWorkspace):
         )
         self.which.setMinimumContentsLength(7)
         self.scale = ColourBar()
-        self._pictures = QStackedWidget()
         set_tip(
             self.scale,
             "Each filter is scaled to its own largest weight; a faint one stays faint, and a "
             "dead one is crossed out.",
         )
-        self._build_views()
-        self.cut = CutControl(lambda cut: self.move_cut(model.layer, cut), self.step_pair)
         self.auto = button(
             "auto", "Auto", "Let Algorithm 2 choose τ, then merge and retrain.", model.auto
         )
-        tip = "Merge to the fewest filters whose training error stays within this rise."
-        self.within = button("smallest", "Within", tip, model.merge_to_budget)
         self.explained = Headline("muted")
         self.explained.setObjectName("yardsticks")
-        actions = box(row(self.auto, self.within, self.merge, spacing=4))
-        self._controls = row((self.cut, 1), actions, spacing=4)
-        self.hero = Card(
-            "filters",
-            [(self.headline, 1)],
-            self.explained,
-            row(self.views, self.which, (self.detail, 1), self.scale, spacing=8),
-            (self._pictures, 1),
-            self.column_key,
-            self._controls,
-        )
+        choices = row(self.views, self.which, (self.detail, 1), self.scale, spacing=8)
+        hero = self.filters_card([self.explained, choices], [], self.auto)
 
         below = self.training_row(
             "Training",
@@ -132,14 +101,11 @@ class MergeWorkspace(CuttingWorkspace):
             "Train a network of this size from scratch, for as many iterations, onto these curves.",
             model.rival,
         )
-        self.dendrogram = Dendrogram()
         self.tau_curve = ErrorAgainstTau()
-        for plot in (self.dendrogram, self.tau_curve):
-            plot.dragged.connect(self.cut.tau.box.setValue)
+        self.tau_curve.dragged.connect(self.cut.tau.box.setValue)
         self.inspector = Inspector(model)
         self.pages = self.inspector, self.sketch, Mechanism(model)
         closer = self.closer_look(dict(zip(("Filter", "Draw", "Inside"), self.pages, strict=True)))
-        self._tree_card = Card("tree", "Dendrogram", (self.dendrogram, 1))
         self.lay_out(
             [
                 heading("Autoencoder"),
@@ -150,22 +116,22 @@ class MergeWorkspace(CuttingWorkspace):
                 self.budget_form,
                 self.merge_form,
             ],
-            [(self.hero, 71), (below, 29)],
+            [(hero, 71), (below, 29)],
             [
-                (self._tree_card, 26),
+                (self.tree_card, 26),
                 (Card("trade", "What each τ costs", (self.tau_curve, 1)), 30),
                 (closer, 44),
             ],
         )
 
-    def _build_views(self) -> None:
-        while old := self._pictures.widget(0):
-            self._pictures.removeWidget(old)
-            discard(old)
-        self.grid = ClusterGrid(self.model.layer)
+    def build_pictures(self) -> None:
+        super().build_pictures()
         self.matrix = SimilarityMatrix(self.model.layer)
-        for page in (self.grid, self.matrix):
-            self._pictures.addWidget(page)
+        self.pictures.addWidget(self.matrix)
+
+    def paste_image(self) -> None:
+        self.closer_tabs.setCurrentIndex(DRAWING)
+        self.sketch.paste()
 
     def _choose_filters(self, choice: str) -> None:
         model = self.model
@@ -173,14 +139,11 @@ class MergeWorkspace(CuttingWorkspace):
         if index == "stored":
             model.show_stored_layer(side)
             return
-        model.index = int(index)
-        model.poll()
+        model.show_layer(int(index))
         model.layer.decoder = side == "decoder"
 
-    def show_cut(self, layer: LayerModel) -> QWidget:
-        self.cut.refresh(layer)
-        self._refresh_picture()
-        return self._pictures
+    def pair_stepper(self) -> Callable[[int], None]:
+        return self.step_pair
 
     def step_pair(self, direction: int) -> None:
         layer = self.model.layer
@@ -194,39 +157,30 @@ class MergeWorkspace(CuttingWorkspace):
         model = self.model
         layer = self.model.layer
         run = self.model.shown
-        if layer is not self.grid.layer:
-            self._build_views()
         self.form.show_settings(model.settings)
-        self.merge_form.show_settings(model.merging)
-        self.cut.refresh(layer)
         self._refresh_choices()
-        self._refresh_picture()
         self._show_details(run, layer.group, model.settings.decay)
-        self._show_test_images(model.preview, model.data, run.network.reconstructs, bool(run.data))
+        self._show_test_images(model.preview, run.network.reconstructs, bool(run.data))
         self._turn_to_selection(layer.selection)
-        self.share_room(self._tree_card, bool(layer.selection) or model.closer > 0)
         self.faithfulness.refresh()
-        self.budget_form.show_settings(model.budget)
-        self.within.setText(f"Within {model.budget.within:g}%")
-        self.within.setEnabled(model.data is not None)
         self._show_yardsticks(model.preview, model.yardsticks, _against_rival(run))
-        self.dendrogram.refresh(layer)
         self.tau_curve.refresh(model)
         self.refresh_curves()
         self.pages[self.closer_tabs.currentIndex()].refresh()
-        self.merge.setEnabled(model.merges_something)
         self.auto.setEnabled(model.data is not None)
         self.rival.setEnabled(model.run.method.can_carry_on and model.data is not None)
         self.transport.menu.actions()[-1].setEnabled(model.run.method.can_carry_on)
 
     @on_change
     def _turn_to_selection(self, selection: tuple[int, ...]) -> None:
-        if len(selection) == 2 or (selection and self.drawing):  # Inside follows one unit itself
+        if len(selection) == 2 or (
+            selection and self.sketch.is_open
+        ):  # Inside follows one unit itself
             self.closer_tabs.setCurrentIndex(0)
 
     @on_change
     def _show_yardsticks(
-        self, preview: Preview | None, yardsticks: Yardsticks | None, rival: str
+        self, preview: PreviewedMerge | None, yardsticks: Yardsticks | None, rival: str
     ) -> None:
         text = rival
         if not rival and preview and yardsticks and preview.network.reconstructs:
@@ -255,13 +209,6 @@ class MergeWorkspace(CuttingWorkspace):
         self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
         self.scale.setVisible(roomy and (on_matrix or not is_colour(shape)))
 
-    @on_change
-    def _stack_controls(self, narrow: bool) -> None:
-        """The slider needs its length."""
-        way = QBoxLayout.Direction
-        self._controls.setDirection(way.TopToBottom if narrow else way.LeftToRight)
-        self._controls.setStretch(0, not narrow)
-
     def _refresh_choices(self) -> None:
         model = self.model
         network = model.shown.network
@@ -272,26 +219,23 @@ class MergeWorkspace(CuttingWorkspace):
         sides = 2 if network.reconstructs else 1
         place = sides * model.index + (model.layer.decoder and sides == 2)
         quietly(self.which, self.which.setCurrentIndex, stored.index(alone) if alone else place)
-        quietly(self.views, self.views.setCurrentIndex, list(VIEWS).index(model.view))
 
-    def _refresh_picture(self) -> None:
+    def show_filters(self) -> None:
         model = self.model
-        on_matrix = self.model.view == "similarity"
-        self._pictures.setCurrentIndex(on_matrix)
-        roomy = self.hero.width() > theme.px(560)
-        self._stack_controls(not roomy)
-        self._show_scale(on_matrix, model.shown.shape, roomy)
+        on_matrix = model.view == "similarity" and model.layer.group is not None
+        self.pictures.setCurrentIndex(on_matrix)
+        self._show_scale(on_matrix, model.shown.shape, self.is_roomy)
         if on_matrix:
             self.matrix.refresh()
         else:
             self.grid.refresh(
-                model.view, self.lit(model.layer), model.picked.drop if model.picked else ()
+                model.view, self.sketch.lit(model.layer), model.picked.drop if model.picked else ()
             )
         layer = model.layer
         preview = model.preview
         picked = model.picked
         units = model.shown.network.sizes[layer.index]
-        count = f"{units} filter{'s' * (units > 1)}"
+        count = counted(units, "filter")
         if layer.count < units:
             count += f" → {layer.count}"
         if picked:
@@ -320,9 +264,9 @@ class MergeWorkspace(CuttingWorkspace):
 
     @on_change
     def _show_test_images(
-        self, preview: Preview | None, loaded: Dataset | None, reconstructs: bool, has_data: bool
+        self, preview: PreviewedMerge | None, reconstructs: bool, has_data: bool
     ) -> None:
-        data = preview.analysis.data if preview else None
+        data = preview.source.data if preview else None
         if data:
             kind = "test" if len(data.test) else "training"
             set_tip(
@@ -333,10 +277,11 @@ class MergeWorkspace(CuttingWorkspace):
         if preview and data and reconstructs:
             self.reconstructions.show_strips(
                 reconstruction_strips(
-                    data, {"rebuilt": preview.analysis.outputs, "after the merge": preview.outputs}
+                    data,
+                    {"rebuilt": preview.before.outputs, "after the merge": preview.after.outputs},
                 )
             )
-        elif not (loaded and reconstructs):
+        else:
             self.reconstructions.show_strips([])
         self.reconstructions.say(
             "An autoencoder's reconstructions will appear here."
@@ -346,7 +291,7 @@ class MergeWorkspace(CuttingWorkspace):
 
 
 def _against_rival(run: AnyRun) -> str:
-    """A finished rival is a better yardstick than PCA."""
+    """Return the errors of the network and of its finished rival, or else no text."""
     if not (run.rival and run.rival.scores):
         return ""
     stages = {"this network": run.stages[-1], "the rival": run.rival}

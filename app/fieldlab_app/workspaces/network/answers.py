@@ -41,14 +41,16 @@ class OnePicture(QWidget):
     def refresh(self) -> None:
         model = self._model
         self.next.setEnabled(model.data is not None)
-        self._show(model.passage, model.verdicts, model.preview is None)
+        answers = model.answers
+        is_whole = model.result is model.original
+        after = "" if is_whole else answers.after.value or "…"
+        self._show(answers.trace.value, answers.before.value, after)
 
     @on_change
-    def _show(self, passage: SampleTrace | None, verdicts: list[str], waiting: bool) -> None:
-        self.picture.set_tiles(sample_tiles(passage.row, passage.shape) if passage else None)
-        answers = [*verdicts[:1], "…"] if waiting and verdicts else verdicts
-        lines = zip(("Before", "After"), answers, strict=False)
-        self.words.setText("\n".join(f"{when}: {answer}" for when, answer in lines))
+    def _show(self, trace: SampleTrace | None, before: str | None, after: str) -> None:
+        self.picture.set_tiles(sample_tiles(trace.row, trace.shape) if trace else None)
+        lines = {"Before": before, "After": after} if before else {}
+        self.words.setText("\n".join(f"{when}: {said}" for when, said in lines.items() if said))
 
 
 class ChangedAnswers(QWidget):
@@ -66,7 +68,7 @@ class ChangedAnswers(QWidget):
             self._model.show_picture(int(self._changed[place]))
 
     def refresh(self) -> None:
-        self._show(self._model.run.graphs[0], self._model.preview, self._model.data)
+        self._show(self._model.original, self._model.result, self._model.data)
 
     @on_change
     def _show(self, first: GraphStage, preview: GraphStage | None, data: Dataset | None) -> None:

@@ -5,17 +5,15 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QSignalBlocker
 
-from fieldlab.clustering.dendrogram import Cut
 from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.palette import ORANGE
-from fieldlab.graphs.looking.previews import quality
 from fieldlab.graphs.running.graph import Graph
+from fieldlab.mergeable.interface import CurvePoint
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.network import NetworkModel
 from fieldlab_app.widgets.basics import (
     Headline,
     Item,
-    Line,
     box,
     button,
     described,
@@ -24,20 +22,20 @@ from fieldlab_app.widgets.basics import (
     quietly,
     row,
     set_tip,
-    tabs,
 )
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.charts import Dendrogram
-from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.inspector import Inspector
 from fieldlab_app.widgets.plot import Plot
-from fieldlab_app.widgets.sliders import CutControl
-from fieldlab_app.workspaces.base import DocumentWorkspace, heading
+from fieldlab_app.workspaces.base import heading
+from fieldlab_app.workspaces.merging import LayerWorkspace
 from fieldlab_app.workspaces.network.answers import ChangedAnswers, OnePicture
 from fieldlab_app.workspaces.network.model_map import ModelMap
 
-VIEWS = ("filters", "maps")
+VIEWS = {
+    "filters": ("Filters", "What each filter looks for."),
+    "maps": ("Feature maps", "Where each filter answers in one picture."),
+}
 PICTURE = 1  # its place among the closer looks
 
 
@@ -48,17 +46,16 @@ def short(number: float) -> str:
     return f"{number:g}"
 
 
-class NetworkWorkspace(DocumentWorkspace):
+class NetworkWorkspace(LayerWorkspace):
     def __init__(self, model: NetworkModel) -> None:
-        super().__init__(model, "Shrink")
+        tip = "Make the smaller model that is previewed the present one (M)."
+        super().__init__(model, "Shrink", tip)
         self.model = model
         self.transport.step.hide()
         set_tip(self.transport.play, "Merge to the goal on the left; pause; go on (Space).")
         self.about = label(look="muted", wrap=True)
-        self.merge_form = Form(model.merging, ["rule"], prefix="merging_")
-        self.merge_form.edited.connect(lambda settings: setattr(model, "merging", settings))
-        self.budget_form = Form(model.budget, ["goal", "within", "flops"])
-        self.budget_form.edited.connect(lambda budget: setattr(model, "budget", budget))
+        merge_form = Form(model.merging, ["rule"], prefix="merging_")
+        self.build(VIEWS, merge_form, Form(model.budget, ["goal", "within", "flops"]))
         self.accuracy = Plot(
             "multiply-adds %",
             "accuracy %",
@@ -69,12 +66,10 @@ class NetworkWorkspace(DocumentWorkspace):
         self.accuracy.dragged.connect(lambda percent: model.move_to_share(percent / 100))
         self.map = ModelMap()
         self.map.chosen.connect(model.show_layer)
-        self.dendrogram = Dendrogram()
         self.pages = Inspector(model), OnePicture(model), ChangedAnswers(model)
         closer = self.closer_look(
             dict(zip(("Filter", "Picture", "Changed"), self.pages, strict=True))
         )
-        self.tree_card = Card("tree", "Dendrogram", (self.dendrogram, 1))
         layers = Card("layers", "Layers: filters left, and share of the work", (self.map, 1))
         self.lay_out(
             self._settings(),
@@ -85,7 +80,6 @@ class NetworkWorkspace(DocumentWorkspace):
                 (closer, 44),
             ],
         )
-        self.dendrogram.dragged.connect(self.cut.tau.box.setValue)
 
     def _settings(self) -> list[Item]:
         opening = button(
@@ -120,20 +114,9 @@ class NetworkWorkspace(DocumentWorkspace):
 
     def _hero(self) -> Card:
         model = self.model
-        self.headline = Headline()
         self.figures = Headline("muted")
-        self.caption = Line("muted")
-        self.views = tabs(
-            "view",
-            "View",
-            ["Filters", "Feature maps"],
-            lambda index: setattr(model, "view", VIEWS[index]),
-            ["What each filter looks for.", "Where each filter answers in one picture."],
-        )
         self.layers = combo("layer", "Layer", "The layer on show.", {}, self._choose_layer)
         self.layers.setMinimumContentsLength(12)
-        self.grid = ClusterGrid(model.layer)
-        self.cut = CutControl(self._move)
         self.own = button(
             "own_cut",
             "This layer",
@@ -141,18 +124,8 @@ class NetworkWorkspace(DocumentWorkspace):
             model.toggle_own_cut,
         )
         self.own.setCheckable(True)
-        tip = "Make the smaller model that is previewed the present one (M)."
-        self.merge = button("merge", "Merge", tip, model.merge, "primary")
-        return Card(
-            "filters",
-            [(self.headline, 1)],
-            self.figures,
-            row(self.views, self.layers, None, spacing=8),
-            (self.grid, 1),
-            self.caption,
-            self.column_key,
-            row((self.cut, 1), self.own, self.merge),
-        )
+        choices = row(self.views, self.layers, None, spacing=8)
+        return self.filters_card([self.figures, choices], [self.detail], self.own)
 
     def _export(self) -> None:
         model = self.model
@@ -163,34 +136,21 @@ class NetworkWorkspace(DocumentWorkspace):
     def _choose_layer(self, name: str) -> None:
         self.model.show_layer(self.layers.findData(name))
 
-    def _move(self, cut: Cut) -> None:
-        """The grid answers at once; the plots follow on the next frame."""
-        self.model.move(cut)
-        self._refresh_hero()
-        self.grid.repaint()
-
     def refresh(self) -> None:
         super().refresh()
         model = self.model
         graph = model.graph
-        self.merge_form.show_settings(model.merging)
-        self.budget_form.show_settings(model.budget)
         self._show_model(model.run, graph)
         quietly(self.layers, self.layers.setCurrentIndex, model.index)
-        quietly(self.views, self.views.setCurrentIndex, VIEWS.index(model.view))
-        self._refresh_hero()
         self.map.show_model(graph.structure if graph else None, model.sizes, model.index)
-        self.dendrogram.refresh(model.layer)
-        self._show_curve(model.curve, model.measure)
+        self._show_curve(model.curve, model.original_quality.measure)
         if self.accuracy.series:
-            share = 100 * model.cost.multiply_adds / max(model.run.graphs[0].multiply_adds, 1)
+            share = 100 * model.work_left
             found = model.quality
             self.accuracy.set_handle(share, (share, found[0]) if found else None)
         self._turn_to_selection(model.layer.selection)
         self._turn_to_picture(model.view == "maps" and (model.picture,))
-        self.share_room(self.tree_card, bool(model.layer.selection) or model.closer > 0)
         self.pages[self.closer_tabs.currentIndex()].refresh()
-        self.merge.setEnabled(model.merges_something)
         if model.exports_next and model.job is None:
             model.exports_next = False
             if not model.merges_something:  # else it failed, or was stopped
@@ -214,71 +174,72 @@ class NetworkWorkspace(DocumentWorkspace):
             for layer in layers:
                 self.layers.addItem(layer.name, layer.name)
         self.layers.view().setMinimumWidth(self.layers.view().sizeHintForColumn(0) + 24)
-        count = f"{len(layers)} layers, of which {len(run.graphs[-1].sizes)} can shrink"
+        count = f"{len(layers)} layers, of which {len(self.model.stage.sizes)} can shrink"
         data = f"On {run.data.name}" if run.data else "Without data"
-        self.about.setText("\n".join([Path(run.settings.file).name, count * bool(graph), data]))
+        self.about.setText("\n".join([Path(run.settings.file).name, count if graph else "", data]))
 
     @on_change
-    def _show_curve(self, curve: dict[int, float], measure: str) -> None:
-        shares = 100 * np.array(list(curve)) / max(self.model.run.graphs[0].multiply_adds, 1)
-        series = Series("", shares, list(curve.values()), ORANGE, "marked")
-        values = list(curve.values()) or [0]
-        y_range = min(values) - 2, max(values) + 0.9
+    def _show_curve(self, curve: list[CurvePoint], measure: str) -> None:
+        whole = max(self.model.original.multiply_adds, 1)
+        shares = [100 * point.multiply_adds / whole for point in curve]
+        values = [point.quality.value for point in curve]
+        series = Series("", shares, values, ORANGE, "marked")
+        y_range = min(values, default=0) - 2, max(values, default=0) + 0.9
         chart = Chart("multiply-adds %", f"{measure} %", [series], "", (0, 103), y_range)
         self.accuracy.show_chart(chart)
 
-    def _refresh_hero(self) -> None:
+    def show_filters(self) -> None:
         model = self.model
         layer = model.layer
         name = model.layer_name
-        kept = model.kept
+        kept = model.survivors
         going = None if kept is None else ~np.isin(np.arange(layer.units), kept)
-        has_centroids = layer.pictures and layer.pictures.shape and model.rule == "centroids"
+        has_centroids = layer.pictures and layer.pictures.shape and self._merges_clusters
         self.grid.refresh("clusters" if has_centroids else "before", going=going)
-        if layer.pictures is None and not self.grid.empty:
-            self.grid.set_frames([])
-            self.grid.mark([])
-            self.grid.struck = []
-        self.cut.show_cut(layer.tau, layer.count, max(layer.units, 1))
         self.cut.keep.setEnabled(name in model.sizes)
         self.own.setEnabled(name in model.sizes)
-        self.own.setChecked(name in model.own_cuts)
+        self.own.setChecked(model.index in model.cuts.own)
         self.headline.setText(self._headline())
         self.figures.setText(self._figures())
-        self.caption.setText(self._caption())
-        set_tip(self.caption, self.caption.text())
+        self.detail.setText(self._caption())
+        set_tip(self.detail, self.detail.text())
+
+    @property
+    def _merges_clusters(self) -> bool:
+        return bool(self.model.network and self.model.network.rule == "centroids")
 
     def _headline(self) -> str:
         model = self.model
-        first = model.run.graphs[0]
-        share = model.cost.multiply_adds / max(first.multiply_adds, 1)
-        text = f"{'Merged: ' * model.just_merged}{share:.0%} of the work"
+        text = f"{model.work_left:.0%} of the work"
+        if model.just_merged:
+            text = f"Merged: {text}"
         if model.run.data is None:
             return text
-        before = quality(first)
+        measure, before = model.original_quality
         after = "…"
         if found := model.quality:
-            after = f"{'≈ ' * found[1]}{found[0]:.1f}%"
-        start = f"{before[1]:.1f}% → " if before and before[0] == "accuracy" else ""
-        return f"{text}     {model.measure} {start}{after}"
+            percent, is_estimate = found
+            after = f"≈ {percent:.1f}%" if is_estimate else f"{percent:.1f}%"
+        start = f"{before:.1f}% → " if measure == "accuracy" else ""
+        return f"{text}     {measure} {start}{after}"
 
     def _figures(self) -> str:
         model = self.model
-        first = model.run.graphs[0]
+        first = model.original
         cost = model.cost
-        left = model.sizes or model.run.graphs[-1].sizes
+        left = model.sizes
         parts = [
             f"filters {sum(first.sizes.values()):,} → {sum(left.values()):,}",
             f"parameters {short(first.parameters)} → {short(cost.parameters)}",
             f"multiply-adds {short(first.multiply_adds)} → {short(cost.multiply_adds)}",
         ]
-        if model.preview and (times := model.preview.latencies):
+        if model.result and (times := model.result.latencies):
             parts.append(f"time {1000 * times[0]:.2g} → {1000 * times[1]:.2g} ms")
         return " · ".join(parts)
 
     def _caption(self) -> str:
         model = self.model
-        view = model.layer_view
+        view = model.layer.view.value
         if not (view and model.graph):
             return ""
         shown = f"{view.caption[0].upper()}{view.caption[1:]}."
@@ -286,8 +247,8 @@ class NetworkWorkspace(DocumentWorkspace):
             return f"{shown} Left whole, because {reason}."
         if model.layer.count == model.layer.units:
             return shown
-        if model.rule == "centroids":
+        if self._merges_clusters:
             return f"{shown} Each framed cluster becomes its mean."
-        if model.kept is None:
+        if model.survivors is None:
             return f"{shown} Working out which to keep…"
         return f"{shown} Struck ones go, and the rest make up for them."

@@ -1,7 +1,5 @@
-"""What merging an ONNX model would give: at one cut, along τ, and for one picture."""
+"""What an ONNX model makes of one picture: its feature maps and its answer."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,30 +12,10 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.feeding.new_data import new_samples
 from fieldlab.graphs.importing import classifies, feed_of
 from fieldlab.graphs.looking.pictures import feature_maps
-from fieldlab.graphs.reading.structure import Structure
 from fieldlab.graphs.running.feeding import RowFeed, picture_shape
 from fieldlab.graphs.running.graph import Graph
-from fieldlab.runs.graph_record import GraphStage, Signature
+from fieldlab.runs.graph_record import Signature
 from fieldlab.runs.run import AnyRun
-
-# Of the way from the whole model to the least that it can reach; coarse first, then finer.
-CURVE_PLACES = (0.5, 0.25, 0.75, 0.12, 0.38, 0.62, 0.88)
-
-
-def quality(stage: GraphStage) -> tuple[str, float] | None:
-    """Return the best measure that the data allows, and its value in percent."""
-    if stage.accuracy is not None:
-        return "accuracy", 100 * stage.accuracy
-    if stage.answers is not None:
-        return "same answers", 100 * (1.0 if stage.agreement is None else stage.agreement)
-    return None if stage.output_error is None else ("output error", stage.output_error)
-
-
-def curve_taus(structure: Structure) -> Iterator[float]:
-    least = structure.share_at(-1)
-    for place in CURVE_PLACES:
-        with suppress(FieldlabError):
-            yield structure.tau_for(1 - place * (1 - least))
 
 
 @dataclass(frozen=True, eq=False)

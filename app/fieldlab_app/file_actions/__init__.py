@@ -1,0 +1,1 @@
+"""What the File menu does: opening, saving, exporting and recovering."""
