@@ -159,12 +159,12 @@ def bundled():
     test = pictures(model, "test")
     say("bundled", before=float(np.mean(graph.classes(test[:1000]) == test.labels[:1000])))
     for share in (0.9, 0.7, 0.5, 0.3, 0.1):
-        tau = graph.structure.tau_for(share)
+        sizes = graph.structure.sizes_for(share)
         start = time.perf_counter()
-        small = shrink(graph, train, graph.structure.sizes_at(tau)).graph
+        small = shrink(graph, train, sizes).graph
         ours = float(np.mean(small.classes(test[:1000]) == test.labels[:1000]))
         spent = time.perf_counter() - start
-        say(f"bundled at {share}", tau=tau, ours=ours, seconds=spent, target=verdict(spent <= 0.5))
+        say(f"bundled at {share}", ours=ours, seconds=spent, target=verdict(spent <= 0.5))
 
 
 def main(words):

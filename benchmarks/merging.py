@@ -13,9 +13,10 @@ import peers
 from common import race, rest, say, seconds
 from fieldlab.compute.pool import serial_blas
 from fieldlab.core.arrays import as_floats
+from fieldlab.mergeable import as_mergeable
+from fieldlab.mergeable.interface import MergePlan
 from fieldlab.merging.algorithms import stops_paying
 from fieldlab.merging.merger import Merger
-from fieldlab.merging.preview import analyse, preview
 from fieldlab.nn.metrics import error
 
 
@@ -120,12 +121,11 @@ def previews(folder):
     data = fl.load_data("mnist", fl.ReadOptions(samples=8000))
     for hidden, iterations in ((1000, 15), (10_000, 4)):
         settings = fl.TrainSettings(hidden=hidden, iterations=iterations)
-        network = fl.finish(fl.train(data, settings)).network
-        analysis = analyse(network, 0, data, fl.MergeSettings(), False)
+        network = as_mergeable(fl.finish(fl.train(data, settings)), data).prepare()
         times = {}
         with serial_blas():  # as in the window
-            first = seconds(partial(preview, (analysis,), (hidden - 1,)))
+            first = seconds(partial(network.preview, MergePlan(cuts={0: fl.Cut(keep=hidden - 1)})))
             for percent in (50, 90, 10, 70, 30, 99):
-                count = hidden * percent // 100
-                times[f"to_{percent}%"] = seconds(partial(preview, (analysis,), (count,)))
+                plan = MergePlan(cuts={0: fl.Cut(keep=hidden * percent // 100)})
+                times[f"to_{percent}%"] = seconds(partial(network.preview, plan))
         say(f"Previewing {hidden} filters, seconds", first=first, **times)

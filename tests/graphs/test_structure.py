@@ -7,8 +7,13 @@ from onnx_models import NETWORKS, Builder, built, plain, reference, residual, sa
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.clustering.shared_tau import falling_taus
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.editing.shrinking import shrink
+
+
+def taus_of(structure):
+    return falling_taus(group.tree for group in structure.groups.values())
 
 
 def test_the_cost_is_what_one_counts_by_hand():
@@ -108,7 +113,7 @@ def test_wide_convolutions_get_round_sizes_but_lose_their_twins():
     output = b.head(b.relu(b.conv("x", "a", 3, 64)), 64)
     b.plant("a", 0, 1)
     structure = b.graph(output).structure
-    sizes = [structure.sizes_at(tau)["a"] for tau in structure.taus]
+    sizes = [structure.sizes_at(tau)["a"] for tau in taus_of(structure)]
     assert sizes == sorted(sizes, reverse=True)
     assert set(sizes) == {63, *range(8, 65, 8)}
 
@@ -116,7 +121,9 @@ def test_wide_convolutions_get_round_sizes_but_lose_their_twins():
 def test_a_share_of_the_work_is_met_by_the_largest_sizes_that_do():
     structure = built(plain).structure
     full = structure.cost({}).multiply_adds
-    reachable = [structure.cost(structure.sizes_at(tau)).multiply_adds for tau in structure.taus]
+    reachable = [
+        structure.cost(structure.sizes_at(tau)).multiply_adds for tau in taus_of(structure)
+    ]
     for share in (1, 0.7, 0.3):
         found = structure.cost(structure.sizes_for(share)).multiply_adds
         assert found == max(work for work in reachable if work <= share * full)

@@ -9,8 +9,7 @@ import fieldlab as fl
 from fieldlab.core.arrays import Samples
 from fieldlab.mergeable import as_mergeable
 from fieldlab.mergeable.dense import DenseNetwork
-from fieldlab.mergeable.interface import Candidate, MergePlan
-from fieldlab.merging.preview import Picked
+from fieldlab.mergeable.interface import Candidate, MergePlan, Picked
 from fieldlab.nn import metrics
 from fieldlab_assets import EXAMPLES
 

@@ -40,11 +40,11 @@ def _trace(
     run: AnyRun, graph: Graph, data: Dataset | None, picture: int | Path
 ) -> previews.SampleTrace:
     if isinstance(picture, Path):
-        return previews.passage_of_file(run, graph, picture)
+        return previews.trace_of_file(run, graph, picture)
     assert data
     rows = (data.test or data.train).rows
     place = picture % len(rows)
-    return previews.passage_of_row(run, graph, rows[place : place + 1])
+    return previews.trace_of_row(run, graph, rows[place : place + 1])
 
 
 def _verdict(run: AnyRun, stage: GraphStage, trace: previews.SampleTrace) -> str:

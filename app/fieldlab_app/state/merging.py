@@ -9,8 +9,7 @@ from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.mergeable import as_mergeable
-from fieldlab.mergeable.interface import CurvePoint, MergeableNetwork, MergePlan
-from fieldlab.merging.preview import Picked
+from fieldlab.mergeable.interface import CurvePoint, MergeableNetwork, MergePlan, Picked
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache

@@ -11,9 +11,9 @@ from fieldlab.mergeable.interface import (
     MergeableNetwork,
     MergePlan,
     MergePreview,
+    Picked,
     Quality,
 )
-from fieldlab.merging.preview import Picked
 from fieldlab.nn.network import Network
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Stage

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QStackedLayout, QWidget
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.arrays import Floats
 from fieldlab.figures.charts import Series
-from fieldlab.merging.preview import Picked
+from fieldlab.mergeable.interface import Picked
 from fieldlab_app.state.inspection import SHOWN, Inspection
 from fieldlab_app.state.layer import Pictures
 from fieldlab_app.state.merge import MergeModel

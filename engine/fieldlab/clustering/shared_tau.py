@@ -17,8 +17,9 @@ def falling_taus(trees: Iterable[Tree]) -> list[float]:
     return [1.0, *((bounds[:-1] + bounds[1:]) / 2).tolist(), -1.0]
 
 
-def tau_for_share(taus: list[float], share_at: Callable[[float], float], share: float) -> float:
-    """Return the first of the falling `taus` that leaves at most this share of the work."""
+def tau_for_share(trees: Iterable[Tree], share_at: Callable[[float], float], share: float) -> float:
+    """Return the highest τ that leaves at most this share of the multiply-adds."""
+    taus = falling_taus(trees)
     least = share_at(taus[-1])
     if least > share:
         raise FieldlabError(

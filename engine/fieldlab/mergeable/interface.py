@@ -10,14 +10,13 @@ import numpy as np
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.settings import MergeSettings
-from fieldlab.clustering.shared_tau import falling_taus, tau_for_share
+from fieldlab.clustering.shared_tau import tau_for_share
 from fieldlab.core.arrays import Array, Floats, Ints, Mask
 from fieldlab.core.control import checkpoint
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import ReadOptions
 from fieldlab.feeding.new_data import NewSamples
-from fieldlab.merging.preview import Picked
 from fieldlab.nn.metrics import Worsening
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import AnyStage, Cost
@@ -36,6 +35,15 @@ class LayerInfo:
     name: str
     units: int
     left_whole: str = ""  # why it cannot shrink, or empty if it can
+
+
+@dataclass(frozen=True)
+class Picked:
+    """These units of one layer were chosen by hand, to become one or to be silenced."""
+
+    join: tuple[int, ...] = ()
+    drop: tuple[int, ...] = ()
+    layer: int = 0
 
 
 @dataclass(frozen=True)
@@ -216,8 +224,8 @@ class MergeableNetwork(ABC):
 
     def tau_for(self, share: float, layers: Sequence[int] = ()) -> float:
         """Return the highest τ that leaves at most this share of the multiply-adds."""
-        taus = falling_taus(self.filters(layer).tree for layer in layers or self._shared_layers())
-        return tau_for_share(taus, lambda tau: self.share(self.plan_at(tau, layers)), share)
+        trees = [self.filters(layer).tree for layer in layers or self._shared_layers()]
+        return tau_for_share(trees, lambda tau: self.share(self.plan_at(tau, layers)), share)
 
     def curve(self, layer: int | None = None) -> Iterator[CurvePoint]:
         """Yield the previewed quality along one layer's τ, or along the shared τ, coarse first.

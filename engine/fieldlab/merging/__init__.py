@@ -1,1 +1,1 @@
-"""Merging a run's filters: the preview, and Algorithms 1 and 2."""
+"""Merging a run's filters by Algorithms 1 and 2."""

@@ -28,16 +28,16 @@ class SampleTrace:
     maps: dict[str, Floats]  # by layer
 
 
-def passage_of_row(run: AnyRun, graph: Graph, row: Rows) -> SampleTrace:
+def trace_of_row(run: AnyRun, graph: Graph, row: Rows) -> SampleTrace:
     sample = feed_of(run, graph, row)[:1][0]
     return SampleTrace(row, run.shape, sample, feature_maps(graph, sample))
 
 
-def passage_of_file(run: AnyRun, graph: Graph, path: Path) -> SampleTrace:
+def trace_of_file(run: AnyRun, graph: Graph, path: Path) -> SampleTrace:
     shape = picture_shape(graph)
     if run.preparation:
         row = new_samples(path, run.preparation, ReadOptions(), run.data).rows[:1]
-        return passage_of_row(run, graph, row)
+        return trace_of_row(run, graph, row)
     if shape is None:
         raise FieldlabError("This model does not take pictures.")
     preparation = Preparation(shape, high=(255.0,), flat=False)

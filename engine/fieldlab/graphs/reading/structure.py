@@ -3,12 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.clustering.shared_tau import falling_taus, tau_for_share
+from fieldlab.clustering.shared_tau import tau_for_share
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.reading.channels import OTHER, RULES, ChannelLayout, LeftWhole
 from fieldlab.graphs.reading.groups import ChannelGroup, find_group
@@ -112,25 +111,14 @@ class Structure:
             sizes[name] = self.group(name).tree.count(own)
         return sizes
 
-    @cached_property
-    def taus(self) -> list[float]:
-        return falling_taus(group.tree for group in self.groups.values())
-
-    def tau_for(self, share: float) -> float:
-        """Return the highest τ that leaves at most this share of the multiply-adds."""
-        if not 0 < share <= 1:
-            raise FieldlabError(
-                f"The share of the multiply-adds must be above 0 and at most 1, not {share:g}."
-            )
-        return tau_for_share(self.taus, self.share_at, share)
-
-    def share_at(self, tau: float) -> float:
-        """Return the share of the multiply-adds that is left at this τ."""
-        return self.cost(self.sizes_at(tau)).multiply_adds / max(self.cost({}).multiply_adds, 1)
-
     def sizes_for(self, share: float) -> dict[str, int]:
-        """Return every group's size, for at most this share of the multiply-adds."""
-        return self.sizes_at(self.tau_for(share))
+        """Return every group's size at the highest τ that leaves at most this share of the work."""
+        whole = max(self.cost({}).multiply_adds, 1)
+        trees = [group.tree for group in self.groups.values()]
+        tau = tau_for_share(
+            trees, lambda t: self.cost(self.sizes_at(t)).multiply_adds / whole, share
+        )
+        return self.sizes_at(tau)
 
     def _removed(self, sizes: Sizes) -> dict[str, int]:
         groups = self.groups.items()
