@@ -25,8 +25,15 @@ from .experiments.sweep_figures import save_sweep_figure as save_sweep_figure
 from .experiments.sweep_file import open_sweep as open_sweep, save_sweep as save_sweep
 from .exporting.formats import export as export
 from .exporting.page.writing import export_page as export_page
+from .figures.looking_files import save_finding as save_finding
 from .figures.run_figures import export_figure as export_figure
 from .figures.settings import FigureSettings as FigureSettings
+from .graphs.looking.explaining import explain as explain, mistakes as mistakes
+from .graphs.looking.ideal import ideal as ideal, keep_ideal as keep_ideal
+from .graphs.looking.inspecting import inspect as inspect, inspect_filter as inspect_filter
+from .graphs.looking.matching import match_filters as match_filters
+from .graphs.looking.model import InspectedModel as InspectedModel
+from .graphs.looking.silencing import silencing_effect as silencing_effect
 from .growth.grow import grow as grow, standard_rival as standard_rival
 from .growth.settings import GrowSettings as GrowSettings
 from .importing.models import import_weights as import_weights

@@ -103,7 +103,7 @@ def merge_by_hand(
     settings : MergeSettings, optional
         How to merge and retrain.
     layer : int, default=0
-        The layer, counted from 0.
+        The layer, counted from 0. An ONNX model's may be named, and its units can only be dropped.
 
     Yields
     ------
@@ -111,6 +111,11 @@ def merge_by_hand(
         The run after each iteration of its retraining. `finish` gives the last.
     """
     network = _checked(run, data, settings)
+    if run.graphs:
+        from fieldlab.mergeable.onnx_model import OnnxNetwork
+
+        assert isinstance(network, OnnxNetwork)
+        return network.merge(network.plan_by_hand(join, drop, layer))
     settings = network.settings
     merger = merger_for(run, network.data, layer, settings)
     stage = merge_picked(merger, join, drop, settings.outgoing)

@@ -32,6 +32,7 @@ IMPORTING = {
     "std": (2.0,),
     "bgr": True,
     "classes": "names.txt",
+    "names": "names.txt",
     "input": "input=1",
     "layer": "b",
     "activation": "tanh",
@@ -85,7 +86,11 @@ def outcome(run, data):
     if not run.method.knows_activations:
         return run.shape, run.network.vector().tobytes()
     answers = fl.apply(run, data or np.linspace(0, 1, 784).reshape(1, *run.shape))
-    return run.shape, [(name, a.tobytes()) for name, a in answers.columns().items()]
+    return (
+        run.shape,
+        run.shown_names,
+        [(name, a.tobytes()) for name, a in answers.columns().items()],
+    )
 
 
 def require_effect(name, usual, attempt):
@@ -108,7 +113,7 @@ KINDS = [("onnx", "x.npy"), ("onnx", None), ("chain", "x.npy"), ("chain", None),
 def test_a_merge_setting_changes_the_result_or_is_refused(kind, data):
     run, dataset = fl.with_data(imported(kind, data))
     fl.save_run(run, "a.fieldlab")
-    layer, cut = ("conv2", fl.Cut(keep=20)) if run.graphs else (0, fl.Cut(keep=5))
+    layer, cut = ("conv2", fl.Cut(keep=5)) if run.graphs else (0, fl.Cut(keep=5))
     usual = {"outgoing": "sum"} if data is None else {}
     usual |= {"rule": "centroids"}
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from fieldlab.core.errors import explain
-from fieldlab_app.cli import files, learning, marks, sweeping
+from fieldlab_app.cli import files, learning, looking, marks, sweeping
 from fieldlab_app.cli.console import stoppable
 from fieldlab_app.cli.quoting import VERBATIM
 
@@ -59,7 +59,13 @@ def window(file: Path | None) -> None:
     sys.exit(launch(file))
 
 
-for _command in (*learning.COMMANDS, *sweeping.COMMANDS, *files.COMMANDS, marks.marks):
+for _command in (
+    *learning.COMMANDS,
+    *sweeping.COMMANDS,
+    *files.COMMANDS,
+    *looking.COMMANDS,
+    marks.marks,
+):
     cli.add_command(_command)
 
 

@@ -110,13 +110,17 @@ def apply(
 @flags_of(ReadOptions)
 @flags.as_json
 def import_(weights: Path, output: Path, location: str | None, as_json: bool, **given: Any) -> None:
-    """Make a run from an ONNX model, or from safetensors or .npz weights."""
+    """Make a run from an ONNX model, or from safetensors or .npz weights.
+
+    WEIGHTS may be `resnet18`, which is downloaded once (47 MB).
+    """
     from fieldlab.importing.models import import_with_data
+    from fieldlab.importing.resnet18 import usual_options
     from fieldlab.runs.file import save_run
     from fieldlab.runs.summary import run_summary
 
     settings = chosen(ImportSettings(), given)
-    options = chosen(ReadOptions(), given)
+    options = chosen(usual_options(weights, location), given)
     require_not_input(output, [weights, location or "", settings.classes or ""])
     run, dataset = wait_for(lambda: import_with_data(weights, location, settings, options))
     figures = run_summary(run)

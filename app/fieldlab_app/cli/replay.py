@@ -78,6 +78,10 @@ def _shape_flags(run: AnyRun) -> list[str]:
 
 def _graph_flags(cut: GraphCut) -> list[str]:
     rule = ["--rule", cut.rule]
+    if cut.measure != "ngc":
+        rule += ["--measure", cut.measure]
+    for name, units in cut.dropped.items():
+        return ["--layer", name, "--drop", as_text(tuple(unit + 1 for unit in units))]
     if cut.within is not None:
         return ["--within", str(cut.within), *rule]
     taus = {name: own.tau for name, own in cut.cuts.items() if own.tau is not None}

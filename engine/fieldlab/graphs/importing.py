@@ -77,15 +77,16 @@ def _first_run(graph: Graph, settings: GraphSettings, notes: list[str]) -> Run[G
     if graph.input.arrays:
         unused |= dict.fromkeys(("mean", "std"), "several arrays go in just as they are")
     if not graph.output.is_scores:
-        unused["classes"] = "the model's output is no choice among classes"
+        unused["classes"] = unused["names"] = "the model's output is no choice among classes"
     refuse_unused(given(settings), unused)
     names = read_class_names(settings.classes, graph.output.class_count) if settings.classes else ()
+    words = read_class_names(settings.names, graph.output.class_count) if settings.names else ()
     if unknown := graph.structure.unknown_operators:
         notes = [*notes, f"Fieldlab neither counts nor edits the work of {listed(unknown)}."]
     if any(node.op_type.startswith("Random") for node in graph.wiring.nodes):
         notes = [*notes, "The model draws random numbers, so its answers may differ each time."]
     stage = replace(stage_of(graph), notes=tuple(notes))
-    return Run(settings, None, graphs=(stage,), class_names=names)
+    return Run(settings, None, graphs=(stage,), class_names=names, shown_names=words)
 
 
 def _asked_shape(expected: ExpectedInput, options: ReadOptions) -> Shape | None:

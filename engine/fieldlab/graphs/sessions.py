@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from fieldlab.core.arrays import Array
@@ -19,9 +20,12 @@ class OnnxSession:
     content : a serialized ONNX model.
     threads : for each run. One suits work that our pool spreads over the cores.
     optimised : False opens sooner and runs slower.
+    profile : how the name of a file begins, in which every node's times are to be recorded.
     """
 
-    def __init__(self, content: bytes, threads: int = 1, optimised: bool = True) -> None:
+    def __init__(
+        self, content: bytes, threads: int = 1, optimised: bool = True, profile: Path | None = None
+    ) -> None:
         import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
         # ORT_DISABLE_TELEMETRY comes too late if a program imported onnxruntime before Fieldlab,
@@ -31,6 +35,9 @@ class OnnxSession:
         options.intra_op_num_threads = threads
         options.log_severity_level = FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if profile:
+            options.enable_profiling = True
+            options.profile_file_prefix = str(profile)
         if not optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
             # In the usual order a tensor whose shape is asked for stays in memory to the end.
@@ -43,6 +50,10 @@ class OnnxSession:
     def run(self, wanted: Sequence[str], inputs: Mapping[str, Array]) -> list[Any]:
         with _explained():
             return list(self._session.run(list(wanted), dict(inputs)))
+
+    def end_profile(self) -> Path:
+        """Write the recorded times as JSON, and return the file."""
+        return Path(self._session.end_profiling())
 
 
 @contextmanager

@@ -40,6 +40,13 @@ class FeedSettings(MethodSettings):
         kind=str,
         unset="auto",
     )
+    names: str | None = setting(
+        None,
+        "Names to show",
+        "A file like that of the classes, with the words to show where those are codes.",
+        kind=str,
+        unset="auto",
+    )
     input: str | None = setting(
         None,
         "Constants",

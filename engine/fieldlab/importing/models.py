@@ -12,6 +12,7 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.data.readers.formats import first_bytes, is_pickle
 from fieldlab.data.source import ReadOptions
 from fieldlab.graphs.settings import FeedSettings, GraphSettings
+from fieldlab.importing import resnet18
 from fieldlab.importing.chains import import_arrays
 from fieldlab.importing.settings import ImportSettings
 from fieldlab.importing.weight_files import read_npz_weights, read_safetensors
@@ -31,7 +32,7 @@ def import_weights(
     Parameters
     ----------
     path : str or path
-        The file to open.
+        The file to open, or "resnet18" for that model, which is downloaded once and then kept.
     data : str, path or Dataset, optional
         It goes in as the network expects it. Without data, merges are not refitted or measured.
     settings : ImportSettings, optional
@@ -53,15 +54,21 @@ def import_with_data(
     settings: ImportSettings | None,
     options: ReadOptions | None,
 ) -> tuple[AnyRun, Dataset | None]:
+    options = options or resnet18.usual_options(path, data)
+    if resnet18.is_meant_by(path):
+        settings = resnet18.with_its_settings(settings or ImportSettings())
+        path = resnet18.fetched()
     # The file itself may be a link, with its external data beside the link.
     path = Path(path).parent.resolve() / Path(path).name
-    options = options or ReadOptions()
     settings = replace(settings or ImportSettings(), file=str(path))
     if settings.classes:
         settings = replace(settings, classes=str(Path(settings.classes).resolve()))
+    if settings.names:
+        settings = replace(settings, names=str(Path(settings.names).resolve()))
     kind = kind_of(path)
     _check_data(data, options, kind)
     if kind != "onnx":
+        refuse_unused(given(settings), {"names": "it is for an ONNX model (see --classes)"})
         arrays, facts = read_npz_weights(path) if kind == "npz" else read_safetensors(path)
         return import_arrays(arrays, facts, data, options, settings)
     from fieldlab.graphs.files import read_model

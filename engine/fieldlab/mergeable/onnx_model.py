@@ -7,9 +7,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from fieldlab.clustering.clusters import REMOVED, by_hand
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.similarity import MEASURES
 from fieldlab.core.arrays import Ints
 from fieldlab.core.control import stopwatch
 from fieldlab.core.errors import FieldlabError
@@ -22,6 +26,7 @@ from fieldlab.graphs.editing.shrinking import Rule, ShrunkModel, shrink
 from fieldlab.graphs.importing import classifies, feed_of, graph_of, measured, stage_of, straight_in
 from fieldlab.graphs.inputs import Feed, Subset
 from fieldlab.graphs.looking.pictures import kernel_pictures
+from fieldlab.graphs.looking.responses import compared_by
 from fieldlab.graphs.running.comparing import Comparison
 from fieldlab.graphs.running.graph import Graph, latencies
 from fieldlab.graphs.running.several_inputs import named_arrays, require_same_constants
@@ -34,6 +39,7 @@ from fieldlab.mergeable.interface import (
     MergePlan,
     MergePreview,
     Outputs,
+    Picked,
     Quality,
 )
 from fieldlab.runs.graph_record import GraphCut, GraphStage
@@ -58,7 +64,11 @@ class OnnxNetwork(MergeableNetwork):
 
     @cached_property
     def graph(self) -> Graph:
-        return graph_of(self.run.graphs[-1])
+        graph = graph_of(self.run.graphs[-1])
+        if self.settings.measure == "ngc":
+            return graph
+        feed = feed_of(self.run, graph, self.data.train.rows) if self.data else None
+        return compared_by(graph, self.settings.measure, feed)
 
     @cached_property
     def rankings(self) -> Rankings | None:
@@ -123,6 +133,10 @@ class OnnxNetwork(MergeableNetwork):
         own = {self._index(layer): cut for layer, cut in by_layer.items()}
         return MergePlan(rest.tau if rest else None, own)
 
+    def plan_by_hand(self, join: Sequence[int], drop: Sequence[int], layer: int | str) -> MergePlan:
+        """Return the plan for filters that a user picked, in a layer as `plan_for` takes it."""
+        return MergePlan(picked=Picked(tuple(join), tuple(drop), self._index(layer)))
+
     def preview(self, plan: MergePlan) -> MergePreview:
         stage = self.run.graphs[-1]
         if self.sizes(plan) != self.sizes(MergePlan()):
@@ -150,12 +164,16 @@ class OnnxNetwork(MergeableNetwork):
 
     def survivors(self, layer: int, plan: MergePlan) -> Ints | None:
         name = self.layers[layer].name
+        if dropped := self._record(plan).dropped.get(name):
+            return np.setdiff1d(np.arange(self.layers[layer].units), dropped)
         if self.rule != "chosen" or name not in self.graph.structure.groups or not self.rankings:
             return None
         return self.rankings[name].kept(self.group_sizes(plan)[name])
 
     def with_settings(self, settings: MergeSettings) -> "OnnxNetwork":
-        other = copy.copy(self)  # neither the graph nor the rankings depend on the settings
+        if settings.measure != self.settings.measure:
+            return OnnxNetwork(self.run, self.data, settings)
+        other = copy.copy(self)  # no other setting bears on the graph or the rankings
         other.settings = settings
         if other.rule != self.rule:
             other._curve_points = {}
@@ -167,8 +185,8 @@ class OnnxNetwork(MergeableNetwork):
         unused["ridge"] = "an ONNX model's refit sets its own ridge"
         if self.settings.outgoing != ("refit" if self.data else "sum"):
             unused["outgoing"] = "an ONNX model is refitted on its data, and summed without any"
-        if self.settings.measure != "ngc":
-            unused["measure"] = "an ONNX model's filters are always compared by NGC"
+        if MEASURES[self.settings.measure].uses_activations and self.run.data is None:
+            unused["measure"] = "comparing filters by their activations needs data"
         return unused
 
     @cached_property
@@ -200,10 +218,15 @@ class OnnxNetwork(MergeableNetwork):
         return structure.layers.index(structure.layer(str(layer)))
 
     def _record(self, plan: MergePlan) -> GraphCut:
-        if plan.picked:
-            raise FieldlabError("An ONNX model's filters cannot be picked by hand.")
+        if picked := plan.picked:
+            if picked.join:
+                raise FieldlabError("An ONNX model's filters can be dropped, but not joined.")
+            group = self.graph.structure.group(self.layers[picked.layer].name)
+            gone = np.flatnonzero(by_hand(group.units, (), picked.drop) == REMOVED)
+            cuts = {group.name: Cut(keep=group.units - len(gone))}
+            return GraphCut(self.rule, cuts=cuts, dropped={group.name: tuple(gone.tolist())})
         named = {self.layers[layer].name: cut for layer, cut in plan.cuts.items()}
-        return GraphCut(self.rule, plan.tau, named)
+        return GraphCut(self.rule, plan.tau, named, measure=self.settings.measure)
 
     def _merged(self, plan: MergePlan) -> GraphStage:
         clock = stopwatch()
@@ -214,7 +237,8 @@ class OnnxNetwork(MergeableNetwork):
         sizes = self.group_sizes(plan)
         needs_rankings = self.rule == "chosen" and sizes != self.group_sizes(MergePlan())
         rankings = self.rankings if needs_rankings else None
-        shrunk = shrink(self.graph, self._feed, sizes, self.rule, rankings)
+        dropped = self._record(plan).dropped
+        shrunk = shrink(self.graph, self._feed, sizes, self.rule, rankings, dropped)
         return replace(self._stage(shrunk, self._record(plan)), seconds=clock())
 
     def _trials(

@@ -32,6 +32,8 @@ class GraphCut:
     tau: float | None = None  # for every group
     cuts: dict[str, Cut] = field(default_factory=dict)  # for groups that had their own
     within: float | None = None  # the loss that a search allowed
+    dropped: dict[str, tuple[int, ...]] = field(default_factory=dict)  # filters picked by hand
+    measure: str = "ngc"
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from fieldlab.data.source import DataSource
 from fieldlab.nn.network import Network
 from fieldlab.runs.graph_record import GraphStage
 from fieldlab.runs.growth_record import Growth
+from fieldlab.runs.ideal_record import IdealPictures
 from fieldlab.runs.method import Method, MethodSettings
 from fieldlab.runs.stage import AnyStage, Stage
 from fieldlab.runs.stored_weights import StoredWeights
@@ -61,6 +62,10 @@ class Run(Generic[S]):
         The file that a chain or a layer was imported from.
     class_names : tuple of str
         The names of the outputs, where a file gave them.
+    shown_names : tuple of str
+        The same classes in words, where a file gave those.
+    ideal : tuple of IdealPictures
+        The ideal pictures that have been kept, a layer in each.
     activity, progress, scanning : str, (int, int), bool
         What was under way, or "" at the end; its steps done and planned; whether it is the scan.
     """
@@ -75,6 +80,8 @@ class Run(Generic[S]):
     graphs: tuple[GraphStage, ...] = ()
     stored: StoredWeights | None = None
     class_names: tuple[str, ...] = ()
+    shown_names: tuple[str, ...] = ()
+    ideal: tuple[IdealPictures, ...] = ()
     activity: str = ""
     progress: tuple[int, int] = (0, 0)
     scanning: bool = False
@@ -113,7 +120,8 @@ class Run(Generic[S]):
     def inputs(self) -> list[str]:
         """Return the files and folders that the run was made from, which nothing may write over."""
         places = [self.data.location, self.data.beside] if self.data else []
-        places += [self.method.file, getattr(self.settings, "classes", None) or ""]
+        places.append(self.method.file)
+        places += [getattr(self.settings, name, None) or "" for name in ("classes", "names")]
         return [place for place in places if Path(place).is_absolute()]
 
     @property

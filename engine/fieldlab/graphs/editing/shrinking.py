@@ -1,5 +1,6 @@
 """Making a model smaller: pick the survivors, check the edit, and refit."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +13,7 @@ from fieldlab.graphs.editing.calibration import Calibration
 from fieldlab.graphs.editing.checking import failed_edits
 from fieldlab.graphs.editing.choosing import Rankings, rank_channels
 from fieldlab.graphs.editing.refit import refit
-from fieldlab.graphs.editing.survivors import Survivors, centroids, chosen, edited
+from fieldlab.graphs.editing.survivors import Survivors, centroids, chosen, dropping, edited
 from fieldlab.graphs.inputs import Feed
 from fieldlab.graphs.reading.groups import ChannelGroup
 from fieldlab.graphs.reading.structure import Sizes
@@ -35,6 +36,7 @@ def shrink(
     sizes: Sizes,
     rule: Rule | None = None,
     rankings: Rankings | None = None,
+    dropped: Mapping[str, Sequence[int]] | None = None,
 ) -> ShrunkModel:
     """Return the model with fewer channels, and the same inputs and outputs.
 
@@ -45,6 +47,7 @@ def shrink(
     sizes : from `Structure.sizes_at` or `Structure.sizes_for`.
     rule : by default "chosen", or "centroids" where there is no feed.
     rankings : `rank_channels(graph, feed)`, if it is at hand already.
+    dropped : for some groups, the very channels to do without, in place of those the rule picks.
     """
     rule = rule or ("centroids" if feed is None else "chosen")
     calibration = None
@@ -60,7 +63,9 @@ def shrink(
     plan: dict[ChannelGroup, Survivors] = {}
     for group, size in smaller.items():
         report("Merging the filters", len(plan), len(smaller))
-        if rule == "chosen" and rankings is not None:
+        if dropped and group.name in dropped:
+            plan[group] = dropping(group, np.setdiff1d(np.arange(group.units), dropped[group.name]))
+        elif rule == "chosen" and rankings is not None:
             plan[group] = chosen(group, size, rankings[group.name])
         else:
             plan[group] = centroids(group, size)

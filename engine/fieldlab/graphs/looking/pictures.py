@@ -15,6 +15,7 @@ from fieldlab.graphs.editing.draft import EditableGraph
 from fieldlab.graphs.editing.patches import SlidingWindow
 from fieldlab.graphs.inputs import Feed, Shape, batches
 from fieldlab.graphs.looking.kernels import as_rows, picture_order
+from fieldlab.graphs.looking.tensors import has_maps
 from fieldlab.graphs.reading.layers import WEIGHTS_AT, WeightedLayer
 from fieldlab.graphs.reading.nodes import attribute, operator
 from fieldlab.graphs.reading.wiring import Wiring
@@ -32,6 +33,7 @@ class Crops:
     samples: Ints  # channels × top: indices into the feed
     boxes: Ints  # channels × top × (top, left, bottom, right), in the input's pixels, as slices
     responses: Floats  # channels × top, before the activation
+    places: Ints  # channels × top: where in its flattened map each response is
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
     picture, and for samples that are not pictures it is (0, 0, 1, 1).
     """
     graph = graph.for_feed(feed)
-    layers = [layer for layer in graph.structure.layers if _has_samples_first(graph, layer)]
+    layers = [layer for layer in graph.structure.layers if has_maps(graph, layer)]
     if not layers:
         return {}
     wanted = [layer.output for layer in layers]
@@ -108,7 +110,9 @@ def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
     crops = {}
     for layer, (responses, samples, places) in zip(layers, best, strict=True):
         boxes = _boxes(graph, layer, fields.get(layer.output), places.astype(np.intp))
-        crops[layer.name] = Crops(samples.astype(np.intp), boxes, responses.astype(np.float32))
+        crops[layer.name] = Crops(
+            samples.astype(np.intp), boxes, responses.astype(np.float32), places.astype(np.intp)
+        )
     return crops
 
 
@@ -125,17 +129,12 @@ def feature_maps(graph: Graph, sample: Floats) -> dict[str, Floats]:
     session = OnnxSession(EditableGraph(graph.wiring).part(given, wanted), optimised=False)
     maps = {}
     for layer, result in zip(layers, session.run(wanted, given), strict=True):
-        if _has_samples_first(graph, layer):
+        if has_maps(graph, layer):
             result = result[:1]
         channels_first = np.moveaxis(result, layer.axis, 0).astype(np.float32)
         one_sample = channels_first.shape[1:2] == (1,)
         maps[layer.name] = channels_first[:, 0] if one_sample else channels_first
     return maps
-
-
-def _has_samples_first(graph: Graph, layer: WeightedLayer) -> bool:
-    shape = graph.wiring.shapes.get(layer.output, ())
-    return len(shape) > 1 and shape[0] == graph.wiring.batch and shape[layer.axis] == layer.units
 
 
 def _picture_size(graph: Graph) -> Ints:

@@ -42,6 +42,8 @@ class WeightedLayer:
     input: str
     output: str
     obstacle: str  # why the weights cannot be rewritten; empty if they can
+    measure: str = "ngc"  # by which its filters are compared
+    activations: Floats | None = None  # places × units, where that measure needs them
 
     @property
     def units(self) -> int:
@@ -58,7 +60,7 @@ class WeightedLayer:
 
     @cached_property
     def filter_group(self) -> FilterGroup:
-        return FilterGroup(self.filters)
+        return FilterGroup(self.filters, self.activations, self.measure)
 
     @property
     def axis(self) -> int:

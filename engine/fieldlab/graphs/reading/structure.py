@@ -38,8 +38,8 @@ class Structure:
     of its own, but `units_left` shows it shrinking with the layer that feeds it.
     """
 
-    def __init__(self, wiring: Wiring) -> None:
-        self.layers = find_layers(wiring)
+    def __init__(self, wiring: Wiring, layers: list[WeightedLayer] | None = None) -> None:
+        self.layers = layers or find_layers(wiring)
         self.groups: dict[str, ChannelGroup] = {}
         self.reasons: dict[str, str] = {}
         for layer in self.layers:
