@@ -23,7 +23,7 @@ from fieldlab.compute.pool import workers
 from fieldlab.figures.looking import as_tiles
 from fieldlab.figures.mosaic import sheet
 from fieldlab.graphs.editing.draft import EditableGraph
-from fieldlab.graphs.looking.ascent import RATE, STEPS, FilterResponse, judged_part
+from fieldlab.graphs.looking.ascent import FILTER_PACE, FilterResponse, judged_part
 from fieldlab.graphs.looking.attribution import probabilities
 from fieldlab.graphs.looking.canvas import PixelScale
 from fieldlab.graphs.looking.explaining import explain_sample
@@ -73,7 +73,7 @@ def peers(arguments):
         ours = fl.finish(fl.ideal(model, layer, FILTERS))
         each = (time.perf_counter() - start) / len(FILTERS)
         task = {"layer": layer, "filters": FILTERS, "responses": ours.responses.tolist()}
-        task |= {"side": ours.pixels.shape[1], "threads": workers(), "steps": STEPS, "rate": RATE}
+        task |= {"side": ours.pixels.shape[1], "threads": workers(), **FILTER_PACE._asdict()}
         script = Path(__file__).with_name("looking_peer.py")
         theirs = json.loads(subprocess.check_output([*arguments.names, script, json.dumps(task)]))
         say(layer, our_seconds=each, our_response=float(ours.responses.mean()), **theirs)

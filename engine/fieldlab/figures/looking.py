@@ -20,7 +20,7 @@ MOST_COLUMNS = 8
 TRACE_SHAPE = (96, 192)
 CAPTION_LINE = 0.022  # of the figure's width
 LETTERS_ACROSS = 104
-HEAT_OPACITY = 0.7
+HEAT_OPACITY = 0.85
 
 
 def as_tiles(pictures: Array) -> Pixels:

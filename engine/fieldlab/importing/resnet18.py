@@ -5,6 +5,7 @@ import io
 import os
 import tempfile
 from collections.abc import Mapping
+from contextvars import copy_context
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,8 @@ def _download() -> bytes:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
+    job = copy_context()  # the client may tell of its progress on another thread
+
     class Reporting(tqdm):  # type: ignore[misc]
         """This progress bar draws nothing, and tells the job that it belongs to."""
 
@@ -84,7 +87,7 @@ def _download() -> bytes:
 
         def update(self, n: float | None = 1) -> None:
             super().update(n)
-            report("Downloading ResNet-18, in MB", int(self.n / 1e6), MEGABYTES)
+            job.copy().run(report, "Downloading ResNet-18, in MB", int(self.n / 1e6), MEGABYTES)
 
     report("Downloading ResNet-18, in MB", 0, MEGABYTES)
     try:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper, version_converter
+from onnx import ModelProto, TensorProto, defs, helper, numpy_helper, version_converter
 
 from fieldlab.core.errors import FieldlabError
+from fieldlab.core.text import listed
 from fieldlab.graphs.editing.draft import EditableGraph
 from fieldlab.graphs.inputs import Shape
 from fieldlab.graphs.reading.wiring import Wiring
@@ -59,10 +60,15 @@ def _in_recent_opset(model: ModelProto) -> ModelProto:
         try:
             model = version_converter.convert_version(model, LEAST_OPSET)
         except (RuntimeError, version_converter.ConvertError) as error:
-            cause = str(error).rpartition("failed: ")[2].strip().rstrip(".")
+            retired = sorted(
+                {node.op_type for node in model.graph.node if not defs.has(node.op_type)}
+            )
+            cause = (
+                f"it uses {listed(retired)}" if retired else str(error).rpartition("failed: ")[2]
+            )
             raise FieldlabError(
                 f"Gradients need opset {LEAST_OPSET}, and this model of opset {versions[0]} cannot "
-                f"be converted ({cause})."
+                f"be converted ({cause.rstrip('.')})."
             ) from error
     model.ir_version = max(model.ir_version, FILE_VERSION)
     return model

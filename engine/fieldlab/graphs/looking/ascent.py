@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +17,17 @@ from fieldlab.graphs.looking.tensors import as_maps, class_seed, require_maps, s
 from fieldlab.graphs.reading.layers import WeightedLayer
 from fieldlab.graphs.reading.wiring import Wiring
 
-STEPS = 32
-RATE = 0.16
+
+class Pace(NamedTuple):
+    steps: int
+    rate: float
+    most_shift: int  # pixels
+
+
+FILTER_PACE = Pace(32, 0.16, 2)
+CLASS_PACE = Pace(128, 0.06, 8)  # a whole object takes longer to form
 NOISE = 0.01
 MOST_NOISE = 1.5
-MOST_SHIFT = 2  # pixels
 PICTURES_IN_BATCH = 4
 FLAT_IN_BATCH = 64
 # The canvas's side, by the most pixels between two neighbours in the layer's map.
@@ -48,6 +55,9 @@ class FilterResponse:
         self.shape, forward = self._on_smallest_canvas()
         self._backward = BackwardPass(forward, [self._input])
         self.scale = PixelScale.of(model)
+        is_class = layer is None or (model.classifies and layer is model.layers[-1])
+        is_large = not self.is_flat and min(self.shape[:2]) >= max(SIDES.values())
+        self.pace = CLASS_PACE if is_class and is_large else FILTER_PACE
 
     def seed(self, units: list[int]) -> Floats:
         """Return the weights on the layer's output that give each picture's response."""
@@ -131,20 +141,21 @@ class Ascent:
 
     def step(self) -> None:
         """Take one step of Adam, on a picture that is shifted a little so that noise cannot pay."""
-        shift = self._random.integers(-MOST_SHIFT, MOST_SHIFT + 1, 2)
+        pace = self._response.pace
+        shift = self._random.integers(-pace.most_shift, pace.most_shift + 1, 2)
         shifted = np.roll(self.pictures, shift, (2, 3))
         self.responses, gradient = self._response.measure(shifted, self._seed)
         ascent = self._canvas.ascent(self.pictures, np.roll(gradient, -shift, (2, 3)))
         self._steps += 1
         self._mean += 0.1 * (ascent - self._mean)
         self._square += 0.001 * (ascent * ascent - self._square)
-        rate = RATE * math.sqrt(1 - 0.999**self._steps) / (1 - 0.9**self._steps)
+        rate = pace.rate * math.sqrt(1 - 0.999**self._steps) / (1 - 0.9**self._steps)
         self._parameters += rate * self._mean / (np.sqrt(self._square) + 1e-12)
         # Behind a ReLU that is off there is no gradient, so try other pictures until it comes on.
         is_lost = ~self._square.any(axis=(1, 2, 3))
         if is_lost.any():
             noise = np.random.default_rng(self._steps).standard_normal(self._canvas.parameters)
-            loudness = min(RATE * self._steps, MOST_NOISE) if self._steps < STEPS else 0
+            loudness = min(pace.rate * self._steps, MOST_NOISE) if self._steps < pace.steps else 0
             self._parameters[is_lost] = loudness * noise
         self.pictures = self._canvas.pictures(self._parameters)
 
@@ -173,7 +184,8 @@ class BoundedAscent(Ascent):
         # An input that is at its limit cannot use a share of the step.
         is_stuck = np.where(gradient > 0, self.pictures >= 1, self.pictures <= 0)
         gradient = np.where(is_stuck, 0, gradient)
-        stride = 2 * RATE * self._radius * (1 - self._steps / STEPS)
+        pace = self._response.pace
+        stride = 2 * pace.rate * self._radius * (1 - self._steps / pace.steps)
         away = np.clip(self.pictures + stride * gradient / _lengths(gradient), 0, 1) - self._centre
         self.pictures = self._centre + away * np.minimum(self._radius / _lengths(away), 1)
         self._steps += 1

@@ -25,7 +25,7 @@ COVERED_BATCH = 8
 class Attribution:
     heat: Floats  # the input's height × width; higher matters more
     method: str  # in words, for a caption
-    contributions: dict[str, Floats]  # by layer: what each filter adds to the class's score
+    contributions: dict[str, Floats]  # by layer: what each filter adds to the class's log odds
 
 
 def attribution(model: InspectedModel, sample: Floats, index: int, odds: Floats) -> Attribution:

@@ -9,7 +9,7 @@ from fieldlab.compute.pool import collect, workers
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.inputs import batches
-from fieldlab.graphs.looking.ascent import STEPS, Ascent, BoundedAscent, FilterResponse
+from fieldlab.graphs.looking.ascent import Ascent, BoundedAscent, FilterResponse
 from fieldlab.graphs.looking.model import InspectedModel, checked_units, opened
 from fieldlab.runs.ideal_record import IdealPictures
 from fieldlab.runs.run import AnyRun
@@ -65,14 +65,15 @@ def ideal(
         return
     report("Drawing ideal pictures", 0, len(waiting))
     response = model.remembered("response", name, lambda: FilterResponse(model, chosen))
+    steps = response.pace.steps
     kind = BoundedAscent if response.is_flat else Ascent
     for wave in batches(len(waiting), workers() * response.batch):
         begun = waiting[wave]
         ascents = [kind(response, begun[part]) for part in batches(len(begun), response.batch)]
-        for step in range(1, STEPS + 1):
+        for step in range(1, steps + 1):
             collect(kind.step, ascents)
-            report("Drawing ideal pictures", wave.start + len(begun) * step // STEPS, len(waiting))
-            if step % STEPS_BETWEEN_VIEWS == 0 and step < STEPS:
+            report("Drawing ideal pictures", wave.start + len(begun) * step // steps, len(waiting))
+            if step % STEPS_BETWEEN_VIEWS == 0 and step < steps:
                 yield _joined(done, _snapshot(model, name, ascents, 0))
         done = _only(_joined(done, _snapshot(model, name, ascents, len(begun))), units)
         yield done

@@ -2,7 +2,6 @@
 
 import json
 import re
-import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -47,7 +46,7 @@ def time_shares(graph: Graph) -> dict[str, float]:
     times = dict.fromkeys(["", *(layer.name for layer in layers)], 0.0)
     for name, taken in durations.items():
         number = re.search(r"fieldlab#(\d+)#", name)
-        times[owners[int(number[1])] if number else ""] += statistics.median(taken)
+        times[owners[int(number[1])] if number else ""] += min(taken)  # the least disturbed
     total = sum(times.values()) or 1
     return {layer.name: times[layer.name] / total for layer in layers}
 
