@@ -1,7 +1,7 @@
 """Ideal pictures and heat maps of real networks, beside their targets.
 
     python benchmarks/looking.py speed|memory
-    python benchmarks/looking.py peers PYTHON        a Python that has torch, timm and torch-lucent
+    python benchmarks/looking.py peers PYTHON        one with timm, torch-lucent and kornia 0.4.1
     python benchmarks/looking.py photographs|covering [MODEL …] [--count N] [--sheets FOLDER]
 
 MODEL is one of graphs_models.py's. Exporting one of timm's for the first time needs timm.

@@ -13,6 +13,8 @@ task = json.loads(sys.argv[1])
 torch.set_num_threads(task["threads"])
 torch.manual_seed(0)
 net = timm.create_model("resnet18.tv_in1k", pretrained=True).eval().requires_grad_(False)
+for module in net.modules():  # or Lucent would see responses only after their ReLU
+    module.inplace = False
 stage, block, _ = task["layer"].split(".")
 blocks = [b for name in ("layer1", "layer2", "layer3", "layer4") for b in getattr(net, name)]
 last = getattr(net, stage)[int(block)]
