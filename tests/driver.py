@@ -23,7 +23,7 @@ class Driver:
         self.window.resize(*size)
         self.window.show()
         self.window.activateWindow()
-        self.until(lambda: "error" in self.view.headline.text())
+        self.until(lambda: self.view.headline.sentence.text())
 
     @property
     def view(self):

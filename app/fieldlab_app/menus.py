@@ -97,6 +97,7 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
     add(run, "&Train or pause", window.press_space, "Space")
     add(run, "&Step", press("one_step"), "S")
     add(run, "St&op", window.press_escape, "Esc")
+    add(run, "P&in for Compare", press("pin"))
     run.addSeparator()
     add(run, "&Lower τ or the threshold", partial(window.nudge, -1), "[")
     add(run, "&Raise τ or the threshold", partial(window.nudge, 1), "]")
@@ -113,6 +114,7 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
             f"Ctrl+{number}",
         )
     view.addSeparator()
+    add(view, "&Settings", press("open_settings"), "Ctrl+,")
     add(view, "&Dark theme", partial(window.toggle, "dark"), "Ctrl+D", checked=theme.dark)
     add(
         view,

@@ -7,8 +7,19 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
-_LIGHT = ("#eef0f4", "#ffffff", "#ffffff", "#d5dae2", "#1c2430", "#5b6675", "#2563d9", "#fff1d6")
-_DARK = ("#15171c", "#23262e", "#181a20", "#3a3f4b", "#e8ebf0", "#9da6b5", "#5b9bff", "#4a3a14")
+# Each role's colour in the light theme and in the dark one.
+COLOURS = {
+    "window": ("#eef0f4", "#15171c"),
+    "card": ("#ffffff", "#23262e"),
+    "field": ("#ffffff", "#181a20"),
+    "well": ("#f7f7f7", "#15171c"),  # that of a weight of zero, on which filters lie
+    "line": ("#d5dae2", "#3a3f4b"),
+    "text": ("#1c2430", "#e8ebf0"),
+    "muted": ("#5b6675", "#9da6b5"),
+    "accent": ("#2563d9", "#5b9bff"),
+    "notice": ("#fff1d6", "#4a3a14"),
+}
+SMALL_PIXELS = 12  # no type is smaller
 FONT_PIXELS = 13
 
 
@@ -19,10 +30,9 @@ class Theme:
     grey_filters: bool = False
 
     def __getattr__(self, role: str) -> str:
-        roles = ("window", "card", "field", "line", "text", "muted", "accent", "notice")
-        if role not in roles:
+        if role not in COLOURS:
             raise AttributeError(role)
-        return (_DARK if self.dark else _LIGHT)[roles.index(role)]
+        return COLOURS[role][self.dark]
 
     def colour(self, colour: str) -> str:
         """Return the Qt colour for a colour's code, or for the name of a role."""
@@ -96,10 +106,15 @@ def apply_theme(app: QApplication) -> None:
     overhang = (handle - 6) // 2
     app.setStyleSheet(f"""
         QFrame[look=card] {{ background: {t.card}; border-radius: 8px; }}
-        QFrame[look=notice] {{ background: {t.notice}; border-radius: 6px; }}
+        QFrame[look=notice] {{ background: {t.notice}; border: 1px solid {t.line};
+            border-radius: 6px; }}
+        QFrame[look=menu] {{ background: {t.card}; border: 1px solid {t.muted};
+            border-radius: 8px; }}
         QLabel[look=title] {{ font-weight: 600; }}
         QLabel[look=muted] {{ color: {t.muted}; font-size: {t.px(12)}px; }}
-        QLabel[look=headline] {{ font-size: {t.px(18)}px; font-weight: 600; }}
+        QLabel[look=headline] {{ font-size: {t.px(21)}px; font-weight: 600; }}
+        QLabel[look=sentence] {{ font-size: {t.px(16)}px; }}
+        QLabel[changed=true] {{ color: {t.accent}; font-weight: 600; }}
         QPushButton, QToolButton {{ background: {t.card}; border: 1px solid {t.line};
             border-radius: 6px; padding: 4px 9px; }}
         QPushButton:hover, QToolButton:hover {{ background: {tint}; }}

@@ -38,7 +38,8 @@ from fieldlab_app.widgets.basics import (
     tab_in_reading_order,
     tabs,
 )
-from fieldlab_app.widgets.notice import Notice
+from fieldlab_app.widgets.notice import Notice, Notices
+from fieldlab_app.widgets.pages import Popover
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.workspaces.base import Workspace
 from fieldlab_app.workspaces.classify.view import ClassifyWorkspace
@@ -113,18 +114,19 @@ class MainWindow(QMainWindow):
             lambda: self.toggle("presenting"),
         )
         self.leave.hide()
-        top = row(self.switcher, (self._toolbars, 1), self.leave, spacing=16)
+        top = row(self.switcher, (self._toolbars, 1), self.leave, spacing=10)
         self.setCentralWidget(
             box(
                 column(
                     top,
-                    self.recovering.banner,
-                    self.notice,
                     (row(self.lesson_panel, (self._pages, 1)), 1),
                     margin=6,
                 )
             )
         )
+        self.notices = Notices(self)
+        self.notices.add(self.recovering.banner)
+        self.notices.add(self.notice)
         self.setWindowIcon(QIcon(str(ICON)))
         self.setAcceptDrops(True)
         room = self.screen().availableSize()
@@ -168,7 +170,7 @@ class MainWindow(QMainWindow):
             view.data_panel.wants_options.connect(
                 lambda: self.opening.preview_data(view.state.choice)
             )
-            view.settings_panel.setVisible(not theme.presenting)
+            self.notices.add(view.notice_box)
             self._pages.addWidget(view)
             self._toolbars.addWidget(view.toolbar)
             for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
@@ -201,6 +203,9 @@ class MainWindow(QMainWindow):
         quietly(self.switcher, self.switcher.setCurrentIndex, WORKSPACES.index(session.current))
         view.refresh()
         self.lesson_panel.refresh()
+        for other in self.views.values():
+            other.notice_box.setVisible(other is view and not view.notice.isHidden())
+        self.notices.float_over(view.main_picture)
         self.exporting.poll()
         self.recovering.poll()
         document = self.session.document
@@ -235,6 +240,7 @@ class MainWindow(QMainWindow):
             for stack, page in ((self._pages, view), (self._toolbars, view.toolbar)):
                 stack.removeWidget(page)
                 discard(page)
+            discard(view.notice_box)
         self.views = {}
 
     def nudge(self, direction: int) -> None:
@@ -247,7 +253,9 @@ class MainWindow(QMainWindow):
         (focused if isinstance(focused, QAbstractButton) else self.workspace.transport.play).click()
 
     def press_escape(self) -> None:
-        if self.workspace.columns.enlarged:
+        if menus := [m for m in self.workspace.findChildren(Popover) if m.button.isChecked()]:
+            menus[0].close_menu()
+        elif self.workspace.columns.enlarged:
             self.workspace.columns.restore()
         elif self.workspace.state.job:
             self.workspace.state.stop()

@@ -67,7 +67,7 @@ class ApplyDialog(ReadingDialog):
             self.table.show_lines([])
             self.offer_remedies()
             if self._path is None:
-                self.summary.setText("Choose the new data")
+                self.summary.say("Choose the new data")
             return
         self.form.offer_only(["invert"] if "--invert" in " ".join(answers.notes) else [])
         summary = counted(len(answers.samples), "sample")
@@ -77,7 +77,7 @@ class ApplyDialog(ReadingDialog):
             summary += f" · {answers.accuracy:.1%} of those with labels right"
         if answers.errors is not None:
             summary += f" · mean error {answers.errors.mean():.3g}"
-        self.summary.setText(summary)
+        self.summary.say(summary)
         columns = answers.columns()
         names = sorted(columns, key=lambda name: name not in ("sample", "class", "error"))
         shown = {name: columns[name][:ROWS_SHOWN].tolist() for name in names[:COLUMNS_SHOWN]}

@@ -70,4 +70,4 @@ class FigureDialog(ReadingDialog):
         if content:
             width = self.form.settings.width
             height = width * self.page.image.height() / self.page.image.width()
-            self.summary.setText(f"{width:.0f} × {height:.0f} mm")
+            self.summary.say(f"{width:.0f} × {height:.0f} mm")

@@ -58,7 +58,7 @@ class DataDialog(ReadingDialog):
             self.offer_remedies()
             return
         self.form.offer_only(data.applicable)
-        self.summary.setText(f"{in_words(data)} · {len(data.classes) or 'no'} classes")
+        self.summary.say(f"{in_words(data)} · {len(data.classes) or 'no'} classes")
         notes = [*data.notes, *data.source.preparation.in_words()]
         self.notes.setPlainText(all_notes(notes, data.skipped))
         # A table has more to say than to show.

@@ -109,11 +109,9 @@ class ReadingDialog(QDialog):
         self.use.setEnabled(not busy and found is not None)
         self.asking.setVisible(not busy and error is not None)
         if busy:
-            self.summary.setText(f"{activity}…")
+            self.summary.say(f"{activity}…")
             return
-        self.summary.setText(
-            "A question" if isinstance(error, Ambiguous) else "This cannot be read"
-        )
+        self.summary.say("A question" if isinstance(error, Ambiguous) else "This cannot be read")
         choices = (
             error.choices
             if isinstance(error, Ambiguous) and error.option in self.form.fields

@@ -147,7 +147,7 @@ class WeightsDialog(ReadingDialog):
             sizes = "-".join(map(str, (network.inputs, *(units for _, units, _ in network.shapes))))
             known = run.method.knows_activations and network.decoder
             units = f" · {', '.join(network.activation_names)}" if known else ""
-            self.summary.setText(sizes + units)
+            self.summary.say(sizes + units)
 
     def _present_model(self, run: AnyRun) -> None:
         from fieldlab.graphs.importing import graph_of
@@ -162,4 +162,4 @@ class WeightsDialog(ReadingDialog):
             )
         self.grid.set_tiles(tiles)
         accuracy = "" if stage.accuracy is None else f" · accuracy {stage.accuracy:.1%}"
-        self.summary.setText(f"{len(layers)} layers, {len(stage.sizes)} can shrink{accuracy}")
+        self.summary.say(f"{len(layers)} layers, {len(stage.sizes)} can shrink{accuracy}")

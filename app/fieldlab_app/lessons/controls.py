@@ -1,6 +1,6 @@
 """Hides, locks and points at the window's real controls, for a lesson."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtWidgets import (
@@ -16,13 +16,17 @@ from PySide6.QtWidgets import (
     QTabBar,
     QWidget,
 )
+from shiboken6 import isValid
 
 from fieldlab.core.errors import FieldlabError
 from fieldlab.figures.palette import ORANGE
 from fieldlab_app.lessons.lesson import Lesson, Step, Value
 from fieldlab_app.widgets.basics import described, on_change
+from fieldlab_app.widgets.card import Card
+from fieldlab_app.widgets.card_view import CardView
 from fieldlab_app.widgets.columns import Columns
 from fieldlab_app.widgets.form import Form
+from fieldlab_app.widgets.pages import PagedCard
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.tiles import TileView
 
@@ -36,7 +40,13 @@ ALSO_LOCKED = {
     "train": ["one_step", "restart"],
     "merge": ["auto", "smallest", "restack"],
 }
-OLD_TABS = {"selected filter": "filter"}  # as lessons of format 1 name them
+# Names that stand for several controls, which need not lie together.
+GROUPS = {
+    "below": ["below", "training", "reconstructions"],
+    "cut": ["tau", "keep", "merge_next", "merge_back"],
+    "settings": ["settings", "open_settings", "data"],
+}
+OLD_TABS = {"selected filter": "filter"}  # as earlier lessons name them
 # These have keys too, so hiding them must also lock them.
 WITH_KEYS = {"train", "merge", "auto", "tau", "threshold", "undo", "redo"}
 
@@ -45,30 +55,40 @@ class Controls:
     def __init__(self, control: Callable[[str], QWidget | None]) -> None:
         self._find = control
         self._ring: QFrame | None = None
-        self._hidden: set[str] = set()
+        self._marked: list[QWidget] = []
         self._barred: set[str] = set()
 
     def _control(self, name: str) -> QWidget | None:
-        if name != "cut":
-            return self._find(name)
-        keep = self._find("keep")
-        return keep.parentWidget() if keep else None
+        """Return a control by its name. A group of several goes by its first."""
+        return self._find(name) or next(filter(None, map(self._find, self._parts(name))), None)
+
+    def _parts(self, name: str) -> list[str]:
+        """Return the names of all the widgets that a lesson means by this one."""
+        if name == "side" and (side := self._find("side")):
+            names = [
+                card.objectName()
+                for card in side.findChildren(Card)
+                if not isinstance(card, PagedCard)
+            ]
+            names += [page.name for card in side.findChildren(PagedCard) for page in card.pages]
+            return [other for other in names if other not in GROUPS["below"]]
+        return GROUPS.get(name, [name])
+
+    def _each(self, names: Iterable[str]) -> set[str]:
+        return {part for name in names for part in self._parts(name)} - {"workspaces"}
 
     def restrict(self, lesson: Lesson, step: Step) -> None:
-        """Hide and lock controls. Call this after the workspace's refresh, which may enable one."""
+        """Hide, show and lock what the step asks for. This follows the workspace's own refresh."""
         no_tabs = "workspaces" in lesson.hide
         self._restrict_switcher(no_tabs, no_tabs or "workspaces" in lesson.lock)
-        no_room = ["side"] if "settings" in step.show else []
-        hidden = {*lesson.hide, *no_room} - {*step.show, "workspaces"}
+        hidden = {*lesson.hide} - {*step.show, "workspaces"}
         if hidden & {"merge", "auto"} and "smallest" not in step.show:
             hidden.add("smallest")  # it does what they do
-        self._reveal({*self._hidden, *step.show} - hidden - {"workspaces"}, self._control("side"))
-        self._hidden = hidden
-        for widget in filter(None, map(self._control, hidden)):
-            whole_control(widget).hide()
+        self._arrange(step, self._each(hidden) - self._each(step.show), self._find("side"))
         barred = {*lesson.lock, *(hidden & WITH_KEYS)} - {"workspaces"}
         if "cut" in hidden | barred:
             barred.add("tau")
+        barred = self._each(barred)
         # Hiding Merge leaves Auto alone: a lesson may be about Auto.
         causes = barred - ({"merge"} - set(lesson.lock))
         barred.update(*(others for name, others in ALSO_LOCKED.items() if name in causes))
@@ -90,9 +110,27 @@ class Controls:
                 pages.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, is_acting)
 
     @on_change
-    def _reveal(self, names: set[str], view: object) -> None:
-        for widget in filter(None, map(self._control, names)):
-            whole_control(widget).show()
+    def _arrange(self, step: Step, hidden: set[str], view: object) -> None:
+        """Hide these controls, and open whatever holds one that the step needs."""
+        for marked in filter(isValid, self._marked):
+            _mark(marked, "")
+        if {"keep", "smallest", "auto"} <= hidden:
+            hidden = {*hidden, "choose"}
+        seen = [*(part for name in step.show for part in self._parts(name)), step.point]
+        needed = [name for name in (*(name for name, _ in step.solution), *seen) if name]
+        marks = {}
+        for name in needed:
+            widget = None if name in hidden else self._control(name)
+            for holder in _with_ancestors(widget):
+                if holder.property("comes_and_goes") and holder.objectName() != "side":
+                    marks[holder] = "show"
+                if widget and isinstance(holder, PagedCard) and name in seen:
+                    holder.reveal(widget)
+        for widget in filter(None, map(self._find, hidden)):
+            marks[whole_control(widget)] = "hide"
+        for widget, mark in marks.items():
+            _mark(widget, mark)
+        self._marked = list(marks)
 
     @on_change
     def _unfold_for(self, target: QWidget | None) -> None:
@@ -116,8 +154,7 @@ class Controls:
         self._restrict_switcher(False, False)
         self.point_at("")
         self._barred = set()
-        self._hidden = set()
-        self._reveal(set(), None)
+        self._marked = []
 
     def point_at(self, name: str) -> None:
         target = self._control(name) if name else None
@@ -143,6 +180,19 @@ class Controls:
             switcher.setEnabled(not locked)
 
 
+def _with_ancestors(widget: QWidget | None) -> Iterator[QWidget]:
+    while widget:
+        yield widget
+        widget = widget.parentWidget()
+
+
+def _mark(widget: QWidget, mark: str) -> None:
+    """Mark a widget. One that comes and goes looks at its mark, and any other is hidden here."""
+    if not widget.property("comes_and_goes") and "hide" in (mark, widget.property("lesson")):
+        widget.setVisible(mark != "hide")
+    widget.setProperty("lesson", mark)
+
+
 def show_every_panel(window: QWidget) -> None:
     """Restore any enlarged panel, which may cover the one that a step is about."""
     for columns in window.findChildren(Columns):
@@ -153,6 +203,15 @@ def whole_control(widget: QWidget) -> QWidget:
     """Return the slider that a number box belongs to, or else the widget itself."""
     parent = widget.parentWidget()
     return parent if isinstance(parent, ValueSlider) else widget
+
+
+def _page_called(card: PagedCard, value: Value) -> str:
+    """Return a page's title. A number counts the pages of the closer look, from 0."""
+    if isinstance(value, int):
+        return [page.title for page in card.pages if page.name == "closer_look"][value]
+    titles = {page.title.lower(): page.title for page in card.pages} | {"": ""}
+    wanted = str(value).lower()
+    return titles[wanted if wanted in titles else OLD_TABS[wanted]]
 
 
 def act(widget: QWidget, value: Value) -> None:
@@ -169,17 +228,26 @@ def act(widget: QWidget, value: Value) -> None:
         elif isinstance(widget, QLineEdit):
             widget.setText(str(value))
             widget.editingFinished.emit()
+        elif (
+            isinstance(widget, QComboBox)
+            and widget.objectName() == "view"
+            and isinstance(value, int)
+        ):
+            widget.setCurrentIndex(value)
         elif isinstance(widget, QComboBox):
             texts = [widget.itemText(i).lower() for i in range(widget.count())]
             widget.setCurrentIndex(
                 found if (found := widget.findData(value)) >= 0 else texts.index(str(value).lower())
             )
+        elif isinstance(card := widget.parentWidget(), PagedCard) and widget is card.tabs:
+            card.turn(_page_called(card, value))
         elif isinstance(widget, QTabBar) and isinstance(value, int):
             widget.setCurrentIndex(value)
         elif isinstance(widget, QTabBar):
             texts = [widget.tabText(i).lower() for i in range(widget.count())]
-            wanted = str(value).lower()
-            widget.setCurrentIndex(texts.index(wanted if wanted in texts else OLD_TABS[wanted]))
+            widget.setCurrentIndex(texts.index(str(value).lower()))
+        elif isinstance(widget, CardView):
+            widget.picked.emit(int(widget.units_in_view()[int(value) - 1]), False)
         elif isinstance(widget, TileView):
             widget.picked.emit(int(value) - 1, False)
         else:

@@ -77,11 +77,6 @@ class LayerModel:
         return self.group.tree.clusters(Cut(keep=self.count))
 
     @property
-    def colours(self) -> Ints:
-        """Return the index of each cluster's colour, or −1 for a lone unit."""
-        return self.group.colours(Cut(keep=self.count)) if self.group else np.full(self.units, -1)
-
-    @property
     def inspected(self) -> int | None:
         """Return the selected unit, or else the living one that has the closest twin."""
         if self.selection:

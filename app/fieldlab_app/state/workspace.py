@@ -23,13 +23,15 @@ class WorkspaceState(Generic[T]):
 
     trains = True  # and so has data to choose
     settings_width = 0  # as the user has dragged the columns
-    side_share = 0.31
+    side_share = 0.26
+    settings_open = False
 
     def __init__(self, data_cache: DataCache, choice: DataChoice) -> None:
         self.data_cache = data_cache
         self.choice = choice
         self.colour_map = "light"
-        self.closer = 0  # which closer look is open
+        self.closer = ""  # the title of the page that is open in the upper side panel
+        self.plot = ""  # and in the lower one
         self.chosen_data = BackgroundValue(data_cache.load, lambda: self.choice)
         self.job: Job[T] | None = None
         self.problem: Exception | None = None

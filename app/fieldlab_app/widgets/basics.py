@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
@@ -27,6 +27,7 @@ from fieldlab_app.theme import icon, theme
 
 W = TypeVar("W", bound=QWidget)
 F = TypeVar("F", bound=Callable[..., Any])
+ONE_LINE_WIDTH = 660
 Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # None is a stretch
 
 
@@ -77,24 +78,55 @@ class Line(QLabel):
             painter.drawText(self.rect(), self.alignment(), "" if is_stump else text)
 
 
-class Headline(Line):
-    """Its figures are never cut short: the type shrinks until they fit."""
+class Headline(QWidget):
+    """A title in large type, and a sentence. It wraps where it must, and its type never shrinks."""
 
-    def __init__(self, look: str = "headline") -> None:
-        super().__init__(look)
+    def __init__(self) -> None:
+        super().__init__()
+        self.title = label(look="headline", wrap=True)
+        self.sentence = label(look="sentence", wrap=True)
+        self._line = row(self.title, (self.sentence, 1), spacing=0)
+        self.setLayout(self._line)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
-    def fitting_font(self) -> QFont:
-        font = self.font()
-        while QFontMetrics(font).horizontalAdvance(self.text()) > self.width():
-            if font.pixelSize() <= 6:
-                break
-            font.setPixelSize(font.pixelSize() - 1)
-        return font
+    def say(self, title: str, sentence: str = "") -> None:
+        self.title.setText(title)
+        self.sentence.setText(sentence)
+        self.sentence.setVisible(bool(sentence) or self._is_stacked)
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.setFont(self.fitting_font())
-            painter.drawText(self.rect(), self.alignment(), self.text())
+    def text(self) -> str:
+        return f"{self.title.text()} {self.sentence.text()}".strip()
+
+    @property
+    def _is_stacked(self) -> bool:
+        """The width alone decides, so that nothing jumps as the figures change."""
+        return self.width() < theme.px(ONE_LINE_WIDTH)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        direction = QBoxLayout.Direction
+        self._line.setDirection(
+            direction.TopToBottom if self._is_stacked else direction.LeftToRight
+        )
+        self._line.setSpacing(0 if self._is_stacked else theme.px(12))
+        self.title.setWordWrap(self._is_stacked)
+
+
+def is_barred(widget: QWidget) -> bool:
+    """Return whether a lesson has hidden this widget."""
+    return bool(widget.property("lesson") == "hide")
+
+
+def is_wanted(widget: QWidget) -> bool:
+    """Return whether a lesson needs this widget on show."""
+    return bool(widget.property("lesson") == "show")
+
+
+def show_if(widget: QWidget, is_needed: bool) -> None:
+    """Show a widget that comes and goes. A lesson has the last word."""
+    is_shown = (is_needed or is_wanted(widget)) and not is_barred(widget)
+    is_shown &= not widget.property("put_away")  # while another panel is enlarged
+    widget.setProperty("comes_and_goes", True)
+    widget.setVisible(is_shown)
 
 
 def button(

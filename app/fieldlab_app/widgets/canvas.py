@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from fieldlab.figures import mosaic
 from fieldlab.figures.charts import Subplot
-from fieldlab_app.theme import theme
+from fieldlab_app.theme import SMALL_PIXELS, theme
 from fieldlab_app.widgets.basics import rich
 
 CENTRED = Qt.AlignmentFlag.AlignCenter
@@ -74,7 +74,7 @@ class Canvas(QWidget):
         text: str,
         align: Qt.AlignmentFlag = CENTRED,
         colour: str = "",
-        size: int = 11,
+        size: int = SMALL_PIXELS,
     ) -> None:
         self._take_pen(painter, colour, size)
         painter.drawText(where, align | Qt.TextFlag.TextWordWrap, text)
@@ -86,7 +86,7 @@ class Canvas(QWidget):
         text: str,
         align: Qt.AlignmentFlag = CENTRED,
         colour: str = "",
-        size: int = 11,
+        size: int = SMALL_PIXELS,
     ) -> None:
         """On one line, shortened if it must be."""
         self._take_pen(painter, colour, size)
@@ -99,9 +99,7 @@ class Canvas(QWidget):
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), QColor(theme.card))
             if self.empty:
-                self.write(
-                    painter, QRectF(self.rect()).adjusted(10, 0, -10, 0), self.placeholder, size=12
-                )
+                self.write(painter, QRectF(self.rect()).adjusted(10, 0, -10, 0), self.placeholder)
             else:
                 self.draw(painter)
 
@@ -121,7 +119,7 @@ class ColourBar(Canvas):
         super().__init__()
         self._ends = low, high
         self._ramp = image_of(mosaic.lookup_table(theme.colour_map)[None])
-        self.setFixedSize(theme.px(104), theme.px(24))
+        self.setFixedSize(theme.px(96), theme.px(25))
         self.setAccessibleName("Colour scale")
 
     def set_ends(self, low: str, high: str) -> None:
@@ -129,8 +127,9 @@ class ColourBar(Canvas):
         self.update()
 
     def draw(self, painter: QPainter) -> None:
-        painter.drawImage(QRectF(0, 1, self.width(), theme.px(8)), self._ramp)
-        below = QRectF(0, theme.px(9), self.width(), theme.px(15))
-        sides = Qt.AlignmentFlag.AlignLeft, CENTRED, Qt.AlignmentFlag.AlignRight
-        for text, side in zip((self._ends[0], "0", self._ends[1]), sides, strict=True):
-            self.write(painter, below, text, side | Qt.AlignmentFlag.AlignVCenter, size=10)
+        width = self.width() - theme.px(12)  # the rest keeps it from its neighbour
+        painter.drawImage(QRectF(0, 1, width, theme.px(8)), self._ramp)
+        below = QRectF(0, theme.px(9), width, theme.px(15))
+        sides = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
+        for text, side in zip(self._ends, sides, strict=True):
+            self.write(painter, below, text, side | Qt.AlignmentFlag.AlignVCenter)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Signal
-from PySide6.QtGui import QContextMenuEvent, QGuiApplication, QImage
+from PySide6.QtCore import QEvent, Signal
+from PySide6.QtGui import QContextMenuEvent, QEnterEvent, QGuiApplication, QImage
 from PySide6.QtWidgets import QFrame, QLayout, QMenu, QToolButton, QWidget
 
 from fieldlab.core.errors import FieldlabError
@@ -33,7 +33,6 @@ class Card(Panel):
     def __init__(self, name: str, heading: str | list[Item], *body: Item) -> None:
         tip = "Give this panel the whole window, or go back (Esc)."
         self.enlarge = described(QToolButton(), f"enlarge_{name}", "Enlarge", tip)
-        self.show_enlarged(False)
         self._more = described(
             QToolButton(), "", "Copy or save", "Copy or save this figure, or its numbers."
         )
@@ -41,10 +40,16 @@ class Card(Panel):
         self.title.setMinimumWidth(1)  # a long title must not widen its column
         head: list[Item] = [self.title, None] if isinstance(heading, str) else heading
         layout = column(row(*head, self.enlarge, self._more, spacing=2), *body, spacing=2)
-        layout.setContentsMargins(10, 5, 6, 6)
+        layout.setContentsMargins(10, 6, 6, 8)
         super().__init__(layout, name)
+        for tool in (self.enlarge, self._more):  # they show under the pointer, and move nothing
+            policy = tool.sizePolicy()
+            policy.setRetainSizeWhenHidden(True)
+            tool.setSizePolicy(policy)
+        self.show_enlarged(False)
         self.enlarge.clicked.connect(self.wants_room)
         self.menu = QMenu(self)
+        self.menu.addAction("Enlarge, or go back", self.wants_room.emit)
         self.menu.addAction("Copy figure", self._copy)
         self.menu.addAction("Save figure as PDF, SVG or PNG…", self._ask_for_figure)
         self.menu.addAction("Save numbers as CSV…", self._ask_for_numbers)
@@ -53,7 +58,19 @@ class Card(Panel):
             lambda: self.menu.popup(self._more.mapToGlobal(self._more.rect().bottomLeft()))
         )
 
+    def _show_tools(self, are_shown: bool) -> None:
+        for tool in (self.enlarge, self._more):
+            tool.setVisible(are_shown or self._is_enlarged)
+
+    def enterEvent(self, event: QEnterEvent) -> None:
+        self._show_tools(True)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._show_tools(False)
+
     def show_enlarged(self, enlarged: bool) -> None:
+        self._is_enlarged = enlarged
+        self._show_tools(enlarged)
         self.enlarge.setIcon(icon("fullscreen-exit" if enlarged else "fullscreen", theme.muted))
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:

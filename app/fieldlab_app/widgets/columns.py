@@ -30,9 +30,9 @@ class Columns(QSplitter):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self._share()
+        self.share()
 
-    def _share(self) -> None:
+    def share(self) -> None:
         first = self._parts[0]
         settings = max(self._state.settings_width, first.minimumWidth())
         rest = self.width() - (0 if first.isHidden() else settings + 6) - 6
@@ -51,6 +51,7 @@ class Columns(QSplitter):
             for other in others:
                 if isinstance(other, QWidget) and other is not inner and not other.isHidden():
                     self._put_away.append(other)
+                    other.setProperty("put_away", True)
                     other.hide()
             inner = outer
 
@@ -58,7 +59,8 @@ class Columns(QSplitter):
         if self.enlarged:
             self.enlarged.show_enlarged(False)
         for widget in self._put_away:
+            widget.setProperty("put_away", False)
             widget.show()
         self.enlarged = None
         self._put_away = []
-        self._share()
+        self.share()

@@ -41,6 +41,7 @@ class DataPanel(QWidget):
             names | {"": "Your own data…"},
             self._choose,
         )
+        self.names.setFixedWidth(theme.px(150))  # the workspace puts it in the window's top bar
         options = button(
             "data_options",
             "Data options",
@@ -57,9 +58,8 @@ class DataPanel(QWidget):
         self.form.edited.connect(self._limit)
         self.setLayout(
             column(
-                row((self.names, 1), options, spacing=2),
                 self.glimpse,
-                self.size_line,
+                row((self.size_line, 1), options, spacing=2),
                 self.form,
                 spacing=3,
             )

@@ -5,7 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFormLayout,
+    QLabel,
+    QLineEdit,
+    QSpinBox,
+    QWidget,
+)
 
 from fieldlab.clustering.settings import Budget, MergeSettings
 from fieldlab.core.errors import FieldlabError, flag_name
@@ -64,9 +72,11 @@ class Form(QWidget):
     ) -> None:
         super().__init__()
         self.settings = settings
+        self.usual: Any = None  # the settings that count as unchanged, if not the class's defaults
         self._specs: dict[str, Spec] = settings.specs()
         self.fields: dict[str, QWidget] = {}
         self._forms: dict[str, QFormLayout] = {}
+        self._titles: dict[str, QLabel] = {}
         self._prefix = prefix
         self._offered: Collection[str] = self._specs
         self.complaint = label(look="muted", wrap=True)
@@ -123,6 +133,7 @@ class Form(QWidget):
             title.setBuddy(self.fields[name])
             set_tip(title, spec.help)
             form.addRow(title, self.fields[name])
+            self._titles[name] = title
         return section
 
     def _field(self, name: str, spec: Spec) -> QWidget:
@@ -165,13 +176,29 @@ class Form(QWidget):
                 self.edited.emit(settings)
         self._fill()  # the form always shows what will be used
 
+    @property
+    def changed(self) -> list[str]:
+        """Return the names of the fields that differ from their defaults."""
+        usual = self.usual or type(self.settings)
+        return [n for n in self.fields if getattr(self.settings, n) != getattr(usual, n)]
+
+    def _mark(self, name: str, is_changed: bool) -> None:
+        title = self._titles[name]
+        if bool(title.property("changed")) != is_changed:
+            title.setProperty("changed", is_changed)
+            title.setText(("• " if is_changed else "") + self._specs[name].label)
+            title.style().polish(title)
+
     def _fill(self) -> None:
         for name, field in self.fields.items():
             value = getattr(self.settings, name)
             condition = self._specs[name].only_with
             applies = not condition or getattr(self.settings, condition[0]) in condition[1]
-            offered = name in self._offered or value != getattr(type(self.settings), name)
-            self._forms[name].setRowVisible(field, applies and offered)
+            is_changed = name in self.changed
+            self._forms[name].setRowVisible(
+                field, applies and (name in self._offered or is_changed)
+            )
+            self._mark(name, is_changed)
             if isinstance(field, QComboBox):
                 quietly(field, field.setCurrentIndex, field.findData(value))
             elif isinstance(field, QCheckBox):

@@ -167,7 +167,7 @@ class Inspector(QWidget):
         if pictures.shape and self._model.trains:
             centroid = pictures.of(pictures.filters[members].mean(axis=0, keepdims=True))
             tiles = np.concatenate([centroid, pictures.tiles[members[:SHOWN]]])
-            strips.append(Strip("Mean, members", tiles, units=[unit, *members[:SHOWN].tolist()]))
+            strips.append(Strip("Its\ncard", tiles, units=[unit, *members[:SHOWN].tolist()]))
         if found.exciting is not None:
             strips.append(Strip("Excited by", found.exciting, framed=True))
         self.strips.show_strips(strips)

@@ -8,7 +8,6 @@ from fieldlab.clustering.group import FilterGroup
 from fieldlab.figures import mosaic
 from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import similarity_panel
-from fieldlab.figures.palette import CLUSTER_COLOURS
 from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import described, on_change
@@ -80,13 +79,13 @@ class Matrix(Zoomable):
 
 class SimilarityMatrix(Matrix):
     def __init__(self, layer: LayerModel) -> None:
-        title = "filters, in the grid's order"
+        title = "filters, with alike ones side by side"
         super().__init__("How alike each pair of filters is will appear here.", title, title, 18)
         described(self, "matrix", "Similarity matrix")
         self.layer = layer
         self._image = QImage()
         self._group: FilterGroup | None = None
-        self._blocks: list[tuple[int, int, str]] = []  # each cluster's start, size and colour
+        self._blocks: list[tuple[int, int]] = []  # each cluster's start and size
 
     def refresh(self) -> None:
         self._show_group(self.layer.group)
@@ -114,9 +113,7 @@ class SimilarityMatrix(Matrix):
         if group:
             along = self.layer.clusters[group.tree.order]
             _, starts, sizes = np.unique(along, return_index=True, return_counts=True)
-            for start, size, colour in zip(starts, sizes, self.layer.colours, strict=True):
-                if size > 1:
-                    self._blocks.append((int(start), int(size), CLUSTER_COLOURS[colour]))
+            self._blocks = list(zip(starts[sizes > 1], sizes[sizes > 1], strict=True))
         self.update()
 
     def draw(self, painter: QPainter) -> None:
@@ -126,10 +123,10 @@ class SimilarityMatrix(Matrix):
         order = self._group.tree.order
         painter.setClipRect(self.square.adjusted(-1, -1, 1, 1))
         painter.drawImage(self.cells(0, 0, n, n), self._image)
-        for start, size, colour in self._blocks:
-            painter.setPen(QPen(QColor(colour), theme.pen))
+        painter.setPen(QPen(QColor(theme.text), theme.pen - 1))
+        for start, size in self._blocks:
             painter.drawRect(self.cells(start, start, size, size))
-        painter.setPen(QPen(QColor(theme.text), 1))
+        painter.setPen(QPen(QColor(theme.accent), theme.pen))
         for first, place in enumerate(
             np.argsort(order)[[u for u in self.layer.selection if u < n]].tolist()
         ):

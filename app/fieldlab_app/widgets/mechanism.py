@@ -135,7 +135,7 @@ class Diagram(Canvas):
         top += large + line
         if not is_roomy:
             where = QRectF(0, top, self._room.width(), line)
-            self.write_line(painter, where, self.summary(), colour=theme.text, size=12)
+            self.write_line(painter, where, self.summary(), colour=theme.text)
             return
         top = self._arithmetic(painter, top + line / 3, found)
         height = min(self._room.height() - top - line / 3, self._room.width() / 2)
@@ -159,7 +159,7 @@ class Diagram(Canvas):
             painter.setPen(QColor(theme.line))
             painter.drawRect(spot.adjusted(0, 0, -1, -1))
             below = QRectF(room.left() - gap / 2, room.bottom(), pitch, theme.px(16))
-            self.write_line(painter, below, caption, size=10)
+            self.write_line(painter, below, caption)
             after = QRectF(room.right(), top, gap, side)
             self.write(painter, after, signs[place : place + 1], colour=theme.text, size=13)
             spots.append(spot)
@@ -220,13 +220,13 @@ class Diagram(Canvas):
         painter.drawEllipse(point(total, found.activation), theme.px(5), theme.px(5))
         for level in (0, 1):
             beside = QRectF(0, point(0, level).y() - 10, theme.px(12), 20)
-            self.write(painter, beside, str(level), size=10)
+            self.write(painter, beside, str(level))
         name = ACTIVATIONS[found.layer.activation].label.lower()
         below = QRectF(room.left(), plot.bottom(), plot.right(), theme.px(18))
-        self.write_line(painter, below, f"total → the {name} curve", size=10)
+        self.write_line(painter, below, f"total → the {name} curve")
         upper = QRectF(plot.right(), plot.center().y() - theme.px(24), 0, theme.px(17))
         upper.setRight(room.right())
-        self.write_line(painter, upper, "activation", size=12)
+        self.write_line(painter, upper, "activation")
         lower = QRectF(upper.left(), upper.bottom(), upper.width(), theme.px(34))
         self.write_line(painter, lower, signed(found.activation), CENTRED, theme.text, 26)
 

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from fieldlab_app.widgets.basics import button, empty, label, row
+from PySide6.QtCore import QPoint, QRect
+from PySide6.QtWidgets import QWidget
+
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.basics import button, column, empty, label, row
 from fieldlab_app.widgets.card import Panel
 
 
@@ -34,3 +38,28 @@ class Notice(Panel):
     def _apply(self, remedy: Callable[[], object]) -> None:
         self.setVisible(self.persistent)
         remedy()
+
+
+class Notices(QWidget):
+    """The notices float over the foot of the main picture, so that none moves anything."""
+
+    def __init__(self, host: QWidget) -> None:
+        super().__init__(host)
+        self._stack = column()
+        self.setLayout(self._stack)
+        self.hide()
+
+    def add(self, notice: QWidget) -> None:
+        self._stack.addWidget(notice)
+
+    def float_over(self, picture: QWidget) -> None:
+        host = self.parentWidget()
+        assert host
+        self.setVisible(any(notice.isVisibleTo(self) for notice in self.findChildren(Notice)))
+        if self.isVisible():
+            room = QRect(picture.mapTo(host, QPoint()), picture.size())
+            width = min(max(room.width() - 12, theme.px(420)), theme.px(760))
+            height = max(self._stack.heightForWidth(width), self._stack.minimumSize().height())
+            left = max(0, room.center().x() - width // 2)
+            self.setGeometry(left, max(0, room.bottom() - height - 4), width, height)
+            self.raise_()

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QToolTip, QWidget
 import pyqtgraph as pg  # isort: skip
 
 from fieldlab.figures.charts import Chart, Series, Subplot
-from fieldlab_app.theme import mixed, theme
+from fieldlab_app.theme import FONT_PIXELS, SMALL_PIXELS, mixed, theme
 from fieldlab_app.widgets.basics import box, column, label, on_change, rich
 from fieldlab_app.widgets.canvas import Canvas, Numbers
 
@@ -40,17 +40,16 @@ class Legend(Canvas):
         y = 0
         spots = []
         for name, _, style in self.entries:
-            width = round(self.fontMetrics().horizontalAdvance(name) * 0.8) + theme.px(
-                17 if style == "cloud" else 26
-            )
-            x, y = (2, y + theme.px(14)) if x + width > self.width() + 6 and x > 2 else (x, y)
+            width = round(self.fontMetrics().horizontalAdvance(name) * SMALL_PIXELS / FONT_PIXELS)
+            width += theme.px(21 if style == "cloud" else 30)
+            x, y = (2, y + theme.px(16)) if x + width > self.width() + 6 and x > 2 else (x, y)
             spots.append((x, y))
             x += width
         return spots
 
     def fit(self) -> None:
         self.setFixedHeight(
-            min(self._spots()[-1][1] + theme.px(14), theme.px(56)) if self.entries else 0
+            min(self._spots()[-1][1] + theme.px(16), theme.px(80)) if self.entries else 0
         )
         self.update()
 
@@ -60,7 +59,7 @@ class Legend(Canvas):
     def draw(self, painter: QPainter) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for (name, colour, style), (x, y) in zip(self.entries, self._spots(), strict=True):
-            middle = y + theme.px(7)
+            middle = y + theme.px(8)
             swatch = theme.px(7 if style == "cloud" else 15)
             if style in ("dots", "cloud"):
                 painter.setPen(Qt.PenStyle.NoPen)
@@ -71,10 +70,9 @@ class Legend(Canvas):
                 painter.drawLine(x, middle, x + swatch, middle)
             self.write(
                 painter,
-                QRectF(x + swatch + 4, y, 400, theme.px(14)),
+                QRectF(x + swatch + 4, y, 400, theme.px(16)),
                 name,
                 Qt.AlignmentFlag.AlignVCenter,
-                size=10,
             )
 
 
@@ -108,6 +106,7 @@ class Plot(QWidget):
         self.series: Sequence[Series] = ()  # those of the chart that have points
         self.titles = {"bottom": x_title, "left": y_title, "right": right_title}
         self.held = False
+        self.foot: list[QWidget] = []  # shown under the plot
         self._pressed = QPointF()
         self._ticks = ticks
         self._handle_axis = handle
@@ -136,7 +135,7 @@ class Plot(QWidget):
         self._plot.vb.disableAutoRange()
         self._plot.layout.setContentsMargins(0, 4, 1 if self.titles["right"] else 8, 0)
         font = self.font()
-        font.setPixelSize(theme.px(10))
+        font.setPixelSize(theme.px(SMALL_PIXELS))
         for side, title in self.titles.items():
             if title:
                 axis = self._plot.getAxis(side)
@@ -156,7 +155,7 @@ class Plot(QWidget):
                 axis.setTickDensity(1.3 if side != "bottom" else 1)
                 self._label(side)
                 (axis.setHeight if side == "bottom" else axis.setWidth)(
-                    theme.px((31 if side == "bottom" else 42) if numbered else 17)
+                    theme.px((36 if side == "bottom" else 46) if numbered else 19)
                 )
         self._line = pg.InfiniteLine(
             angle=90 if handle == "x" else 0, pen=pg.mkPen(theme.accent, width=theme.plot_pen)
@@ -171,7 +170,7 @@ class Plot(QWidget):
                 Qt.CursorShape.SplitHCursor if handle == "x" else Qt.CursorShape.SplitVCursor
             )
 
-        self._pages.addWidget(box(column(self._legend, (view, 1), spacing=0)))
+        self._pages.addWidget(box(column(self._legend, (view, 1), *self.foot, spacing=0)))
         return view
 
     def set_title(self, side: str, title: str) -> None:
@@ -181,7 +180,7 @@ class Plot(QWidget):
                 self._label(side)
 
     def _label(self, side: str) -> None:
-        size = {"font-size": f"{theme.px(11)}px"}
+        size = {"font-size": f"{theme.px(SMALL_PIXELS)}px"}
         self._plot.setLabel(side, escape(self.titles[side]), color=theme.muted, **size)
 
     def set_ticks(self, ticks: Mapping[float, str]) -> None:
@@ -277,7 +276,7 @@ class Plot(QWidget):
     ) -> list[Any]:
         font = self.font()
         made = []
-        font.setPixelSize(theme.px(10))
+        font.setPixelSize(theme.px(SMALL_PIXELS))
         for number, (x, text) in enumerate(marks):
             options = {
                 "position": 0.9 - 0.17 * (number % 3),
@@ -375,7 +374,7 @@ class Plot(QWidget):
 def _axis_width(span: float) -> int:
     """pyqtgraph leaves out the numbers that do not fit, and a small span has long ones."""
     decimals = min(max(0, 1 - math.floor(math.log10(span + 1e-12) + 0.3)), 5)
-    return theme.px(42 + 7 * max(decimals - 1, 0))
+    return theme.px(46 + 8 * max(decimals - 1, 0))
 
 
 def _span(arrays: Sequence[ArrayLike], padding: float = 0.08) -> tuple[float, float]:

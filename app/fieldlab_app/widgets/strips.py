@@ -11,7 +11,7 @@ from fieldlab.figures import mosaic
 from fieldlab.figures.charts import Subplot
 from fieldlab.figures.panels import strips
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.canvas import Canvas, Numbers, image_of
+from fieldlab_app.widgets.canvas import Canvas, Numbers, fitted, image_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Strips(Canvas):
         self.update()
 
     def draw(self, painter: QPainter) -> None:
-        caption = theme.px(13)
+        caption = theme.px(15)
         room = max(self.width() - self._title_width, 4)
         captions = sum(caption for strip in self.strips if strip.captions)
         shown = min(self._least_shown, max(len(strip.tiles) for strip in self.strips))
@@ -75,7 +75,7 @@ class Strips(Canvas):
                 Qt.AlignmentFlag.AlignVCenter,
             )
             wide = min(max(round(side * strip.tiles.shape[2] / strip.tiles.shape[1]), 4), room)
-            pitch = max(wide + 3, theme.px(29) if strip.captions else 0)
+            pitch = max(wide + 3, theme.px(33) if strip.captions else 0)
             for i, tile in enumerate(strip.tiles[: max(1, (room + 3) // pitch)]):
                 spot = QRectF(self._title_width + i * pitch, top, wide, side)
                 painter.drawImage(spot, image_of(tile))
@@ -87,7 +87,6 @@ class Strips(Canvas):
                         painter,
                         QRectF(spot.center().x() - 40, top + side, 80, caption),
                         strip.captions[i],
-                        size=10,
                     )
                 if strip.units:
                     self._spots.append((spot, strip.units[i]))
@@ -124,3 +123,22 @@ class Strips(Canvas):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if not self.empty and (unit := self._unit_at(event.position())) is not None:
             self.picked.emit(unit, True)
+
+
+class SideBySide(Strips):
+    """The strips as columns of large pictures, with each sample's pictures in one row."""
+
+    def draw(self, painter: QPainter) -> None:
+        height, width = self.strips[0].tiles.shape[1:3]
+        title = theme.px(20)
+        gap = 4
+        wide = (self.width() + gap) / len(self.strips) - gap
+        count = max(1, round((self.height() - title) / (wide * height / width + gap)))
+        high = min(wide * height / width, (self.height() - title) / count - gap)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, min(height, width) >= 12)
+        for across, strip in enumerate(self.strips):
+            left = across * (wide + gap)
+            self.write_line(painter, QRectF(left - gap, 0, wide + 2 * gap, title), strip.title)
+            for down, tile in enumerate(strip.tiles[:count]):
+                room = QRectF(left, title + down * (high + gap), wide, high)
+                painter.drawImage(fitted(width, height, room), image_of(tile))

@@ -1,11 +1,10 @@
-"""A grid of small pictures, as large as they fit, with zoom, pan and coloured frames."""
+"""A grid of small pictures, as large as they fit, with zoom and pan."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRect, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QImage,
@@ -21,30 +20,12 @@ from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import filters_panel
 from fieldlab.figures.palette import GREEN
 from fieldlab.figures.panels import Tiles
-from fieldlab_app.theme import mixed, theme
-from fieldlab_app.widgets.canvas import Numbers, image_of
+from fieldlab_app.theme import theme
+from fieldlab_app.widgets.canvas import Numbers
 from fieldlab_app.widgets.named_bars import strongest
 from fieldlab_app.widgets.zooming import Zoomable
 
 LARGEST_CELL = 420
-HEADS_IN_ROW = 32
-HEAD_SHARE = 0.86  # of a cell, for a cluster's centroid
-
-
-@dataclass(frozen=True)
-class Frame:
-    """Places start…stop−1 in one frame. With a `head`, they make room for that picture."""
-
-    start: int
-    stop: int
-    colour: str
-    head: int | None = None
-
-
-def _middle(rectangle: QRectF, share: float) -> QRectF:
-    """That share of its height."""
-    spare = rectangle.height() * (1 - share) / 2
-    return rectangle.adjusted(0, spare, 0, -spare)
 
 
 class TileView(Zoomable):
@@ -57,15 +38,12 @@ class TileView(Zoomable):
         self.tiles: mosaic.Pixels | None = None
         self.table: Floats | None = None  # the numbers behind the tiles, a row for each
         self.names: Sequence[str] = ()  # of that table's columns, where they have names
-        self.frames: Sequence[Frame] = ()
         self.selected: Sequence[int] = ()
         self.ringed: Sequence[int] = ()
         self.crossed: Sequence[int] = ()
-        self.struck: Sequence[int] = ()  # faded, with a line through them, and still to be seen
         self.describe: Callable[[int], str] = lambda _: ""
         self.columns = 1
-        self._heads = QImage()
-        self._layers: tuple[QImage, QImage] | None = None  # on screen, and at the tiles' own size
+        self._screen: QImage | None = None
 
     @property
     def empty(self) -> bool:
@@ -81,12 +59,6 @@ class TileView(Zoomable):
             self.zoom = 1.0
         self.tiles = tiles
         self.arrange()
-
-    def set_frames(self, frames: Sequence[Frame], heads: mosaic.Pixels | None = None) -> None:
-        self.frames = frames
-        if heads is not None and len(heads):
-            self._heads = image_of(mosaic.sheet(heads, HEADS_IN_ROW, gap=0))
-        self.update()
 
     def mark(self, selected: Sequence[int], crossed: Sequence[int] = ()) -> None:
         self.selected = selected
@@ -104,15 +76,6 @@ class TileView(Zoomable):
     def _top(self) -> int:
         return int(self.picture.top())
 
-    def cell(self, place: int, count: int = 1) -> QRect:
-        down, across = divmod(place, self.columns)
-        return QRect(
-            self._left + across * self._cell_width,
-            self._top + down * self._cell_height,
-            count * self._cell_width,
-            self._cell_height,
-        )
-
     def place_at(self, point: QPointF) -> int:
         if self.tiles is None or self.empty:
             return -1
@@ -121,8 +84,7 @@ class TileView(Zoomable):
         place = int(down * self.columns + across)
         if not (0 <= across < self.columns and 0 <= place < len(self.tiles)):
             return -1
-        row = range(max(place - 1, 0), min(place + 2, len(self.tiles)))
-        return min(row, key=lambda near: (self.spot(near).center() - point).manhattanLength())
+        return place
 
     def tip_at(self, place: QPointF) -> str:
         return self.describe(found) if (found := self.place_at(place)) >= 0 else ""
@@ -150,7 +112,7 @@ class TileView(Zoomable):
 
     def lay_out(self) -> QSizeF:
         assert self.tiles is not None
-        self._layers = None
+        self._screen = None
         count, height, width = self.tiles.shape[:3]
         choices = np.arange(1, count + 1)
         fits = np.minimum(
@@ -163,7 +125,7 @@ class TileView(Zoomable):
         rows = -(-count // self.columns)
         return QSizeF(self.columns * self._cell_width, rows * self._cell_height)
 
-    def _mosaic(self, tiles: mosaic.Pixels) -> tuple[QImage, QImage]:
+    def _mosaic(self, tiles: mosaic.Pixels) -> QImage:
         """One image for all tiles. Each screen pixel picks a tile's pixel, or a clear one in the
         gaps, so tiles are crisp and evenly spaced at any size."""
         count, height, width = tiles.shape[:3]
@@ -189,105 +151,32 @@ class TileView(Zoomable):
             source(self.width(), self._left, self._cell_width, self.columns, width), 1
         )
         clear = QImage.Format.Format_ARGB32_Premultiplied
-        on_screen, own = (
-            QImage(a.data, a.shape[1], a.shape[0], clear).copy() for a in (screen, words)
-        )
-        on_screen.setDevicePixelRatio(ratio)
-        return on_screen, own
-
-    def _stretches(self, frame: Frame) -> Iterator[tuple[int, int]]:
-        """A frame's (start, count) in each row that it touches."""
-        start = frame.start
-        while start < frame.stop:
-            count = min(frame.stop - start, self.columns - start % self.columns)
-            yield start, count
-            start += count
+        image = QImage(screen.data, screen.shape[1], screen.shape[0], clear).copy()
+        image.setDevicePixelRatio(ratio)
+        return image
 
     def draw(self, painter: QPainter) -> None:
         assert self.tiles is not None
-        screen, atlas = self._layers = self._layers or self._mosaic(self.tiles)
-        apart = int(self._gap >= 3)
-        (height, width) = self.tiles.shape[1:3]
-        names = {frame.colour for frame in self.frames}
-        solid = {n: QColor(n) for n in names}
-        tint = {n: mixed(n, theme.card, 0.45) for n in names}
-        for frame in self.frames:
-            for start, count in self._stretches(frame):
-                cells = self.cell(start, count).adjusted(0, 0, -apart, -apart)
-                painter.fillRect(cells, solid[frame.colour])
-        painter.drawImage(0, 0, screen)
-        for frame in self.frames:
-            if frame.head is None:
-                continue
-            centroid, moved = self._make_room(frame)
-            for start, count, _ in moved:
-                painter.fillRect(self._inner(start, count), tint[frame.colour])
-            down, across = divmod(frame.head, HEADS_IN_ROW)
-            painter.drawImage(
-                centroid, self._heads, QRectF(across * width, down * height, width, height)
-            )
-            for start, count, spot in moved:
-                down, across = divmod(start, self.columns)
-                source = QRectF(
-                    across * (width + 1), down * (height + 1), count * (width + 1) - 1, height
-                )
-                painter.drawImage(spot, atlas, source)
-
+        self._screen = self._screen or self._mosaic(self.tiles)
+        painter.drawImage(0, 0, self._screen)
         painter.setPen(QPen(QColor(theme.muted), 1))
         for spot in map(self.spot, self.crossed):
             painter.fillRect(spot, QColor(theme.line))
             painter.drawLine(spot.topLeft(), spot.bottomRight())
             painter.drawLine(spot.topRight(), spot.bottomLeft())
-        veil = QColor(theme.card)
-        veil.setAlphaF(0.7)
-        for spot in map(self.spot, self.struck):
-            painter.fillRect(spot, veil)
-            painter.drawLine(spot.topRight(), spot.bottomLeft())
-        for places, colour in ((self.ringed, GREEN), (self.selected, theme.text)):
+        for places, colour in ((self.ringed, GREEN), (self.selected, theme.accent)):
             painter.setPen(QPen(QColor(colour), theme.pen + 1))
             for place in places:
                 painter.drawRect(self.spot(place).adjusted(-1, -1, 1, 1))
 
     def spot(self, place: int) -> QRectF:
-        """Where a tile is drawn."""
-        for frame in self.frames:
-            if frame.head is not None and frame.start <= place < frame.stop:
-                for start, count, spot in self._make_room(frame)[1]:
-                    if start <= place < start + count:
-                        wide = spot.width() / count
-                        return QRectF(
-                            spot.x() + (place - start) * wide, spot.y(), wide, spot.height()
-                        )
-        return self._inner(place)
-
-    def _inner(self, place: int, count: int = 1) -> QRectF:
         down, across = divmod(place, self.columns)
         gap = self._gap
         width = self._cell_width
         height = self._cell_height
         left = self._left + across * width + gap // 2
         top = self._top + down * height + gap // 2
-        return QRectF(left, top, count * width - gap, height - gap)
-
-    def _make_room(self, frame: Frame) -> tuple[QRectF, list[tuple[int, int, QRectF]]]:
-        """The centroid's spot, and the (start, count, spot) of the members that shrink beside it.
-        So a cluster needs no more cells than it has members, and no other filter moves."""
-        start, count = max(self._stretches(frame), key=lambda stretch: min(stretch[1], 2))
-        cells = self._inner(start, count)
-        one = self._inner(start)
-        if count == 1:  # a pair that the row's end has split: both go into the second cell
-            both = _middle(self._inner(start + 1), 0.5)
-            half = both.width() / 2
-            return one, [
-                (start, 1, both.adjusted(0, 0, -half, 0)),
-                (start + 1, 1, both.adjusted(half, 0, 0, 0)),
-            ]
-        share = HEAD_SHARE if count == 2 else 1
-        centroid = _middle(one.adjusted(0, 0, one.width() * (share - 1), 0), share)
-        cells.setLeft(centroid.right() + max(1, self._gap // 2))
-        return centroid, [
-            (start, count, _middle(cells, min(cells.width() / count / one.width(), 1)))
-        ]
+        return QRectF(left, top, width - gap, height - gap)
 
     def click(self, event: QMouseEvent) -> None:
         second = event.modifiers() != Qt.KeyboardModifier.NoModifier

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMenu, QProgressBar, QWidget
 
 from fieldlab_app.state.workspace import WorkspaceState
@@ -15,6 +16,7 @@ from fieldlab_app.widgets.basics import (
     quietly,
     row,
     set_tip,
+    show_if,
 )
 from fieldlab_app.widgets.sliders import Slider
 
@@ -29,7 +31,7 @@ class Transport(QWidget):
         self.play = button(
             "train",
             verb,
-            "Start afresh with the settings on the left; pause; go on (Space).",
+            "Start afresh, pause, or go on (Space).",
             state.play_or_pause,
             "primary",
             "play",
@@ -57,29 +59,29 @@ class Transport(QWidget):
             "Start again, with the same seed or a new one.",
             self._offer_restarts,
             symbol="restart",
-            bare=True,
         )
         self.menu = QMenu(self)
         for text, action in restarts.items():
             self.menu.addAction(text, action)
-        self.status = Line()
+        self.status = Line("muted")
+        self.status.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.bar = QProgressBar(textVisible=False)
         self.timeline = described(Slider(), "timeline", "Timeline", "Drag back through training.")
-        self.timeline.hide()
         for gauge in (self.bar, self.timeline):
-            gauge.setFixedWidth(theme.px(150))
+            gauge.setFixedWidth(theme.px(100))
+            gauge.hide()
+        self.before_play = row()
         self.setLayout(
             row(
-                self.play,
-                self.step,
-                self.stop,
-                self.restart,
+                (self.status, 1),
                 self.bar,
                 self.timeline,
-                (self.status, 1),
+                self.step,
+                self.stop,
+                self.before_play,
+                self.play,
             )
         )
-        self.restart.setVisible(bool(restarts))
 
     def _offer_restarts(self) -> None:
         self.menu.popup(self.restart.mapToGlobal(self.restart.rect().bottomLeft()))
@@ -88,6 +90,8 @@ class Transport(QWidget):
         state = self._state
         self._show_buttons(state.job is not None, state.running)
         self._show_status(state.status)
+        for while_working in (self.step, self.stop):
+            show_if(while_working, state.job is not None)
 
     @on_change
     def _show_buttons(self, has_job: bool, running: bool) -> None:
@@ -104,8 +108,7 @@ class Transport(QWidget):
         _, done, total = self._state.job.status if self._state.job else ("", 0, 0)
         self.bar.setValue(100 * done // total if total else 0)
 
-    @on_change
     def show_timeline(self, frames: int, place: int, running: bool) -> None:
-        self.timeline.setVisible(frames > 2 and not running)
+        show_if(self.timeline, frames > 2 and not running)
         quietly(self.timeline, self.timeline.setMaximum, frames)
         quietly(self.timeline, self.timeline.setValue, place)

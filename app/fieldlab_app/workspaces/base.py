@@ -1,4 +1,4 @@
-"""The shape that every workspace has: settings left, the picture in the middle, curves right."""
+"""The shape that every workspace has: a large picture, two side panels, and settings on demand."""
 
 import time
 from collections.abc import Callable
@@ -6,25 +6,30 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QScrollArea, QStackedWidget, QWidget
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
 from fieldlab.core.arrays import Floats
 from fieldlab.data.dataset import Dataset
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Item, box, button, column, label, on_change, row, tabs
+from fieldlab_app.widgets.basics import Item, box, button, column, label, on_change, row, show_if
 from fieldlab_app.widgets.card import Card, Panel
 from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.columns import Columns
 from fieldlab_app.widgets.data_panel import DataPanel
+from fieldlab_app.widgets.form import Form
 from fieldlab_app.widgets.named_bars import ColumnKey
+from fieldlab_app.widgets.pages import Page, PagedCard
 from fieldlab_app.widgets.strips import Strip, Strips
 from fieldlab_app.widgets.transport import Transport
 from fieldlab_app.widgets.workspace_notice import WorkspaceNotice
 
 SETTINGS_WIDTH = 232
-SIDE_WIDTH = 250
+SIDE_WIDTH = 284
+THREE_COLUMNS_WIDTH = 1000
+ROOMY_BAR = 700
+LEAST_BAR_FOR_DATA = 480
 EXAMPLES_SHOWN = 30
 SECONDS_BETWEEN_REDRAWS = 0.5
 
@@ -36,7 +41,7 @@ def heading(text: str) -> QWidget:
 
 
 def reconstruction_strips(data: Dataset, outputs: dict[str, Floats | None]) -> list[Strip]:
-    rows = {"input": data.probe.rows} | {
+    rows = {"original": data.probe.rows} | {
         title: found for title, found in outputs.items() if found is not None
     }
     return [
@@ -61,35 +66,55 @@ class Workspace(QWidget):
         super().__init__()
         self.state = state
         self.notice = WorkspaceNotice(state)
+        self.notice_box = box(column(self.notice))  # the window floats it over the main picture
         self.data_panel = DataPanel(state)
         self.transport = Transport(state, verb, restarts or {})
-        self.tools = row((self.transport, 1), spacing=2)
+        self.tools = row((self.transport, 1))
         self.toolbar = box(self.tools)
+        self.toolbar.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        tip = "Open or shut the settings. A dot marks any that is not at its default."
+        self.settings_button = button(
+            "open_settings", "Settings", tip, self._toggle_settings, symbol="tune"
+        )
+        self.settings_button.setCheckable(True)
+        self.of_the_run = row(self.transport.restart)
+        self._paged: dict[str, PagedCard] = {}
 
     def lay_out(self, settings: list[Item], middle: list[Item], right: list[Item]) -> None:
+        """Put the parts in their three columns. The settings stay shut until they are asked for."""
         self.scroller = QScrollArea(widgetResizable=True)
         self.scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         data: list[Item] = [heading("Data"), self.data_panel] if self.state.trains else []
-        if not data:  # unseen, but it must go when the view does
-            self.data_panel.setParent(self)
-            self.data_panel.hide()
-        inner = column(*data, *settings, None, spacing=4)
-        inner.setContentsMargins(10, 2, 8, 6)
+        if data:
+            self.transport.before_play.addWidget(self.data_panel.names)
+        else:  # unseen, but they must go when the view does
+            for unused in (self.data_panel, self.data_panel.names):
+                unused.setParent(self)
+                unused.hide()
+        inner = column(self.of_the_run, *data, *settings, None, spacing=4)
+        inner.setContentsMargins(10, 8, 8, 6)
         self.scroller.setWidget(box(inner))
+        self.transport.restart.setVisible(bool(self.transport.menu.actions()))
         self.settings_panel = Panel(column(self.scroller, margin=1), "settings")
         self.settings_panel.setMinimumWidth(theme.px(SETTINGS_WIDTH))
-        self.side_column = column(*right)
-        self.side = box(self.side_column, "side")
+        self.tools.addWidget(self.settings_button)
+        self.side = box(column(*right), "side")
         self.side.setMinimumWidth(theme.px(SIDE_WIDTH))
-        self.columns = Columns(
-            self.state, self.settings_panel, box(column(self.notice, *middle)), self.side
-        )
+        self.middle = box(column(*middle))
+        self.columns = Columns(self.state, self.settings_panel, self.middle, self.side)
         self.setLayout(row(self.columns))
+        self._forms = self.settings_panel.findChildren(Form)
+        self._side_cards = self.side.findChildren(Card)
         for card in self.findChildren(Card):
             card.failed.connect(self.complain)
             card.wants_room.connect(partial(self.columns.toggle, card))
             card.wants_figure.connect(partial(self.wants_figure.emit, card.objectName()))
+
+    @property
+    def main_picture(self) -> QWidget:
+        """Return the widget over whose foot the notices float."""
+        return self.middle
 
     def training_row(
         self, title: str, curves: str, images: Strips, rival_tip: str, rival: Callable[[], None]
@@ -102,34 +127,56 @@ class Workspace(QWidget):
         tests = Card("reconstructions", "Test images", (images, 1))
         return box(row((training, 6), (tests, 5)), "below")
 
-    def closer_look(self, pages: dict[str, QWidget]) -> Card:
-        self.closer_pages = QStackedWidget()
-        for page in pages.values():
-            self.closer_pages.addWidget(page)
+    def closer_look(self, *pages: Page) -> PagedCard:
+        """Return the upper side panel, whose pages show pictures."""
+        self.closer = PagedCard("closer", pages, partial(self._turn_page, "closer"))
+        self._paged["closer"] = self.closer
+        return self.closer
 
-        def turn(index: int) -> None:
-            self.state.closer = index
-            self.closer_pages.setCurrentIndex(index)
+    def plots(self, *pages: Page) -> PagedCard:
+        """Return the lower side panel, whose pages show plots."""
+        self.plot = PagedCard("plots", pages, partial(self._turn_page, "plot"))
+        self._paged["plot"] = self.plot
+        return self.plot
 
-        was = self.state.closer
-        self.closer_tabs = tabs("closer", "A closer look", list(pages), turn)
-        self.closer_tabs.setCurrentIndex(was)
-        return Card("closer_look", [self.closer_tabs, None], (self.closer_pages, 1))
+    def _turn_page(self, panel: str, title: str) -> None:
+        setattr(self.state, panel, title)
+        self._paged[panel].show_page(title)
 
-    def share_room(self, tree: Card, closer_is_in_use: bool) -> None:
-        """Show two of the three side panels while presenting, since the type is large."""
-        if theme.presenting and not self.columns.enlarged:
-            # A lesson may have hidden the other two, and then nothing need give way.
-            is_crowded = any(card.isVisible() for card in self.side.findChildren(Card, "trade"))
-            self._share_room(tree, closer_is_in_use and self.closer_tabs.isVisible(), is_crowded)
+    def _toggle_settings(self) -> None:
+        self.state.settings_open = self.settings_panel.isHidden()
+        self.settings_panel.setProperty("lesson", "")
+        self._show_panels()
+
+    def _show_panels(self) -> None:
+        for panel, card in self._paged.items():
+            card.show_page(getattr(self.state, panel))
+        show_if(self.settings_panel, self.state.settings_open)
+        is_open = not self.settings_panel.isHidden()
+        is_crowded = is_open and self.width() < theme.px(THREE_COLUMNS_WIDTH)
+        is_enlarged = self.columns.enlarged in self._side_cards
+        has_cards = any(not card.isHidden() for card in self._side_cards)
+        show_if(self.side, has_cards and (is_enlarged or not is_crowded))
+        self._share_columns(is_open, self.side.isHidden())
+        is_changed = any(form.changed for form in self._forms)
+        self._show_settings_button(is_open, is_changed, self.is_bar_roomy)
+        if self.state.trains:
+            show_if(self.data_panel.names, self.toolbar.width() > theme.px(LEAST_BAR_FOR_DATA))
+
+    @property
+    def is_bar_roomy(self) -> bool:
+        """Return whether the top bar has room for words on all of its buttons."""
+        return self.toolbar.width() > theme.px(ROOMY_BAR)
 
     @on_change
-    def _share_room(self, tree: Card, closer_is_in_use: bool, is_crowded: bool) -> None:
-        shows_closer = closer_is_in_use or not is_crowded
-        self.closer_pages.setVisible(shows_closer)
-        self.side_column.setStretch(2, 44 if shows_closer else 0)
-        if is_crowded:
-            tree.setVisible(not closer_is_in_use)
+    def _share_columns(self, *which_are_shown: bool) -> None:
+        self.columns.share()
+
+    @on_change
+    def _show_settings_button(self, is_open: bool, is_changed: bool, is_roomy: bool) -> None:
+        self.settings_button.setChecked(is_open)
+        words = "Settings" if is_roomy else ""
+        self.settings_button.setText(f"{words} •".strip() if is_changed else words)
 
     def complain(self, error: Exception) -> None:
         self.state.problem = error
@@ -139,6 +186,7 @@ class Workspace(QWidget):
         if self.state.trains:
             self.data_panel.refresh()
         self.notice.refresh()
+        self._show_panels()
 
     def paste_image(self) -> None:
         """Send the clipboard's image through the network, in a workspace that can."""
@@ -162,11 +210,12 @@ class DocumentWorkspace(Workspace):
         self.undo = self._tool("undo", "Go back to the run before the last change.", document.undo)
         self.redo = self._tool("redo", "Bring back what was undone.", document.redo)
         tip = "Pin this run, to see it beside others in Compare."
-        self.pin = self._tool("pin", tip, self.wants_pin.emit, "pin-outline")
+        self.pin = button("pin", "Pin", tip, self.wants_pin.emit, symbol="pin-outline")
+        self.of_the_run.addWidget(self.pin)
 
-    def _tool(self, name: str, tip: str, action: Callable[[], None], symbol: str = "") -> QWidget:
-        made = button(name, name.capitalize(), tip, action, "flat", symbol or name, bare=True)
-        self.tools.addWidget(made)
+    def _tool(self, name: str, tip: str, action: Callable[[], None]) -> QWidget:
+        made = button(name, name.capitalize(), tip, action, "flat", name, bare=True)
+        self.transport.before_play.addWidget(made)
         return made
 
     def refresh(self) -> None:
@@ -176,8 +225,10 @@ class DocumentWorkspace(Workspace):
         place = frames.index(document.scrubbed) if document.scrubbed in frames else len(frames)
         self.transport.show_timeline(len(frames), place, document.running)
         self.column_key.show_names(document.shown.input_names)
-        self.undo.setEnabled(bool(document.history.undos))
-        self.redo.setEnabled(bool(document.history.redos))
+        history = document.history
+        for tool, entries in ((self.undo, history.undos), (self.redo, history.redos)):
+            tool.setEnabled(bool(entries))
+            show_if(tool, bool(entries))
 
     def refresh_curves(self) -> None:
         """Redraw the curves, but only twice a second while training needs the cores."""

@@ -6,7 +6,7 @@ from fieldlab_app.state.layer import LayerModel
 from fieldlab_app.widgets.basics import on_change
 from fieldlab_app.widgets.sketch import SketchPanel, activations_of
 
-DRAWING = 1  # the pad's place among the closer looks
+DRAWING = "Draw"  # the title of the pad's page
 
 
 class DrawingPanel(SketchPanel):

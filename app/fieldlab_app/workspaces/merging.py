@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QWidget
+from PySide6.QtWidgets import QBoxLayout, QComboBox, QPushButton, QStackedWidget, QWidget
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab_app.state.layer import LayerModel
@@ -13,23 +13,24 @@ from fieldlab_app.widgets.basics import (
     Headline,
     Item,
     Line,
-    box,
     button,
+    column,
     discard,
     on_change,
     quietly,
     row,
-    tabs,
+    show_if,
 )
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.charts import Dendrogram
 from fieldlab_app.widgets.cluster_grid import ClusterGrid
-from fieldlab_app.widgets.form import Form
+from fieldlab_app.widgets.form import Form, combo
+from fieldlab_app.widgets.pages import Page, Popover
 from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.workspaces.base import DocumentWorkspace
 
 Actions = dict[str, Callable[[], None]]
-ROOMY_WIDTH = 560
+ROOMY_WIDTH = 700
 
 
 class MergingWorkspace(DocumentWorkspace):
@@ -71,21 +72,19 @@ class LayerWorkspace(MergingWorkspace):
         self.budget_form = budget_form
         self.budget_form.edited.connect(lambda budget: setattr(model, "budget", budget))
         self._view_names = list(views)
-        self.views = tabs(
-            "view",
-            "View",
-            [title for title, _ in views.values()],
-            lambda index: setattr(model, "view", self._view_names[index]),
-            [tip for _, tip in views.values()],
-        )
+        titles = {name: title for name, (title, _) in views.items()}
+        tip = "\n".join(f"{title}: {about}" for title, about in views.values())
+        self.views = combo("view", "View", tip, titles, lambda name: setattr(model, "view", name))
+        self.views.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.pictures = QStackedWidget()
         self.build_pictures()
         self.cut = CutControl(lambda cut: self.move_cut(model.layer, cut), self.pair_stepper())
-        tip = "Merge to the smallest network that meets the goal in the settings."
+        tip = "Merge to the smallest network that meets the goal below."
         self.within = button("smallest", "Within", tip, model.merge_to_budget)
         self.dendrogram = Dendrogram()
         self.dendrogram.dragged.connect(self.cut.tau.box.setValue)
-        self.tree_card = Card("tree", "Dendrogram", (self.dendrogram, 1))
+        tip = "The dendrogram: the order in which filters merge as τ falls."
+        self.tree_page = Page("Tree", self.dendrogram, "tree", tip)
 
     def build_pictures(self) -> None:
         """Make an empty grid for the layer on show, in place of the last one."""
@@ -99,13 +98,27 @@ class LayerWorkspace(MergingWorkspace):
         """Return what merges or splits one pair, if the view has buttons for that."""
         return None
 
-    def filters_card(self, above: list[Item], below: list[Item], action: QWidget) -> Card:
-        """Return the main card: the headline, the grid, and τ with the buttons that merge."""
-        actions = box(row(action, self.within, self.merge, spacing=4))
-        self._controls = row((self.cut, 1), actions, spacing=4)
-        middle = [*above, (self.pictures, 1), *below, self.column_key]
-        self.hero = Card("filters", [(self.headline, 1)], *middle, self._controls)
+    def filters_card(
+        self, beside: list[Item], above: list[Item], choices: list[QPushButton]
+    ) -> Card:
+        """Return the main card: the headline, the grid, and τ with the buttons that merge.
+
+        `beside` stands by the headline, `above` over the grid, and `choices` in the Choose menu.
+        """
+        tip = "Let a rule choose τ, or give the number of filters to keep."
+        menu = column(self.cut.keeping, *choices, self.within, self.budget_form, margin=10)
+        self.choose = Popover("choose", "Choose", tip, menu, self)
+        for choice in (*choices, self.within):
+            choice.clicked.connect(self.choose.close_menu)
+        self._actions = row(self.choose.button, self.merge)
+        controls = row((self.cut, 1), column(None, self._actions), spacing=12)
+        head: list[Item] = [(self.headline, 1), *beside, self.views]
+        self.hero = Card("filters", head, *above, (self.pictures, 1), self.column_key, controls)
         return self.hero
+
+    @property
+    def main_picture(self) -> QWidget:
+        return self.pictures
 
     def show_filters(self) -> None:
         """Bring the grid and the words around it up to date."""
@@ -131,17 +144,22 @@ class LayerWorkspace(MergingWorkspace):
         quietly(self.views, self.views.setCurrentIndex, self._view_names.index(model.view))
         self._stack_controls(not self.is_roomy)
         self.show_cut(layer)
-        self.dendrogram.refresh(layer)
-        self.share_room(self.tree_card, bool(layer.selection) or model.closer > 0)
+        if self.dendrogram.isVisibleTo(self):
+            self.dendrogram.refresh(layer)
+        self.choose.refresh()
+        show_if(self.budget_form, not self.within.isHidden())
         budget = model.budget
         by_loss = budget.goal == "within"
-        self.within.setText(f"Within {budget.within:g}%" if by_loss else f"To {budget.flops:.0%}")
+        self.within.setText(
+            f"Merge all that costs under {budget.within:g}%"
+            if by_loss
+            else f"Merge to {budget.flops:.0%} of the work"
+        )
         self.within.setEnabled(model.data is not None or not by_loss)
         self.merge.setEnabled(model.merges_something)
 
     @on_change
     def _stack_controls(self, narrow: bool) -> None:
-        """Put the buttons under the slider where it would otherwise be too short."""
+        """Put the buttons one above the other where the slider would otherwise be too short."""
         way = QBoxLayout.Direction
-        self._controls.setDirection(way.TopToBottom if narrow else way.LeftToRight)
-        self._controls.setStretch(0, not narrow)
+        self._actions.setDirection(way.TopToBottom if narrow else way.LeftToRight)

@@ -8,7 +8,7 @@ from fieldlab.core.arrays import Array
 from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import confusion_panel
 from fieldlab.figures.palette import ORANGE
-from fieldlab_app.theme import mixed, theme
+from fieldlab_app.theme import SMALL_PIXELS, mixed, theme
 from fieldlab_app.widgets.basics import described
 from fieldlab_app.widgets.canvas import CENTRED, Numbers
 from fieldlab_app.widgets.matrix import Matrix
@@ -40,7 +40,7 @@ class ConfusionMatrix(Matrix):
         self._cell = cell
         self.size_in_cells = len(counts)
         font = self.font()
-        font.setPixelSize(theme.px(10))
+        font.setPixelSize(theme.px(SMALL_PIXELS))
         longest = max(map(QFontMetrics(font).horizontalAdvance, classes), default=0)
         self._margin = theme.px(19) + min(max(longest, theme.px(11)), theme.px(90))
         self.arrange()
@@ -55,7 +55,7 @@ class ConfusionMatrix(Matrix):
             cell = self.cells(i, i)
             if square.top() < cell.center().y() < square.bottom():
                 spot = QRectF(square.left() - room - 3, cell.top(), room, cell.height())
-                self.write_line(painter, spot, name, ENDING_AT_MATRIX, size=10)
+                self.write_line(painter, spot, name, ENDING_AT_MATRIX)
             if square.left() < cell.center().x() < square.right():
                 self._write_below(painter, cell, room, name)
         painter.setClipRect(square.adjusted(-1, -1, 1, 1))
@@ -87,12 +87,10 @@ class ConfusionMatrix(Matrix):
         painter.save()
         painter.translate(cell.left(), self.square.bottom() + 3)
         if room < theme.px(16):
-            self.write(painter, QRectF(0, 0, cell.width(), room), name, size=10)
+            self.write(painter, QRectF(0, 0, cell.width(), room), name)
         else:
             painter.rotate(-90)
-            self.write_line(
-                painter, QRectF(-room, 0, room, cell.width()), name, ENDING_AT_MATRIX, size=10
-            )
+            self.write_line(painter, QRectF(-room, 0, room, cell.width()), name, ENDING_AT_MATRIX)
         painter.restore()
 
     def tip_at(self, place: QPointF) -> str:

@@ -31,12 +31,13 @@ from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.charts import MapPlot, TrainingCurves
 from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form
+from fieldlab_app.widgets.pages import Page
 from fieldlab_app.widgets.sliders import CutControl
 from fieldlab_app.widgets.tiles import TileView
 from fieldlab_app.workspaces.base import heading
 from fieldlab_app.workspaces.classify.confusion import ConfusionMatrix
 from fieldlab_app.workspaces.drawing import DRAWING, DrawingPanel
-from fieldlab_app.workspaces.headlines import change_in_words, merge_in_words
+from fieldlab_app.workspaces.headlines import merge_in_words, preview_in_words
 from fieldlab_app.workspaces.merging import MergingWorkspace
 
 
@@ -114,7 +115,10 @@ class ClassifyWorkspace(MergingWorkspace):
         self.cell_caption = Line("muted")
         self.cell_images.setMinimumHeight(30)
         mistakes = column((self.confusion, 4), self.cell_caption, (self.cell_images, 1), spacing=2)
-        closer = self.closer_look({"Confusion matrix": box(mistakes), "Draw": self.sketch})
+        closer = self.closer_look(
+            Page("Confusion matrix", box(mistakes), "closer_look"),
+            Page("Draw", self.sketch, "closer_look"),
+        )
         self.lay_out(
             [heading("Classifier"), row(*presets), self.form],
             [(hero, 67), (box(row(*((card, 1) for card in self.map_cards)), "below"), 33)],
@@ -125,7 +129,7 @@ class ClassifyWorkspace(MergingWorkspace):
         )
 
     def paste_image(self) -> None:
-        self.closer_tabs.setCurrentIndex(DRAWING)
+        self.closer.turn(DRAWING)
         self.sketch.paste()
 
     def _restack(self) -> None:
@@ -175,13 +179,13 @@ class ClassifyWorkspace(MergingWorkspace):
             pane.grid.refresh("clusters", self.sketch.lit(layer))
             pane.cut.refresh(layer)
         if model.just_merged:
-            self.headline.setText(merge_in_words(model.shown))
+            self.headline.say(*merge_in_words(model.shown))
             return
         counts = "-".join(map(str, sizes))
         if model.merges_something:
             counts += " → " + "-".join(str(layer.count) for layer in model.layers)
-        figures = change_in_words(model.preview) if model.preview else ""
-        self.headline.setText(f"{counts}     {figures}")
+        figures = preview_in_words(model.preview) if model.preview else ""
+        self.headline.say(counts, figures)
 
     @on_change
     def _show_figures(

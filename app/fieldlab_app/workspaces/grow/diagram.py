@@ -100,7 +100,7 @@ class GrowthDiagram(Canvas):
             size = {"estimated": f"≈ {bar.nodes}", "stale": "stale"}.get(bar.state, str(bar.nodes))
             below = QRectF(i * pitch - 20, room + 5, pitch + 40, theme.px(19))
             text = f"{bar.title}: {size}" if pitch > theme.px(90) else size
-            self.write(painter, below, text, colour=theme.text if fill else theme.muted, size=12)
+            self.write(painter, below, text, colour=theme.text if fill else theme.muted)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._choose(int(event.position().x() * len(self.bars) / self.width()) - 1)

@@ -24,6 +24,7 @@ from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.charts import MapPlot
 from fieldlab_app.widgets.form import Form
+from fieldlab_app.widgets.pages import Page
 from fieldlab_app.widgets.sliders import ValueSlider
 from fieldlab_app.widgets.strips import Strips
 from fieldlab_app.widgets.tiles import TileView
@@ -83,10 +84,11 @@ class GrowWorkspace(DocumentWorkspace):
         self.threshold = ValueSlider(
             "threshold",
             "Threshold",
+            "",
             model.settings.specs()["threshold"].help,
+            ("stop early", "grow wide"),
             (0.4, 0.8),
             (0, 1),
-            0.005,
         )
         self.threshold.moved.connect(model.move_threshold)
         self.trim = button(
@@ -121,7 +123,10 @@ class GrowWorkspace(DocumentWorkspace):
             "map", "A map of the test images' codes will appear here when training ends."
         )
         self.node = NodeParts()
-        closer = self.closer_look({"Code map": self.map, "Selected node": self.node})
+        closer = self.closer_look(
+            Page("Code map", self.map, "closer_look"),
+            Page("Selected node", self.node, "closer_look"),
+        )
         self.lay_out(
             [heading("Growth"), row(*self.presets.values()), self.estimate, self.form],
             [(hero, 73), (below, 27)],
@@ -148,7 +153,7 @@ class GrowWorkspace(DocumentWorkspace):
 
     def _pick_node(self, node: int, _: bool) -> None:
         self.model.node = node if node >= 0 else None
-        self.closer_tabs.setCurrentIndex(1)
+        self.closer.turn("Selected node")
 
     def refresh(self) -> None:
         super().refresh()
@@ -215,7 +220,7 @@ class GrowWorkspace(DocumentWorkspace):
             text = _figures(scores)
             if run.rival and run.rival.scores:
                 text += f"   rival {_figures(run.rival.scores, False)}"
-        self.headline.setText(f"{sizes}     {text}")
+        self.headline.say(sizes, text)
         rival = f" The rival is {'-'.join(map(str, run.rival.network.sizes))}." if run.rival else ""
         set_tip(
             self.headline,

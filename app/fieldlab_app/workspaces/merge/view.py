@@ -5,40 +5,52 @@ from collections.abc import Callable
 from PySide6.QtCore import QSignalBlocker
 
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.clustering.group import FilterGroup
 from fieldlab.core.text import counted
 from fieldlab.figures.mosaic import is_colour
+from fieldlab.mergeable.interface import CurvePoint
 from fieldlab.nn.yardsticks import Yardsticks
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.merge import MergeModel
-from fieldlab_app.state.previewing import PreviewedMerge
+from fieldlab_app.state.previewing import PreviewedMerge, error_of
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
-    Headline,
+    Item,
+    box,
     button,
+    column,
+    described,
+    label,
     on_change,
     quietly,
-    row,
     set_tip,
+    show_if,
 )
 from fieldlab_app.widgets.canvas import ColourBar
-from fieldlab_app.widgets.card import Card
+from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.inspector import Inspector
 from fieldlab_app.widgets.matrix import SimilarityMatrix
 from fieldlab_app.widgets.mechanism import Mechanism
-from fieldlab_app.widgets.strips import Strips
+from fieldlab_app.widgets.pages import Page
+from fieldlab_app.widgets.strips import SideBySide
 from fieldlab_app.workspaces.base import heading, reconstruction_strips
 from fieldlab_app.workspaces.drawing import DRAWING, DrawingPanel
-from fieldlab_app.workspaces.headlines import change_in_words, error_in_digits, merge_in_words
+from fieldlab_app.workspaces.headlines import (
+    ERROR_TIP,
+    error_in_digits,
+    merge_in_words,
+    preview_in_words,
+    training_in_words,
+)
 from fieldlab_app.workspaces.merge.faithfulness import Faithfulness
 from fieldlab_app.workspaces.merge.tau_curve import ErrorAgainstTau
 from fieldlab_app.workspaces.merging import LayerWorkspace
 
 VIEWS = {
-    "clusters": ("Clusters", "Each cluster's centroid, with its members beside it."),
-    "before": ("Before", "Every filter at full size, framed by cluster."),
-    "after": ("After", "The filters that this τ would leave."),
-    "similarity": ("Similarity", "How alike every pair of filters is."),
+    "clusters": ("Clusters", "each merged filter, with its members beside it."),
+    "before": ("Before", "every filter, in a plain grid."),
+    "after": ("After", "the filters that this τ would leave."),
+    "similarity": ("Similarity", "how alike every pair of filters is."),
 }
 
 
@@ -47,7 +59,7 @@ class MergeWorkspace(LayerWorkspace):
         super().__init__(
             model,
             "Train",
-            "Replace each cluster by its centroid, and retrain (M).",
+            "Replace each cluster by its merged filter, and retrain (M).",
             {"Train this network further": model.carry_on},
         )
         self.model = model
@@ -83,46 +95,40 @@ class MergeWorkspace(LayerWorkspace):
         self.scale = ColourBar()
         set_tip(
             self.scale,
-            "Each filter is scaled to its own largest weight; a faint one stays faint, and a "
-            "dead one is crossed out.",
+            "Light counts for a filter where its weights are positive, and against it where they "
+            "are negative. A faint filter stays faint, and a dead one is crossed out.",
         )
-        self.auto = button(
-            "auto", "Auto", "Let Algorithm 2 choose τ, then merge and retrain.", model.auto
-        )
-        self.explained = Headline("muted")
-        self.explained.setObjectName("yardsticks")
-        choices = row(self.views, self.which, (self.detail, 1), self.scale, spacing=8)
-        hero = self.filters_card([self.explained, choices], [], self.auto)
+        tip = "The paper's Algorithm 2 raises τ while that still helps, then merges and retrains."
+        self.auto = button("auto", "Choose τ automatically, and merge", tip, model.auto)
+        set_tip(self.headline, ERROR_TIP)
+        hero = self.filters_card([self.scale, self.which], [], [self.auto])
 
-        below = self.training_row(
-            "Training",
-            "Error and sparsity will appear here as a network trains.",
-            Strips(),
-            "Train a network of this size from scratch, for as many iterations, onto these curves.",
-            model.rival,
-        )
+        self.curves = TrainingCurves("The error will appear here as a network trains.")
+        tip = "Train a network of this size from scratch, for as many steps, onto the same curves."
+        self.rival = button("rival", "Add a rival from scratch", tip, model.rival, symbol="plus")
+        self.verdict = label(look="muted", wrap=True)
+        self.reconstructions = SideBySide()
         self.tau_curve = ErrorAgainstTau()
         self.tau_curve.dragged.connect(self.cut.tau.box.setValue)
+        self.explained = described(label(look="muted", wrap=True), "yardsticks", "Yardsticks")
         self.inspector = Inspector(model)
-        self.pages = self.inspector, self.sketch, Mechanism(model)
-        closer = self.closer_look(dict(zip(("Filter", "Draw", "Inside"), self.pages, strict=True)))
-        self.lay_out(
-            [
-                heading("Autoencoder"),
-                self.faithfulness,
-                self.form,
-                edges,
-                heading("Merging"),
-                self.budget_form,
-                self.merge_form,
-            ],
-            [(hero, 71), (below, 29)],
-            [
-                (self.tree_card, 26),
-                (Card("trade", "What each τ costs", (self.tau_curve, 1)), 30),
-                (closer, 44),
-            ],
+        self.mechanism = Mechanism(model)
+        closer = self.closer_look(
+            Page("Rebuilt", self.reconstructions, "reconstructions", "Test samples, rebuilt."),
+            Page("Filter", self.inspector, "closer_look", "One filter, or two side by side."),
+            Page(DRAWING, self.sketch, "closer_look", "Draw, and see which filters answer."),
+            Page("Inside", self.mechanism, "closer_look", "A picture's way through one filter."),
         )
+        training = box(column((self.curves, 1), self.verdict, self.rival))
+        cost = box(column((self.tau_curve, 1), self.explained))
+        plots = self.plots(
+            Page("Training", training, "training", "The error, step by step."),
+            self.tree_page,
+            Page("Cost", cost, "trade", "The error at each τ."),
+        )
+        settings: list[Item] = [heading("Autoencoder"), self.faithfulness, self.form, edges]
+        settings += [heading("Merging"), self.merge_form]
+        self.lay_out(settings, [hero], [(closer, 60), (plots, 40)])
 
     def build_pictures(self) -> None:
         super().build_pictures()
@@ -130,7 +136,7 @@ class MergeWorkspace(LayerWorkspace):
         self.pictures.addWidget(self.matrix)
 
     def paste_image(self) -> None:
-        self.closer_tabs.setCurrentIndex(DRAWING)
+        self.closer.turn(DRAWING)
         self.sketch.paste()
 
     def _choose_filters(self, choice: str) -> None:
@@ -150,7 +156,7 @@ class MergeWorkspace(LayerWorkspace):
         count = layer.count + direction
         if layer.group and 1 <= count <= layer.units:
             self.move_cut(layer, Cut(keep=count))
-            self.grid.animate_join(max(count, count - direction), forwards=direction < 0)
+            self.grid.dwell_on_join(max(count, count - direction))
 
     def refresh(self) -> None:
         super().refresh()
@@ -159,37 +165,66 @@ class MergeWorkspace(LayerWorkspace):
         run = self.model.shown
         self.form.show_settings(model.settings)
         self._refresh_choices()
-        self._show_details(run, layer.group, model.settings.decay)
-        self._show_test_images(model.preview, run.network.reconstructs, bool(run.data))
         self._turn_to_selection(layer.selection)
         self.faithfulness.refresh()
-        self._show_yardsticks(model.preview, model.yardsticks, _against_rival(run))
-        self.tau_curve.refresh(model)
-        self.refresh_curves()
-        self.pages[self.closer_tabs.currentIndex()].refresh()
+        self._show_costs(model.curve, model.preview.error_before if model.preview else None)
+        self._refresh_pages(run)
+        show_if(self.rival, bool(run.stages[-1].merged) or not self.settings_panel.isHidden())
         self.auto.setEnabled(model.data is not None)
         self.rival.setEnabled(model.run.method.can_carry_on and model.data is not None)
         self.transport.menu.actions()[-1].setEnabled(model.run.method.can_carry_on)
 
+    def _refresh_pages(self, run: AnyRun) -> None:
+        """Bring the two pages that can be seen up to date."""
+        model = self.model
+        page = self.closer.page.widget
+        if isinstance(page, Inspector | DrawingPanel | Mechanism):
+            page.refresh()
+        else:
+            self._show_test_images(model.preview, run.network.reconstructs, bool(run.data))
+        if self.plot.shows("Training"):
+            self.refresh_curves()
+            self.verdict.setText(_against_rival(run))
+            show_if(self.verdict, bool(self.verdict.text()))
+        if self.plot.shows("Cost"):
+            self.tau_curve.refresh(model)
+            self._show_yardsticks(model.preview, model.yardsticks)
+
     @on_change
     def _turn_to_selection(self, selection: tuple[int, ...]) -> None:
-        if len(selection) == 2 or (
-            selection and self.sketch.is_open
-        ):  # Inside follows one unit itself
-            self.closer_tabs.setCurrentIndex(0)
+        follows_one = len(selection) == 1 and self.closer.shows("Inside")
+        if selection and not follows_one:
+            self.closer.turn("Filter")
+
+    @on_change
+    def _show_costs(self, curve: list[CurvePoint], before: float | None) -> None:
+        errors = {point.tau: error_of(point.quality) for point in curve}
+        track = self.cut.tau.track
+        track.show()
+        if before is not None and self.model.shown.network.classifies:
+            costs = {tau: 100 * (error - before) for tau, error in errors.items()}
+            track.show_costs(costs, lambda cost: f"{cost:.0f} points lost")
+        elif before and before > 1e-6:
+            costs = {tau: error / before - 1 for tau, error in errors.items()}
+            track.show_costs(costs, lambda cost: f"{cost:.0%} worse")
+        else:
+            track.show_costs(errors, lambda cost: f"an error of {error_in_digits(cost)}")
 
     @on_change
     def _show_yardsticks(
-        self, preview: PreviewedMerge | None, yardsticks: Yardsticks | None, rival: str
+        self, preview: PreviewedMerge | None, yardsticks: Yardsticks | None
     ) -> None:
-        text = rival
-        if not rival and preview and yardsticks and preview.network.reconstructs:
+        text = ""
+        if preview and yardsticks and preview.network.reconstructs:
             size = min(*preview.network.sizes, preview.network.inputs)
             pca = yardsticks.pca_error(size)
             text = (
-                f"Explains {yardsticks.explained(preview.error):.0%} of the variance · "
-                f"PCA of {size}: {yardsticks.explained(pca):.0%}, error {error_in_digits(pca)} · "
-                f"the mean image: error {error_in_digits(yardsticks.errors[0])}"
+                f"This explains {yardsticks.explained(preview.error):.0%} of how the samples vary. "
+                f"PCA of the same size explains {yardsticks.explained(pca):.0%}."
+            )
+            mean = error_in_digits(yardsticks.errors[0])
+            set_tip(
+                self.explained, f"PCA's error is {error_in_digits(pca)}, and the mean's {mean}."
             )
         self.explained.setText(text)
 
@@ -206,8 +241,10 @@ class MergeWorkspace(LayerWorkspace):
 
     @on_change
     def _show_scale(self, on_matrix: bool, shape: tuple[int, ...], roomy: bool) -> None:
-        self.scale.set_ends(*(("−1", "+1") if on_matrix else ("−max", "+max")))
-        self.scale.setVisible(roomy and (on_matrix or not is_colour(shape)))
+        self.scale.set_ends(*(("−1", "+1") if on_matrix else ("against", "for")))
+        self.scale.setVisible(
+            roomy and not theme.presenting and (on_matrix or not is_colour(shape))
+        )
 
     def _refresh_choices(self) -> None:
         model = self.model
@@ -218,6 +255,8 @@ class MergeWorkspace(LayerWorkspace):
         self._offer_layers(network.depth, network.reconstructs, stored)
         sides = 2 if network.reconstructs else 1
         place = sides * model.index + (model.layer.decoder and sides == 2)
+        has_choice = network.depth > 1 or bool(stored) or model.layer.decoder
+        show_if(self.which, has_choice or not self.settings_panel.isHidden())
         quietly(self.which, self.which.setCurrentIndex, stored.index(alone) if alone else place)
 
     def show_filters(self) -> None:
@@ -231,75 +270,52 @@ class MergeWorkspace(LayerWorkspace):
             self.grid.refresh(
                 model.view, self.sketch.lit(model.layer), model.picked.drop if model.picked else ()
             )
-        layer = model.layer
-        preview = model.preview
-        picked = model.picked
-        units = model.shown.network.sizes[layer.index]
-        count = counted(units, "filter")
-        if layer.count < units:
-            count += f" → {layer.count}"
-        if picked:
-            count = (
-                f"Without filter {picked.drop[0] + 1}:"
-                if picked.drop
-                else f"{picked.join[0] + 1} and {picked.join[1] + 1} merged:"
-            )
-        figures = change_in_words(preview) if preview else ""
-        done = model.just_merged
-        self.headline.setText(merge_in_words(model.shown) if done else f"{count}     {figures}")
+        self.headline.say(*self._headline())
 
-    @on_change
-    def _show_details(
-        self, run: AnyRun, group: FilterGroup | None, asked_decay: float | None
-    ) -> None:
-        scores = run.stages[-1].scores
-        dead = int(group.dead.sum()) if group else 0
-        details = [f"{dead} dead"] if dead else []
-        if run.method.can_carry_on and run.settings.decay != asked_decay:
-            details.append(f"α = {run.settings.alpha:g}")
-        if scores and scores.test_error is not None and not run.network.classifies:
-            details.append(f"whole test set {error_in_digits(scores.test_error)}")
-        self.detail.setText(" · ".join(details))
-        set_tip(self.detail, self.detail.text())
+    def _headline(self) -> tuple[str, str]:
+        model = self.model
+        run = model.shown
+        if model.just_merged:
+            return merge_in_words(run)
+        units = run.network.sizes[model.layer.index]
+        title = counted(units, "filter")
+        if model.layer.count < units:
+            title += f" → {model.layer.count}"
+        if picked := model.picked:
+            numbers = " and ".join(str(unit + 1) for unit in picked.drop or picked.join)
+            title = f"Without filter {numbers}" if picked.drop else f"With {numbers} merged"
+        if model.scrubbed or (model.running and not run.stages[-1].scores):
+            return title, training_in_words(run)
+        return title, preview_in_words(model.preview) if model.preview else ""
 
     @on_change
     def _show_test_images(
         self, preview: PreviewedMerge | None, reconstructs: bool, has_data: bool
     ) -> None:
         data = preview.source.data if preview else None
-        if data:
-            kind = "test" if len(data.test) else "training"
-            set_tip(
-                self.headline,
-                f"A preview is on {len(data.probe):,} {kind} images, before any retraining, and a "
-                "finished merge on all of them. Error is summed over an image's pixels.",
-            )
+        strips = []
         if preview and data and reconstructs:
-            self.reconstructions.show_strips(
-                reconstruction_strips(
-                    data,
-                    {"rebuilt": preview.before.outputs, "after the merge": preview.after.outputs},
-                )
-            )
-        else:
-            self.reconstructions.show_strips([])
+            index = self.model.layer.index
+            whole = preview.source.run.network
+            outputs = {counted(whole.sizes[index], "filter"): preview.before.outputs}
+            if preview.merges_something:
+                outputs[counted(preview.network.sizes[index], "filter")] = preview.after.outputs
+            strips = reconstruction_strips(data, outputs)
+        self.reconstructions.show_strips(strips)
         self.reconstructions.say(
-            "An autoencoder's reconstructions will appear here."
+            "What an autoencoder rebuilds will appear here."
             if has_data
             else "Open these weights with their data to see the error of a merge."
         )
 
 
 def _against_rival(run: AnyRun) -> str:
-    """Return the errors of the network and of its finished rival, or else no text."""
-    if not (run.rival and run.rival.scores):
+    """Return how a finished rival compares with the network, or else no text."""
+    fair = run.as_printed[-1] if run.as_printed else run.stages[-1]
+    ours = fair.scores.test_error if fair.scores else None
+    theirs = run.rival.scores.test_error if run.rival and run.rival.scores else None
+    if not (ours and theirs):
         return ""
-    stages = {"this network": run.stages[-1], "the rival": run.rival}
-    if run.as_printed:
-        stages["the paper's merge"] = run.as_printed[-1]
-    errors = [
-        f"{name} {error_in_digits(stage.scores.test_error)}"
-        for name, stage in stages.items()
-        if stage.scores and stage.scores.test_error is not None
-    ]
-    return f"On the whole test set: {' · '.join(errors)}" if errors else ""
+    other = "the paper's merge" if run.as_printed else "this network"
+    verdict = "worse" if theirs > ours else "better"
+    return f"The rival is {abs(theirs / ours - 1):.1%} {verdict} than {other}."

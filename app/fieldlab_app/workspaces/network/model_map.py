@@ -70,7 +70,7 @@ class ModelMap(Canvas):
                 count = f"{left[name]} of {layer.units}"
             if has_counts:
                 below = QRectF(spot.x() - 6, floor + 1, pitch + 12, line)
-                self.write_line(painter, below, count, colour=theme.text, size=10 + has_names)
+                self.write_line(painter, below, count, colour=theme.text)
 
     def _index_at(self, place: QPointF) -> int:
         return int(place.x() / self.column(0).width())

@@ -12,7 +12,6 @@ from fieldlab.mergeable.interface import CurvePoint
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.network import NetworkModel
 from fieldlab_app.widgets.basics import (
-    Headline,
     Item,
     box,
     button,
@@ -26,6 +25,7 @@ from fieldlab_app.widgets.basics import (
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.inspector import Inspector
+from fieldlab_app.widgets.pages import Page
 from fieldlab_app.widgets.plot import Plot
 from fieldlab_app.workspaces.base import heading
 from fieldlab_app.workspaces.merging import LayerWorkspace
@@ -68,7 +68,10 @@ class NetworkWorkspace(LayerWorkspace):
         self.map.chosen.connect(model.show_layer)
         self.pages = Inspector(model), OnePicture(model), ChangedAnswers(model)
         closer = self.closer_look(
-            dict(zip(("Filter", "Picture", "Changed"), self.pages, strict=True))
+            *(
+                Page(title, page, "closer_look")
+                for title, page in zip(("Filter", "Picture", "Changed"), self.pages, strict=True)
+            )
         )
         layers = Card("layers", "Layers: filters left, and share of the work", (self.map, 1))
         self.lay_out(
@@ -76,7 +79,7 @@ class NetworkWorkspace(LayerWorkspace):
             [(self._hero(), 75), (box(row(layers), "below"), 25)],
             [
                 (Card("trade", "What merging costs", (self.accuracy, 1)), 31),
-                (self.tree_card, 25),
+                (self.plots(self.tree_page), 25),
                 (closer, 44),
             ],
         )
@@ -114,7 +117,7 @@ class NetworkWorkspace(LayerWorkspace):
 
     def _hero(self) -> Card:
         model = self.model
-        self.figures = Headline("muted")
+        self.figures = label(look="muted", wrap=True)
         self.layers = combo("layer", "Layer", "The layer on show.", {}, self._choose_layer)
         self.layers.setMinimumContentsLength(12)
         self.own = button(
@@ -124,8 +127,7 @@ class NetworkWorkspace(LayerWorkspace):
             model.toggle_own_cut,
         )
         self.own.setCheckable(True)
-        choices = row(self.views, self.layers, None, spacing=8)
-        return self.filters_card([self.figures, choices], [self.detail], self.own)
+        return self.filters_card([self.layers], [self.figures, self.detail], [self.own])
 
     def _export(self) -> None:
         model = self.model
@@ -150,7 +152,7 @@ class NetworkWorkspace(LayerWorkspace):
             self.accuracy.set_handle(share, (share, found[0]) if found else None)
         self._turn_to_selection(model.layer.selection)
         self._turn_to_picture(model.view == "maps" and (model.picture,))
-        self.pages[self.closer_tabs.currentIndex()].refresh()
+        self.pages[self.closer.tabs.currentIndex()].refresh()
         if model.exports_next and model.job is None:
             model.exports_next = False
             if not model.merges_something:  # else it failed, or was stopped
@@ -159,12 +161,12 @@ class NetworkWorkspace(LayerWorkspace):
     @on_change
     def _turn_to_selection(self, selection: tuple[int, ...]) -> None:
         if selection:
-            self.closer_tabs.setCurrentIndex(0)
+            self.closer.turn("Filter")
 
     @on_change
     def _turn_to_picture(self, picture: object) -> None:
         if picture:
-            self.closer_tabs.setCurrentIndex(PICTURE)
+            self.closer.turn("Picture")
 
     @on_change
     def _show_model(self, run: AnyRun, graph: Graph | None) -> None:
@@ -199,7 +201,7 @@ class NetworkWorkspace(LayerWorkspace):
         self.cut.keep.setEnabled(name in model.sizes)
         self.own.setEnabled(name in model.sizes)
         self.own.setChecked(model.index in model.cuts.own)
-        self.headline.setText(self._headline())
+        self.headline.say(self._headline())
         self.figures.setText(self._figures())
         self.detail.setText(self._caption())
         set_tip(self.detail, self.detail.text())
