@@ -60,7 +60,7 @@ class ClusterGrid(CardView):
         going: Mask | None,
     ) -> None:
         if pictures is None:
-            self.set_sections([], None)
+            self.set_tiles(None)
             return
         order = np.arange(len(pictures.tiles)) if order is None else order
         tiles = pictures.tiles
