@@ -13,7 +13,7 @@ from fieldlab.runs.run import AnyRun
 from fieldlab_app.dialogs import files
 from fieldlab_app.dialogs.reading import ReadingDialog, all_notes
 from fieldlab_app.widgets.basics import button, label
-from fieldlab_app.widgets.table import Table
+from fieldlab_app.widgets.table import ReadOnlyTable
 
 ROWS_SHOWN = 200
 COLUMNS_SHOWN = 12
@@ -25,7 +25,7 @@ class ApplyDialog(ReadingDialog):
     def __init__(self, parent: QWidget, run: AnyRun) -> None:
         self._run = run
         self._path: Path | None = None
-        self.table = Table("answers", "The answers")
+        self.table = ReadOnlyTable("answers", "The answers")
         self.chosen = label("", "title", wrap=True)
         about = "New data is prepared exactly as the run's own was. Columns are matched by name."
         choosers = [

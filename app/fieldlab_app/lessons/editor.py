@@ -29,7 +29,7 @@ from fieldlab_app.lessons.vocabulary import CONTROLS, EXAMPLES, FACTS, MAIN_CONT
 from fieldlab_app.state.session import Session
 from fieldlab_app.widgets.basics import box, button, column, described, label, quietly, row, tabs
 from fieldlab_app.widgets.card import Panel
-from fieldlab_app.widgets.table import Table
+from fieldlab_app.widgets.table import ReadOnlyTable
 
 Preview = Callable[[Lesson, Mapping[str, AnyRun], int], None]
 
@@ -65,7 +65,7 @@ class LessonEditor(QDialog):
         )
         self.form.edited.connect(self._edit)
         self.boxes: dict[tuple[str, str], QCheckBox] = {}
-        self.facts = Table("lesson_facts", "Facts")
+        self.facts = ReadOnlyTable("lesson_facts", "Facts")
         self._pages = QStackedWidget()
         for page in (_scrolling(self.form), _scrolling(self._restrictions()), self.facts):
             self._pages.addWidget(page)

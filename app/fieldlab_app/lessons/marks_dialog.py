@@ -12,7 +12,7 @@ from fieldlab_app.dialogs import files
 from fieldlab_app.lessons.marks import Marks, Question
 from fieldlab_app.widgets.basics import box, button, column, label, row
 from fieldlab_app.widgets.card import Panel
-from fieldlab_app.widgets.table import Table
+from fieldlab_app.widgets.table import ReadOnlyTable
 
 MOST_CELL_LETTERS = 60
 
@@ -23,7 +23,7 @@ class MarksDialog(QDialog):
         self.setWindowTitle("Marks")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._marks = marks
-        self.table = Table("marks", "Marks")
+        self.table = ReadOnlyTable("marks", "Marks")
         self.table.show_lines([_for_the_eye(line) for line in marks.rows])
         questions = QScrollArea(widgetResizable=True)
         questions.setWidget(box(column(*map(_answers_to, marks.questions), None, spacing=14)))

@@ -9,7 +9,7 @@ from fieldlab_app.widgets.basics import described
 from fieldlab_app.widgets.canvas import Numbers
 
 
-class Table(QTableWidget):
+class ReadOnlyTable(QTableWidget):
     def __init__(self, name: str, title: str) -> None:
         super().__init__()
         described(self, name, title)
@@ -31,17 +31,15 @@ class Table(QTableWidget):
         self.setRowCount(len(lines))
         for down, line in enumerate(lines):
             for across, name in enumerate(columns):
-                value = line.get(name)
-                text = (
-                    "–"
-                    if value is None
-                    else f"{value:.4g}"
-                    if isinstance(value, float)
-                    else f"{value:,}"
-                    if isinstance(value, int)
-                    else str(value)
-                )
-                self.setItem(down, across, QTableWidgetItem(text))
+                self.setItem(down, across, QTableWidgetItem(_as_text(line.get(name))))
 
     def numbers(self) -> Numbers:
         return [dict(line) for line in self.lines]
+
+
+def _as_text(value: object) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

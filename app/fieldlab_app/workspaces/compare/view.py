@@ -29,7 +29,7 @@ from fieldlab_app.widgets.basics import (
 from fieldlab_app.widgets.canvas import ColourBar, Numbers
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.form import Form, combo
-from fieldlab_app.widgets.table import Table
+from fieldlab_app.widgets.table import ReadOnlyTable
 from fieldlab_app.workspaces.base import Workspace, heading
 from fieldlab_app.workspaces.compare.open_data import OpenData
 from fieldlab_app.workspaces.compare.pin_board import PinBoard
@@ -42,7 +42,7 @@ GROUPS = {"all": "Everything", "merging": "The merging paper", "growth": "The gr
 MOST_RAW_ROWS = 200
 
 
-class Figures(Table):
+class Figures(ReadOnlyTable):
     """People read `9.7 ± 0.1`, and a program wants each trial's own numbers."""
 
     plain: list[Row] | None = None
