@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QMessageBox
 
 from fieldlab_app.menus import build_menus
 from fieldlab_app.state.session import example
+from fieldlab_app.widgets.pages import PagedCard, Popover
 from fieldlab_app.window import MainWindow
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -65,8 +66,37 @@ class Driver:
         self.until(calm)
         self.idle()
 
-    def click(self, target, at=None, modifier=PLAIN):
+    def reach(self, target):
+        """Return a control, after the clicks that open the page, menu or panel that holds it."""
         widget = self[target] if isinstance(target, str) else target
+        holder = widget
+        while holder and not widget.isVisible():
+            if isinstance(holder, PagedCard) and holder.isVisible():
+                for index, page in enumerate(holder.pages):
+                    if page.widget.parentWidget().isAncestorOf(widget):
+                        self.click(holder.tabs, holder.tabs.tabRect(index).center())
+            elif isinstance(holder, Popover):
+                self.click(holder.button)
+            elif holder.objectName() == "settings" and holder.isHidden():
+                self.click("open_settings")
+            if holder.isVisible():
+                self.window.refresh()
+                self.idle()
+            holder = holder.parentWidget()
+        return widget
+
+    def turn(self, title):
+        """Click the tab of a side card's page."""
+        for card in self.view.findChildren(PagedCard):
+            for page in card.pages:
+                if page.title == title:
+                    self.reach(page.widget)
+                    self.settle()
+                    return page.widget
+        raise LookupError(title)
+
+    def click(self, target, at=None, modifier=PLAIN):
+        widget = self.reach(target)
         assert widget.isVisible()
         assert widget.isEnabled()
         QTest.mouseClick(widget, LEFT, modifier, at or widget.rect().center())
@@ -83,7 +113,7 @@ class Driver:
         self.drag(slider, QPoint(9 + round(share * (slider.width() - 18)), slider.height() // 2))
 
     def type(self, target, text):
-        widget = self[target] if isinstance(target, str) else target
+        widget = self.reach(target)
         widget.selectAll()
         QTest.keyClicks(widget, str(text))
         QTest.keyClick(widget, Qt.Key.Key_Return)

@@ -7,9 +7,6 @@ import pytest
 
 import fieldlab as fl
 
-# Take a name off this list when its docstring is mended.
-STILL_TO_MEND = ["Preparation"]
-
 
 def parameters_of(thing):
     if isinstance(thing, type) and issubclass(thing, Exception):
@@ -31,10 +28,7 @@ def documented_in(thing):
 @pytest.mark.parametrize("name", fl.__all__)
 def test_every_public_name_documents_each_of_its_parameters(name):
     thing = getattr(fl, name)
-    missing = parameters_of(thing) - documented_in(thing)
-    if missing and name in STILL_TO_MEND:
-        pytest.xfail(f"{name} does not document {sorted(missing)}")
-    assert not missing
+    assert parameters_of(thing) - documented_in(thing) == set()
 
 
 def test_settings_are_documented_from_their_specs():

@@ -266,3 +266,17 @@ def test_a_units_arithmetic_gives_its_activation(classifier, random, index):
     assert by_hand == pytest.approx(network.activations(index, image[None])[0, 3], rel=1e-3)
     assert found.activation == pytest.approx(by_hand, rel=1e-3)
     assert found.outputs == pytest.approx(network.outputs(image[None])[0])
+
+
+def test_answers_saved_for_the_lessons_of_0_3_0_still_belong_to_the_bundled_ones():
+    released = (
+        "b034cd28230ef675 1f5cd58e9c61730a 99a530487c7c7ca4 8f3fee1a1deb125f a49b0738d7856188 "
+        "748fb9fdfaf246f5 f2870f06f79a42a7 2eb36229e1141834 7017ae0e554018cf"
+    )
+    assert [lesson.key for lesson in bundled_lessons()] == released.split()
+
+
+def test_a_key_that_could_name_another_file_is_refused(tmp_path):
+    (tmp_path / "a.lesson").write_text('rewords = "../x"\n' + ONE_STEP, encoding="utf-8")
+    with pytest.raises(fl.FieldlabError, match="rewords"):
+        read_lesson(tmp_path / "a.lesson")

@@ -8,7 +8,7 @@ import random
 
 import pupil
 import pytest
-from PySide6.QtWidgets import QApplication, QStackedWidget, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 import monkey
 from fieldlab_app.lessons.bookmark import JOBS
@@ -46,11 +46,10 @@ def assert_the_step_can_be_seen(app, step):
     assert not app.window.notice.isVisible(), app.window.notice.text.text()
     assert app.view.minimumSizeHint().width() <= app.view.width()
     if step.point:
-        assert app[step.point].isVisible(), step.point
+        named = [*app.view.findChildren(QWidget, step.point), app[step.point]]
+        assert any(widget.isVisible() for widget in named), step.point
         assert app[step.point].isEnabled(), step.point
         assert app["pointer"].isVisible()
-    if app["closer_look"].isVisible() and not (app["trade"] and app["trade"].isVisible()):
-        assert app["closer_look"].findChild(QStackedWidget).isVisible()
 
 
 @pytest.mark.parametrize("seed", range(SEEDS or 1))

@@ -134,7 +134,7 @@ def test_weights_open_with_or_without_data(app, tmp_path, trained, data):
     app.settle()
     app.type("keep", 20)
     app.settle()
-    assert ("error" in app.view.headline.text()) == bool(data)
+    assert ("worse" in app.view.headline.text()) == bool(data)
     app.click("merge")
     app.settle()
     assert (app.model.problem, app.model.run.network.sizes) == (None, [20])
@@ -158,10 +158,13 @@ def test_every_card_exports_its_picture_and_numbers(app, tmp_path, name):
     assert app.model.problem is None
 
 
-@pytest.mark.parametrize(("card", "figure"), [("filters", "clusters"), ("tree", "dendrogram")])
+@pytest.mark.parametrize(
+    ("card", "figure"), [("filters", "clusters"), ("plots_card", "dendrogram")]
+)
 def test_a_figure_is_the_same_from_the_window_and_from_python(app, tmp_path, card, figure):
     app.settle()
-    app[card].menu.actions()[1].trigger()
+    app.turn("Tree")
+    app[card].menu.actions()[2].trigger()
     dialog = app.dialog()
     app.type(dialog.form.fields["width"], 85)
     app.until(lambda: dialog.use.isEnabled() and dialog.summary.text().startswith("85 ×"))
@@ -173,7 +176,7 @@ def test_a_figure_is_the_same_from_the_window_and_from_python(app, tmp_path, car
     ours, theirs = (np.asarray(Image.open(tmp_path / f"{n}.png")) for n in ("window", "python"))
     assert ours.shape[1] == int(85 / 25.4 * 300)
     assert np.array_equal(ours, theirs)
-    app[card].menu.actions()[0].trigger()
+    app[card].menu.actions()[1].trigger()
     assert QGuiApplication.clipboard().image().width() > 1000
     QGuiApplication.clipboard().clear()
 

@@ -155,7 +155,7 @@ def test_in_presenter_mode_each_lesson_leads_on_and_any_can_be_chosen(app):
 
 def test_a_teacher_writes_previews_saves_and_reopens_a_lesson(app, tmp_path):
     app.type("tau_box", "0.45")
-    app.tab("view", 2)
+    app.choose("view", "after")
     count = app["keep"].value()
     app.menu("Write a lesson")
     editor = app.dialog(LessonEditor)
@@ -195,7 +195,7 @@ def test_a_teacher_writes_previews_saves_and_reopens_a_lesson(app, tmp_path):
 
     pupil.start(app, tmp_path / "mine.lesson")
     assert (panel.view.text.text(), app.model.view) == (f'See "<b>{count}</b>".', "after")
-    assert not app["tree"].isVisible()
+    assert not app["plots"].isTabVisible(1)
     assert [app[name].isEnabled() for name in ("merge", "auto", "smallest")] == [False] * 3
     pupil.answer(app)
     pupil.press(app, "show_me")
@@ -203,7 +203,7 @@ def test_a_teacher_writes_previews_saves_and_reopens_a_lesson(app, tmp_path):
     assert panel.view.verdict.text() == "Your prediction was right."
     app.click("lesson_close")
     app.settle()
-    assert app["tree"].isVisible()
+    assert app.reach("dendrogram").isVisible()
     assert app["auto"].isEnabled()
 
     app.menu("Edit a lesson")
@@ -241,7 +241,7 @@ def test_a_locked_slider_cannot_be_dragged_in_its_plots(app, tmp_path, run, slid
 
 
 def test_inside_and_the_formula_show_the_networks_own_numbers(app):
-    app.tab("closer", 2)
+    app.turn("Inside")
     app.click("next_image")
     app.model.layer.select(41)
     app.settle()
@@ -289,7 +289,7 @@ def test_next_keeps_what_the_student_did_as_asked_and_undoes_the_rest(app):
     app.click("silence")
     pupil.press(app, "lesson_next")
     assert (app.model.layer.selection, app["mechanism"].passage.unit) == ((6,), 6)
-    assert app.view.headline.text().split()[:3] == ["200", "filters", "error"]
+    assert app.view.headline.text().split()[:3] == ["200", "filters", "The"]
     assert "→" not in app.view.headline.text()  # nothing is merged, and merging is not yet taught
     app.click("next_image")
     drawn = app.model.sketch

@@ -7,15 +7,23 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QRectF, Qt
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QComboBox,
+    QSlider,
+    QTabBar,
+    QWidget,
+)
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 
 import fieldlab as fl
 from fieldlab.core.arrays import as_floats
-from fieldlab.figures.palette import CLUSTER_COLOURS
+from fieldlab.figures.cards import Section
 from fieldlab.nn import metrics
 from fieldlab_app import refresh_timer
 from fieldlab_app.state.session import example
@@ -27,88 +35,114 @@ def headline(app):
 
 
 def error_shown(app):
-    return float(re.search(r"error (\S+)", app.view.headline.text())[1])
+    return float(re.search(r"error of (\S+)\.", app.view.headline.text())[1])
 
 
 def seen(widget):
     return pixels_of(widget.grab().toImage())
 
 
-def frame_pixels(widget):
-    picture = seen(widget)
-    return sum(
-        (picture == list(bytes.fromhex(colour[1:]))).all(axis=2).sum() for colour in CLUSTER_COLOURS
-    )
+def in_cards(grid):
+    return sum(map(len, grid.layout_.members))
+
+
+def come_to_rest(app):
+    app.settle()
+    app.until(lambda: not app["grid"].is_gliding)
+
+
+def click_filter(app, place, modifier=Qt.KeyboardModifier.NoModifier):
+    come_to_rest(app)
+    unit = int(app["grid"].units_in_view()[place])
+    app.click("grid", app["grid"].spot(unit).center().toPoint(), modifier)
+    app.settle()
+    return unit
 
 
 def test_tau_is_one_value_in_four_places_and_the_preview_is_the_merge(app):
     app.settle()
     assert "Fieldlab" in app.window.windowTitle()
-    framed = frame_pixels(app["grid"])
+    framed = in_cards(app["grid"])
     app.slide("tau", 0.4)
-    assert frame_pixels(app["grid"]) > 2 * framed > 0
+    assert in_cards(app["grid"]) > framed > 0
     assert app["tau_box"].value() == pytest.approx(0.4, abs=0.01)
     for plot, point, tau in (
         (app["dendrogram"], (100, 0.55), 0.55),
         (app["tau_curve"], (0.3, 30), 0.3),
     ):
+        app.reach(plot)
         app.drag(plot.view.viewport(), plot.point_of(*point).toPoint())
         assert app["tau"].value() / 1000 == pytest.approx(tau, abs=0.02)
     app.type("keep", 100)
     app.settle()
-    assert (
-        app["dendrogram"]._line.value()
-        == app["tau_curve"]._line.value()
-        == pytest.approx(app["tau_box"].value(), abs=1e-3)
-    )
+    for plot in ("dendrogram", "tau_curve"):
+        assert app.reach(plot)._line.value() == pytest.approx(app["tau_box"].value(), abs=1e-3)
     run, data = app.model.run, app.model.data
     merged = fl.finish(
         fl.merge(run, data, fl.Cut(keep=100), fl.MergeSettings(iterations=0))
     ).network
-    assert headline(app)[:4] == pytest.approx(
-        [200, 100, metrics.error(run.network, data.probe), metrics.error(merged, data.probe)],
-        abs=0.006,
+    rise = metrics.error(merged, data.probe) / metrics.error(run.network, data.probe) - 1
+    assert (
+        app.view.headline.text() == f"200 filters → 100 The rebuilt pictures are {rise:.1%} worse."
     )
     np.testing.assert_allclose(
         app.view.reconstructions.strips[2].values, merged.outputs(data.probe.rows[:30]), atol=1e-5
     )
 
 
-def test_a_cluster_keeps_its_colour_and_place_and_the_views_differ(app):
+def test_each_cluster_is_one_card_that_its_filters_glide_into(app):
+    come_to_rest(app)
     grid = app["grid"]
-    before, tiles = {(f.start, f.stop): f.colour for f in grid.frames}, grid.tiles
-    app.slide("tau", 0.62)
-    after = {(f.start, f.stop): f.colour for f in grid.frames}
-    assert {before[place] == after[place] for place in before.keys() & after.keys()} == {True}
+    tiles, size = grid.tiles, grid.spot(0).size()
+    app.slide("tau", 0.5)
+    assert grid.is_gliding
     assert grid.tiles is tiles
-    app.tab("view", 2)
-    assert len(grid.tiles) == app["keep"].value()
-    app.tab("view", 1)
+    assert grid.spot(0).size() == size
+    clusters = app.model.layer.clusters
+    assert len(grid.layout_.cards) == (np.bincount(clusters) > 1).sum()
+    for members, card in zip(grid.layout_.members, grid.layout_.cards, strict=True):
+        assert sorted(members) == np.flatnonzero(clusters == clusters[members[0]]).tolist()
+        around = QRectF(*card).translated(1, 1 - grid.bar.value())
+        assert all(around.contains(grid.spot(unit)) for unit in members)
+
+
+def test_the_plain_grids_and_the_decoder_are_a_click_away(app):
+    grid = app["grid"]
+    app.click("open_settings")
+    app.choose("view", "after")
+    come_to_rest(app)
+    assert len({grid.spot(unit).getRect() for unit in range(200)}) == app["keep"].value()
+    app.choose("view", "before")
+    come_to_rest(app)
     encoder = seen(grid)
     app.choose("filters_of", "0 decoder")
-    app.settle()
-    assert 0 < np.abs(seen(grid).astype(int) - encoder).mean() < 20
+    come_to_rest(app)
+    assert 0 < np.abs(seen(grid).astype(int) - encoder).mean() < 40
 
 
-def test_tiles_are_drawn_upright_and_zoom_about_the_pointer(app):
-    grid, tile = app["grid"], np.zeros((1, 4, 6, 3), np.uint8)
+def test_tiles_are_drawn_upright_and_a_double_click_zooms(app):
+    come_to_rest(app)
     app.window.timer.stop()
-    QTest.mouseDClick(grid, Qt.MouseButton.LeftButton, pos=(spot := grid.cell(47).center()))
-    assert (grid.zoom, grid.place_at(spot.toPointF())) == (3, 47)
-    app.drag(grid, spot, spot - QPoint(60, 0))
-    assert grid.place_at((spot - QPoint(60, 0)).toPointF()) == 47
+    grid = app["grid"]
+    unit = int(grid.units_in_view()[20])
+    small = grid.spot(unit)
+    QTest.mouseDClick(grid, Qt.MouseButton.LeftButton, pos=small.center().toPoint())
+    assert grid.spot(unit).width() > 2 * small.width()
+    assert unit in grid.units_in_view()
+    tile = np.zeros((1, 4, 6, 3), np.uint8)
     tile[0, 0, 5] = 255, 0, 0
-    grid.set_frames([])
+    grid.selected = grid.crossed = ()
     grid.set_tiles(tile)
+    grid.set_sections([Section("", singles=np.arange(1))])
     corner = grid.spot(0).topRight().toPoint() + QPoint(-5, 5)
     assert seen(grid)[corner.y(), corner.x()].tolist() == [255, 0, 0]
 
 
 def test_inspecting_comparing_silencing_and_merging_by_hand(app):
     grid, inspector, weights = app["grid"], app["inspector"], app.model.run.network.layers[0].weight
-    app.click(grid, grid.spot(25).center().toPoint())
-    app.settle()
-    (a,) = app.model.layer.selection
+    a = click_filter(app, 25)
+    assert app.model.layer.selection == (a,)
+    assert inspector.isVisible()
     nearest, _, excited = inspector.strips.strips
     assert inspector.heading.text().startswith(f"Filter {a + 1},")
     assert nearest.captions[0] == f"{np.sort(np.corrcoef(weights)[a])[-2]:.2f}"
@@ -116,15 +150,13 @@ def test_inspecting_comparing_silencing_and_merging_by_hand(app):
     app.click("silence")
     app.settle()
     assert app.view.headline.text().startswith(f"Without filter {a + 1}")
-    assert headline(app)[2] > headline(app)[1]
-    assert (grid.crossed) == ([25])
+    assert app.view.headline.text().endswith("worse.")
+    assert grid.crossed == [a]
 
-    app.click(grid, grid.spot(60).center().toPoint(), Qt.KeyboardModifier.ShiftModifier)
-    app.settle()
-    b = app.model.layer.selection[1]
+    b = click_filter(app, 60, Qt.KeyboardModifier.ShiftModifier)
     formula = inspector.formula.text().replace("−", "-")
     assert formula.endswith(f"= {np.corrcoef(weights[[a, b]])[0, 1]:.3f}")
-    app.tab("view", 3)
+    app.choose("view", "similarity")
     app.click("matrix", app["matrix"].cells(3, 150).center().toPoint())
     assert app.model.layer.selection == tuple(app.model.layer.order[[3, 150]])
     app.type("merging_iterations", 0)
@@ -137,7 +169,7 @@ def test_inspecting_comparing_silencing_and_merging_by_hand(app):
 def test_train_step_pause_stop_restart_and_undo(small):
     app, example = small, small.model.run
     for iteration in range(3):
-        app.click("one_step")
+        app.menu("Step")
         app.settle()
         assert app.view.transport.status.text().startswith(f"Paused · Training {iteration}/40")
     app.slide("tau", 0.2)
@@ -177,18 +209,19 @@ def test_merge_auto_and_the_rival_reach_the_curves(small):
         app.settle()
     run, curves = app.model.run, {s.name: s for s in app["curves"].series}
     assert [stage.network.sizes[0] for stage in run.stages[:2]] == [30, 25]
-    assert list(app["tau_curve"].series[-1].x) == [point.tau for point in run.scan]
+    assert list(app.reach("tau_curve").series[-1].x) == [point.tau for point in run.scan]
     assert [stage.merging.objective for stage in run.stages[1:]] == ["members"] * 2
     assert [stage.merging.objective for stage in run.as_printed] == ["paper"] * 2
     # The scan trained its choice too.
     assert curves["paper's merge"].x[-1] == curves["rival, test"].x[-1] == 80 + 10
-    assert f"paper's merge {run.as_printed[-1].scores.test_error:.2f}" in app["yardsticks"].text()
+    gap = abs(run.rival.scores.test_error / run.as_printed[-1].scores.test_error - 1)
+    assert app.view.verdict.text().startswith(f"The rival is {gap:.1%}")
 
 
 def test_a_penalty_changed_in_mid_training_is_marked_and_the_timeline_looks_back(small):
     app = small
     for _ in range(4):
-        app.click("one_step")
+        app.menu("Step")
         app.settle()
     app.click("advanced")
     app.type("sparsity_target", 0.3)
@@ -203,19 +236,21 @@ def test_a_penalty_changed_in_mid_training_is_marked_and_the_timeline_looks_back
 
 
 def test_stepping_through_pairs_is_animated_both_ways(app):
-    count, still = app["keep"].value(), seen(app["grid"])
+    come_to_rest(app)
+    grid, count = app["grid"], app["keep"].value()
+    cards = grid.layout_.cards
     app.click("merge_next")
     assert app["keep"].value() == count - 1
-    assert (seen(app["grid"]) != still).any(axis=2).mean() > 0.1
+    assert grid.is_gliding
+    assert grid.glide.duration() > 1000
     app.menu("Split the last pair")
-    app.until(lambda: app["grid"].animation.state().name == "Stopped")
-    assert np.array_equal(seen(app["grid"]), still)
+    assert np.array_equal(grid.layout_.cards, cards)
 
 
 def test_a_drawn_or_pasted_stroke_lights_filters_and_is_classified(app):
     for workspace in ("merge", "classify"):
         app.window.show_workspace(workspace)
-        app.tab("closer", 1)
+        app.turn("Draw")
         plain, pad = seen(app["grid"]), app["pad"]
         app.drag(pad, pad.rect().center() - QPoint(0, 25), pad.rect().center() + QPoint(0, 25))
         app.settle()
@@ -248,10 +283,10 @@ def test_odd_data_and_sizes_show_no_nan(app, tmp_path, rows, hidden):
     app.click("train")
     app.settle()
     app.slide("tau", 0)
-    app.click("grid", app["grid"].spot(0).center().toPoint())
-    for view in range(4):
-        app.tab("view", view)
-        assert not app["matrix" if view == 3 else "grid"].empty
+    click_filter(app, 0)
+    for view in ("clusters", "before", "after", "similarity"):
+        app.choose("view", view)
+        assert not app["matrix" if view == "similarity" else "grid"].empty
     assert np.isfinite([list(line.values()) for line in app["matrix"].numbers()]).all()
     assert app["grid"].tiles.any()
     assert headline(app)[0] == hidden
@@ -267,11 +302,10 @@ def test_after_a_merge_the_headline_says_what_was_done_until_tau_moves(small):
     app.type("keep", 15)
     app.click("merge")
     app.settle()
-    before, after = (stage.scores.test_error for stage in app.model.run.stages)
-    assert app.view.headline.text().startswith(
-        f"Merged 30 → 15     error {before:.2f} → {after:.2f}"
-    )
-    assert not app["grid"].frames
+    before, after = (metrics.error(s.network, app.model.data.probe) for s in app.model.run.stages)
+    assert headline(app) == pytest.approx([30, 15, 100 * abs(after / before - 1)], abs=0.06)
+    assert app.view.headline.text().startswith("Merged 30 → 15")
+    assert not in_cards(app["grid"])
     app.type("keep", 9)
     assert app.view.headline.text().startswith("15 filters → 9")
 
@@ -286,9 +320,10 @@ def test_the_smallest_within_a_rise_and_the_yardsticks(small):
     x, test = as_floats(data.train.rows), as_floats(data.probe.rows)
     pca = PCA(30, svd_solver="full").fit(x)
     theirs = np.sum((pca.inverse_transform(pca.transform(test)) - test) ** 2, axis=1).mean()
-    assert f"error {theirs:.3g} ·" in app.view.explained.text()
+    app.turn("Cost")
+    assert f"error is {theirs:.2f}," in app.view.explained.toolTip()
     app.type("within", 20)
-    assert app["smallest"].text() == "Within 20%"
+    assert app["smallest"].text() == "Merge all that costs under 20%"
     app.click("smallest")
     app.settle()
     first, merged = app.model.run.stages
@@ -322,14 +357,15 @@ def test_one_click_finds_edge_detectors(app):
 
 def test_a_panel_can_have_the_whole_window_and_columns_can_be_resized(app):
     app.settle()
-    tree, columns = app["tree"], app.view.columns
+    tree, columns = app["plots_card"], app.view.columns
     handle = columns.handle(2)
     narrow = tree.width()
     app.drag(handle, QPoint(2, 99), QPoint(-120, 99))
     app.idle()
     wider = tree.width()
     assert wider > narrow + 50
-    app.click("enlarge_tree")
+    QTest.mouseMove(tree, tree.rect().center())
+    app.click("enlarge_plots_card")
     app.idle()
     assert tree.width() > 0.95 * app.window.width()
     assert not app["grid"].isVisible()
@@ -381,7 +417,7 @@ def test_training_is_redrawn_every_frame_only_while_someone_acts(app, monkeypatc
 
 @pytest.mark.parametrize(("field", "value"), [("hidden", 7), ("iterations", 3), ("samples", 90)])
 def test_train_uses_a_value_that_was_typed_and_not_entered(small, field, value):
-    small[field].setFocus()
+    small.reach(field).setFocus()
     small[field].selectAll()
     QTest.keyClicks(small[field], str(value))
     small.click("train")
@@ -391,7 +427,8 @@ def test_train_uses_a_value_that_was_typed_and_not_entered(small, field, value):
 
 
 def test_dragging_from_the_dendrograms_leaves_selects_nothing_and_a_click_does(app):
-    tree = app["dendrogram"]
+    app.settle()
+    tree = app.reach("dendrogram")
     leaf, above = (tree.point_of(50, height).toPoint() for height in (1, 0.5))
     app.drag(tree.view.viewport(), leaf, above)
     assert app.model.layer.selection == ()
@@ -401,7 +438,7 @@ def test_dragging_from_the_dendrograms_leaves_selects_nothing_and_a_click_does(a
 
 def test_the_pad_never_sets_a_network_beside_the_preview_of_another(app):
     app.model.open(example("classify"))
-    app.tab("closer", 1)
+    app.turn("Draw")
     app.click("sketch_sample")
     app.settle()
     assert "Merged" in app.view.sketch.answer.text()
@@ -413,7 +450,7 @@ def test_the_pad_never_sets_a_network_beside_the_preview_of_another(app):
 
 
 def test_the_pad_shows_the_image_that_the_figures_are_of(app):
-    app.tab("closer", 1)
+    app.turn("Draw")
     app.click("sketch_sample")
     app.menu("Dark theme")
     app.settle()
@@ -436,6 +473,61 @@ def test_the_timeline_starts_at_the_start_however_quick_the_training(small):
 def test_a_lone_filter_is_inspected_without_a_row_of_neighbours(app, digits):
     app.model.open(fl.finish(fl.train(digits, fl.TrainSettings(hidden=1, iterations=2))))
     app.settle()
-    strips = app["inspector"].strips
+    strips = app.turn("Filter").strips
     strips.grab()
-    assert [strip.title for strip in strips.strips] == ["Mean, members", "Excited by"]
+    assert [strip.title for strip in strips.strips] == ["Its\ncard", "Excited by"]
+
+
+CONTROL_KINDS = QAbstractButton | QComboBox | QSlider | QAbstractSpinBox
+
+
+def test_the_first_screen_has_few_controls_and_nothing_tiny(app):
+    app.window.resize(1024, 768)
+    come_to_rest(app)
+    shown = [widget for widget in app.window.findChildren(QWidget) if widget.isVisible()]
+    tabs = sum(bar.count() for bar in shown if isinstance(bar, QTabBar))
+    assert tabs + sum(isinstance(widget, CONTROL_KINDS) for widget in shown) <= 25
+    assert min(widget.fontInfo().pixelSize() for widget in shown) >= 12
+    assert app["grid"].spot(0).width() >= 28
+    assert app["grid"].width() > 0.6 * app.window.width()
+
+
+def test_a_notice_moves_nothing(app):
+    app.settle()
+    place = app["grid"].geometry(), app["tau"].mapTo(app.window, QPoint())
+    app.window.notice.say("A long notice. " * 20)
+    app.settle()
+    assert app.window.notice.isVisible()
+    assert (app["grid"].geometry(), app["tau"].mapTo(app.window, QPoint())) == place
+
+
+def test_a_changed_setting_is_marked_on_its_button(app):
+    assert "•" not in app["open_settings"].text()
+    app.type("iterations", 7)
+    assert "•" in app["open_settings"].text()
+
+
+def test_a_web_page_opens_at_the_windows_tau(small, tmp_path, monkeypatch):
+    small.click("train")
+    small.settle()
+    small.type("tau_box", 0.45)
+    asked = []
+    monkeypatch.setattr(fl, "export_page", lambda *arguments: asked.append(arguments))
+    small.window.exporting.export()
+    small.pick_file(tmp_path / "page.html")
+    small.until(lambda: asked)
+    frames = small.model.timeline.frames
+    assert asked == [(small.model.run, tmp_path / "page.html", 0, 0.45, frames)]
+
+
+def test_a_figure_shows_only_the_selection_if_that_is_asked_for(app):
+    unit = click_filter(app, 0)
+    card, asked = app["filters"], []
+    card.wants_figure.disconnect()
+    card.wants_figure.connect(asked.extend)
+    for action in card.menu.actions()[2:4]:
+        action.trigger()
+    whole, part = (np.flatnonzero(~np.isnan(panel.layout.tiles[:, 0])) for panel in asked)
+    clusters = app.model.layer.clusters
+    assert len(whole) == 200
+    assert part.tolist() == np.flatnonzero(clusters == clusters[unit]).tolist()

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PySide6.QtGui import QGuiApplication
 
 import fieldlab
@@ -81,7 +82,10 @@ class Exporting(FileTask):
         layer = document.index if path.suffix.lower() in PICTURE_ENDINGS else 0
 
         def write(run: AnyRun) -> None:
-            self._write(lambda: fieldlab.export(run, path, layer), path)
+            if path.suffix.lower() == ".html":
+                self._write(_page_writer(document, path, layer), path)
+            else:
+                self._write(lambda: fieldlab.export(run, path, layer), path)
 
         def merge_first() -> None:
             document.merge()
@@ -154,6 +158,15 @@ class Exporting(FileTask):
             return
         self.notice.say(f"Writing {path.name}…")
         self.writer.want(write, path)
+
+
+def _page_writer(document: Any, path: Path, layer: int) -> Callable[[], None]:
+    """Return what writes a web page that opens at the window's τ, and replays its timeline."""
+    run = document.shown
+    tau = float(np.clip(document.layer.tau, 0, 1)) if hasattr(document, "layer") else None
+    frames = list(document.timeline.frames)
+    snapshots = frames if len(frames) > 1 else None
+    return lambda: fieldlab.export_page(run, path, layer, tau, snapshots)
 
 
 def _written(write: Callable[[], object], path: Path) -> Path:

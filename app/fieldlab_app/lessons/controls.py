@@ -60,7 +60,11 @@ class Controls:
 
     def _control(self, name: str) -> QWidget | None:
         """Return a control by its name. A group of several goes by its first."""
-        return self._find(name) or next(filter(None, map(self._find, self._parts(name))), None)
+        found = self._find(name) or next(filter(None, map(self._find, self._parts(name))), None)
+        for card in _with_ancestors(found):
+            if isinstance(card, PagedCard) and card.page.name == name:
+                return card.page.widget.parentWidget()  # of several pages, the one on show
+        return found
 
     def _parts(self, name: str) -> list[str]:
         """Return the names of all the widgets that a lesson means by this one."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -59,6 +59,8 @@ class LessonFile(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True)
     lock: list[str] = []
     step: list[Step] = []
     version: int = 1
+    # The key of a lesson that this one only rewords, so that saved answers still belong to it.
+    rewords: Annotated[str, msgspec.Meta(pattern=r"\A([0-9a-f]{16})?\Z")] = ""
 
 
 class Lesson(LessonFile):
@@ -69,7 +71,8 @@ class Lesson(LessonFile):
     def key(self) -> str:
         """Return a key that all copies of the lesson share, until its questions are changed."""
         asked = [(step.text, step.question, step.choices, step.answer) for step in self.step]
-        return hashlib.sha256(msgspec.json.encode([self.title, asked])).hexdigest()[:16]
+        digest = hashlib.sha256(msgspec.json.encode([self.title, asked]))
+        return self.rewords or digest.hexdigest()[:16]
 
     def run_named(self, name: str) -> AnyRun:
         return example(name) if name in EXAMPLES else saved_runs.read(self.folder / name)

@@ -32,7 +32,7 @@ Item = QWidget | QLayout | tuple[QWidget | QLayout, int] | None  # None is a str
 
 
 def described(widget: W, name: str, title: str, tip: str = "") -> W:
-    """`name` is how lessons and tests find a control; `title` is what a screen reader says."""
+    """Name a widget: `name` is for lessons and tests, and `title` for screen readers."""
     widget.setObjectName(name)
     widget.setAccessibleName(title)
     widget.setAccessibleDescription(tip)
@@ -55,7 +55,7 @@ def label(text: str = "", look: str = "", wrap: bool = False) -> QLabel:
 
 
 class Line(QLabel):
-    """One line in the room that it is given: a long text is shortened, and widens nothing."""
+    """A label of one line. A long text is shortened, and so widens nothing."""
 
     def __init__(self, look: str = "") -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
@@ -63,7 +63,7 @@ class Line(QLabel):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
     def minimumSizeHint(self) -> QSize:
-        """As high with any text as with none, so that its neighbours never jump."""
+        """Return one height for any text, so that the neighbours never jump."""
         return QSize(0, self.fontMetrics().height() + 1)
 
     def sizeHint(self) -> QSize:
@@ -99,7 +99,7 @@ class Headline(QWidget):
 
     @property
     def _is_stacked(self) -> bool:
-        """The width alone decides, so that nothing jumps as the figures change."""
+        """Return whether the sentence goes under the title. The text has no say, so none jumps."""
         return self.width() < theme.px(ONE_LINE_WIDTH)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -138,7 +138,7 @@ def button(
     symbol: str = "",
     bare: bool = False,
 ) -> QPushButton:
-    """A `bare` button shows only its symbol."""
+    """Return a push button. A `bare` one shows only its symbol."""
     made = described(QPushButton("" if bare else text.replace("&", "&&")), name, text, tip)
     made.setProperty("look", look)
     made.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # after a click, Space still pauses
@@ -156,7 +156,7 @@ def colour_symbol(of: QPushButton) -> None:
 
 
 def _finish_typing() -> None:
-    """A click takes no focus, so a value that was typed and not entered would be passed over."""
+    """Enter a value that was only typed. A click takes no focus, and would pass it over."""
     if isinstance(field := QApplication.focusWidget(), QLineEdit | QAbstractSpinBox):
         field.clearFocus()
 
@@ -217,8 +217,10 @@ def tab_in_reading_order(*parts: QWidget) -> None:
 
 
 def discard(widget: QWidget) -> None:
-    """At once out of sight and of `findChild`, though Qt deletes it later. PySide never frees a
-    widget that is found after its `deleteLater`."""
+    """Take a widget out of sight and of `findChild` at once, and let Qt delete it later.
+
+    PySide never frees a widget that is found after its `deleteLater`.
+    """
     widget.setParent(None)
     widget.deleteLater()
 
@@ -229,7 +231,7 @@ def empty(layout: QLayout) -> None:
 
 
 def stack_if_tall(widget: QWidget, *rows: QBoxLayout) -> None:
-    """In a panel that has a whole column to itself, these rows become columns."""
+    """Turn these rows into columns while the widget is tall and narrow."""
     tall = widget.height() > 1.45 * widget.width()
     direction = QBoxLayout.Direction
     for each in rows:
@@ -244,8 +246,10 @@ def box(layout: QLayout, name: str = "") -> QWidget:
 
 
 def on_change(draw: F) -> F:
-    """For a method of a view, which is polled many times a second: it runs only when its
-    arguments differ from the last call's, and otherwise gives that call's result."""
+    """Make a view's method run only when its arguments differ from those of its last call.
+
+    Views are polled many times a second. A call that is skipped gives the last result.
+    """
     memory = f"_last{draw.__name__}"
 
     @functools.wraps(draw)
@@ -259,5 +263,5 @@ def on_change(draw: F) -> F:
 
 
 def _same(a: object, b: object) -> bool:
-    """Arrays are compared by identity, as networks and runs are."""
+    """Return whether two arguments are equal. Arrays are compared by identity."""
     return a is b or (not (hasattr(a, "dtype") or hasattr(b, "dtype")) and a == b)

@@ -15,7 +15,7 @@ Numbers = list[dict[str, object]]
 
 
 def image_of(pixels: mosaic.Pixels) -> QImage:
-    """Height × width × RGB."""
+    """Return a Qt image of pixels that have the shape (height, width, 3)."""
     pixels = np.ascontiguousarray(pixels)
     height, width = pixels.shape[:2]
     raw = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
@@ -32,7 +32,7 @@ def fitted(width: float, height: float, room: QRectF) -> QRectF:
 
 
 class Canvas(QWidget):
-    """Never blank: with nothing to draw, it says what will appear."""
+    """A widget that paints itself. With nothing to draw, it says what will appear."""
 
     def __init__(self, placeholder: str = "") -> None:
         super().__init__()
@@ -53,7 +53,7 @@ class Canvas(QWidget):
         return []
 
     def panels(self) -> list[Subplot]:
-        """What it shows, for a figure that is drawn from the numbers."""
+        """Return what is on show as the parts of a figure, to be drawn from the numbers."""
         return []
 
     def say(self, placeholder: str) -> None:
@@ -88,7 +88,7 @@ class Canvas(QWidget):
         colour: str = "",
         size: int = SMALL_PIXELS,
     ) -> None:
-        """On one line, shortened if it must be."""
+        """Write one line of text, shortened if it does not fit."""
         self._take_pen(painter, colour, size)
         short = painter.fontMetrics().elidedText(
             text, Qt.TextElideMode.ElideRight, int(where.width())

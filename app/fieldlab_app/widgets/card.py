@@ -52,6 +52,11 @@ class Card(Panel):
         self.menu.addAction("Enlarge, or go back", self.wants_room.emit)
         self.menu.addAction("Copy figure", self._copy)
         self.menu.addAction("Save figure as PDF, SVG or PNG…", self._ask_for_figure)
+        self._of_selection = self.menu.addAction(
+            "Save a figure of the selected filters…",
+            lambda: self.wants_figure.emit(self._selected_panels()),
+        )
+        self.menu.aboutToShow.connect(self._offer_selection)
         self.menu.addAction("Save numbers as CSV…", self._ask_for_numbers)
         self._more.setIcon(icon("dots-horizontal", theme.muted))
         self._more.clicked.connect(
@@ -85,6 +90,13 @@ class Card(Panel):
 
     def panels(self) -> list[charts.Subplot]:
         return [panel for part in self._parts("panels") for panel in part.panels()]
+
+    def _selected_panels(self) -> list[charts.Subplot]:
+        parts = self._parts("selected_panels")
+        return [panel for part in parts for panel in part.selected_panels()]
+
+    def _offer_selection(self) -> None:
+        self._of_selection.setVisible(bool(self._selected_panels()))
 
     def _has_figure(self) -> bool:
         if not (found := bool(self.panels())):

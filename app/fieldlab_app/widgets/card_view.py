@@ -40,7 +40,7 @@ ARROWS = {
 
 
 class Atlas:
-    """Many tiles in one image, from which each is drawn at any size."""
+    """An atlas holds many tiles in one image, from which each is drawn at any size."""
 
     def __init__(self, tiles: mosaic.Pixels) -> None:
         self.height, self.width = tiles.shape[1:3]
@@ -55,8 +55,11 @@ class Atlas:
 
 
 class CardView(Canvas):
-    """Every filter has a tile, a card and a merged filter. Those of a lone one are all its tile,
-    so a new card grows out of its first member."""
+    """A view of filters in cards.
+
+    Every filter has three rectangles: its tile, its card, and the card's merged filter. For a lone
+    filter all three are the tile, so that a new card grows out of its first member.
+    """
 
     picked = Signal(int, bool)  # a filter or −1, and whether it is a second pick
 

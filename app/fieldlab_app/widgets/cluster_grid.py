@@ -1,5 +1,7 @@
 """A layer's filters, grouped by the cut."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PySide6.QtCore import QPointF
 
@@ -23,7 +25,7 @@ PAIR_MILLISECONDS = 1100
 
 
 class ClusterGrid(CardView):
-    """It shows the view "clusters" as cards, and "before" and "after" as plain grids."""
+    """A layer's filters, as cards in the view "clusters" and as a plain grid in the others."""
 
     def __init__(self, layer: LayerModel) -> None:
         super().__init__("The filters will appear here.")
@@ -140,7 +142,12 @@ class ClusterGrid(CardView):
             [*lines, "Click to inspect, and Shift-click a second to compare. Double-click to zoom."]
         )
 
-    def panels(self) -> list[Subplot]:
+    def selected_panels(self) -> list[Subplot]:
+        """Return a figure of the selected filters alone, with their numbers."""
+        selection = self.layer.selection
+        return self.panels(selection) if selection else []
+
+    def panels(self, selected: Sequence[int] = ()) -> list[Subplot]:
         layer = self.layer
         if (pictures := layer.pictures) is None:
             return []
@@ -154,11 +161,11 @@ class ClusterGrid(CardView):
         if pictures.shape:
             tiles = filter_tiles(rows, pictures.shape, colour_map)
             heads = filter_tiles(merged, pictures.shape, colour_map)
-        if self._view == "after" and heads is not None:
+        if self._view == "after" and heads is not None and not selected:
             return [filters_panel(merged, heads, layer.input_names, scale)]
         if layer.group is None or layer.input_names or self._view == "before":
-            return [filters_panel(rows, tiles, layer.input_names, scale, layer.selection)]
-        return [cards_panel(layer.group.tree, layer.cut, tiles, heads, scale, layer.selection)]
+            return [filters_panel(rows, tiles, layer.input_names, scale, selected)]
+        return [cards_panel(layer.group.tree, layer.cut, tiles, heads, scale, selected)]
 
     def numbers(self) -> Numbers:
         if (pictures := self.layer.pictures) is None:

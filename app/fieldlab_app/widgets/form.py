@@ -34,7 +34,7 @@ LABEL_WIDTH = 88
 
 
 class NoWheel(QObject):
-    """Scrolling a panel must not change the values that pass under the pointer."""
+    """Keep a scrolling panel from changing the values that pass under the pointer."""
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Wheel:
@@ -57,8 +57,10 @@ def combo(
 
 
 class Form(QWidget):
-    """Edits a frozen settings object. `names` are the fields shown first; with `advanced`, all
-    the others follow behind a button."""
+    """A form that edits a frozen settings object.
+
+    `names` are the fields shown first. With `advanced`, all the others follow behind a button.
+    """
 
     edited = Signal(object)
 
@@ -211,7 +213,7 @@ class Form(QWidget):
 
 
 def with_labels(note: str) -> str:
-    """The notes name flags; here those are fields."""
+    """Return a note with each flag's name replaced by its field's label."""
     specs = ReadOptions.specs() | ImportSettings.specs() | MergeSettings.specs() | Budget.specs()
     for name in sorted(specs, key=len, reverse=True):
         note = note.replace(flag_name(name), f"“{specs[name].label}”")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen, QResizeEvent
 
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import described
@@ -41,7 +41,10 @@ Term = str | Fraction | Result
 
 
 def ngc_worked_out(top: float, pp: float, qq: float) -> list[list[Term]]:
-    """`top` is the sum of the products of two filters' deviations; the others, of their squares."""
+    """Return the formula of NGC with its numbers.
+
+    `top` is the sum of the products of two filters' deviations. The others are sums of squares.
+    """
     symbols: list[Term] = ["NGC =", Fraction("Σ (p − p̄)(q − q̄)", "Σ (p − p̄)² × Σ (q − q̄)²", True)]
     if pp * qq <= 0:
         return [symbols, ["is undefined for a constant filter"]]
@@ -51,13 +54,14 @@ def ngc_worked_out(top: float, pp: float, qq: float) -> list[list[Term]]:
 
 
 class Formula(Canvas):
-    """Its lines run on as one where the width allows, and shrink where it must."""
+    """A formula. Its lines run on as one where the width allows, and wrap where they must."""
 
     def __init__(self, lines: int = 2) -> None:
         super().__init__()
         described(self, "formula", "Formula")
         self._lines: Sequence[Sequence[Term]] = ()
-        self.setFixedHeight(theme.px(lines * LINE_PITCH))
+        self._least_lines = lines
+        self._fit()
 
     @property
     def empty(self) -> bool:
@@ -69,15 +73,31 @@ class Formula(Canvas):
     def show_lines(self, *lines: Sequence[Term]) -> None:
         self._lines = lines
         self.setAccessibleDescription(self.text())
+        self._fit()
+
+    def _wrapped(self) -> list[list[Term]]:
+        as_one = [term for line in self._lines for term in line]
+        if theme.px(self._line_width(as_one)) <= self.width():
+            return [as_one]
+        wrapped: list[list[Term]] = []
+        for first, *others in self._lines:
+            wrapped.append([first])
+            for term in others:
+                if theme.px(self._line_width([*wrapped[-1], term])) > self.width():
+                    wrapped.append([])
+                wrapped[-1].append(term)
+        return wrapped
+
+    def _fit(self) -> None:
+        self.setFixedHeight(theme.px(max(self._least_lines, len(self._wrapped())) * LINE_PITCH))
         self.update()
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
     def draw(self, painter: QPainter) -> None:
-        as_one = [term for line in self._lines for term in line]
-        fits = theme.px(self._line_width(as_one)) <= self.width()
-        lines = [as_one] if fits else self._lines
-        widest = max(map(self._line_width, lines)) or 1
-        scale = min(self.width() / widest, self.height() / (len(lines) * LINE_PITCH))
-        scale = min(scale, theme.px(130) / 100)
+        lines = self._wrapped()
+        scale = theme.px(100) / 100
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.translate(self.width() / 2, self.height() / 2)
         painter.scale(scale, scale)

@@ -31,7 +31,7 @@ def signed(value: float) -> str:
 
 
 def in_a_square(values: Floats) -> tuple[Floats, tuple[int, int]]:
-    """Values that are no image, padded to fill a square."""
+    """Return values that are no image, padded to fill a square."""
     side = math.ceil(math.sqrt(len(values)))
     return np.pad(values, (0, side * side - len(values))), (side, side)
 
@@ -71,7 +71,7 @@ class Diagram(Canvas):
     def show_passage(
         self, found: ForwardPass | None, shape: tuple[int, ...], tiles: mosaic.Pixels | None
     ) -> None:
-        """`tiles` are the pictures of the layer's filters."""
+        """Show an image's way through one unit. `tiles` are the pictures of the layer's filters."""
         self.passage = found if tiles is not None else None
         self.update()
         if found is None or tiles is None:
@@ -194,7 +194,7 @@ class Diagram(Canvas):
         return f"{self._input} {index + 1}:  {value} × {signed(self.passage.weights[index])}"
 
     def _curve(self, painter: QPainter, room: QRectF, found: ForwardPass) -> None:
-        """The activation against the total, with this image as a dot on it."""
+        """Draw the activation against the weighted sum, with this image as a dot."""
         total = found.weighted_sum + found.bias
         reach = max(6.0, 1.15 * abs(total))
         totals = np.linspace(-reach, reach, 61, dtype=np.float32)
@@ -231,7 +231,7 @@ class Diagram(Canvas):
         self.write_line(painter, lower, signed(found.activation), CENTRED, theme.text, 26)
 
     def tip_at(self, place: QPointF) -> str:
-        """The numbers of the pixel under the pointer, where the input is a grey image."""
+        """Return the numbers of the pixel under the pointer, if the input is a grey image."""
         height, width = self._unit_row[0][1].shape[:2]
         if self.passage is None or height * width != len(self.passage.inputs):
             return ""

@@ -16,12 +16,12 @@ from fieldlab_app.widgets.canvas import Canvas, Numbers
 
 
 def strongest(weights: Floats, count: int) -> list[int]:
-    """The indices of the largest weights, whatever their signs."""
+    """Return the indices of the largest weights, whatever their signs."""
     return [int(i) for i in np.argsort(-np.abs(weights), kind="stable")[:count]]
 
 
 class NamedBars(Canvas):
-    """Where not all fit, the strongest are shown."""
+    """A bar for each named weight. Where not all fit, the strongest are shown."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -74,7 +74,7 @@ class NamedBars(Canvas):
 
 
 class ColumnKey(Line):
-    """Says which column each bar of a table's filters stands for."""
+    """A key that says which column each bar of a table's filters stands for."""
 
     def __init__(self) -> None:
         super().__init__("muted")

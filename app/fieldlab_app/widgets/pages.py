@@ -20,7 +20,7 @@ class Page:
 
 
 class PagedCard(Card):
-    """It shows the page that the state names, or the first that a lesson has not hidden."""
+    """A card that shows the page that the state names, unless a lesson has hidden it."""
 
     def __init__(self, name: str, pages: Sequence[Page], turn: Callable[[str], None]) -> None:
         self.pages = list(pages)

@@ -16,32 +16,36 @@ from PySide6.QtCore import (  # before pyqtgraph, which prefers PyQt6
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QMouseEvent, QPainter
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QTransform
 from PySide6.QtWidgets import QSizePolicy, QStackedLayout, QToolTip, QWidget
 
 import pyqtgraph as pg  # isort: skip
+from pyqtgraph.graphicsItems.ScatterPlotItem import Symbols  # isort: skip
 
 from fieldlab.figures.charts import Chart, Series, Subplot
+from fieldlab.figures.palette import MARKERS
 from fieldlab_app.theme import FONT_PIXELS, SMALL_PIXELS, mixed, theme
 from fieldlab_app.widgets.basics import box, column, label, on_change, rich
 from fieldlab_app.widgets.canvas import Canvas, Numbers
 
+MOST_LEGEND_ENTRIES = 20
+
 
 class Legend(Canvas):
-    """Above the plot, where it hides no data. pyqtgraph's own cannot wrap in a narrow panel."""
+    """A legend above the plot, where it hides no data. pyqtgraph's own cannot wrap."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.entries: list[tuple[str, str, str]] = []
+        self.entries: list[tuple[str, str, str, str]] = []  # name, colour, style and marker
         self.setFixedHeight(0)
 
     def _spots(self) -> list[tuple[int, int]]:
         x = 2
         y = 0
         spots = []
-        for name, _, style in self.entries:
+        for name, _, style, _ in self.entries:
             width = round(self.fontMetrics().horizontalAdvance(name) * SMALL_PIXELS / FONT_PIXELS)
-            width += theme.px(21 if style == "cloud" else 30)
+            width += theme.px(23 if style == "cloud" else 30)
             x, y = (2, y + theme.px(16)) if x + width > self.width() + 6 and x > 2 else (x, y)
             spots.append((x, y))
             x += width
@@ -58,13 +62,15 @@ class Legend(Canvas):
 
     def draw(self, painter: QPainter) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for (name, colour, style), (x, y) in zip(self.entries, self._spots(), strict=True):
+        for (name, colour, style, marker), (x, y) in zip(self.entries, self._spots(), strict=True):
             middle = y + theme.px(8)
-            swatch = theme.px(7 if style == "cloud" else 15)
+            swatch = theme.px(10 if style == "cloud" else 15)
             if style in ("dots", "cloud"):
                 painter.setPen(Qt.PenStyle.NoPen)
                 painter.setBrush(QColor(theme.colour(colour)))
-                painter.drawEllipse(QPointF(x + swatch / 2, middle), theme.px(3.5), theme.px(3.5))
+                place = QTransform().translate(x + swatch / 2, middle)
+                place.scale(theme.px(10), theme.px(10))
+                painter.drawPath(place.map(Symbols[MARKERS[marker].pyqtgraph]))
             else:
                 painter.setPen(_pen(colour, style))
                 painter.drawLine(x, middle, x + swatch, middle)
@@ -76,18 +82,20 @@ class Legend(Canvas):
             )
 
 
-def _pen(colour: str, style: str) -> Any:
+def _pen(colour: str, style: str, weight: float = 1) -> Any:
     is_thin = style == "thin" or (style == "segments" and colour == "muted")
     width = max(1, theme.plot_pen // 2) if is_thin else theme.plot_pen
+    ink = QColor(theme.colour(colour))
+    ink.setAlphaF(min(1, 2 * weight) ** 0.5)  # a line cannot be thinner than a pixel, only fainter
     return pg.mkPen(
-        theme.colour(colour),
-        width=width,
+        ink,
+        width=max(1, round(width * weight)),
         style=Qt.PenStyle.DotLine if style == "dashed" else Qt.PenStyle.SolidLine,
     )
 
 
 class Plot(QWidget):
-    """`handle` is "x" or "y" for a line that the user can drag along that axis."""
+    """A plot of a chart. With a `handle` of "x" or "y", a line can be dragged along that axis."""
 
     dragged = Signal(float)
     clicked = Signal(float, float)
@@ -121,7 +129,7 @@ class Plot(QWidget):
 
     @cached_property
     def view(self) -> Any:
-        """Built when first there is something to draw: each takes a frame, and many stay empty."""
+        """Return pyqtgraph's widget. It is built late, since that takes a frame."""
         view = pg.PlotWidget(background=theme.card, enableMenu=False)
         view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -184,7 +192,7 @@ class Plot(QWidget):
         self._plot.setLabel(side, escape(self.titles[side]), color=theme.muted, **size)
 
     def set_ticks(self, ticks: Mapping[float, str]) -> None:
-        """Along x. With none, the plot chooses its own."""
+        """Set the ticks along x. With none, the plot chooses its own."""
         self.view.getPlotItem().getAxis("bottom").setTicks([list(ticks.items())] if ticks else None)
 
     def show_series(
@@ -195,7 +203,7 @@ class Plot(QWidget):
         marks: Sequence[tuple[float, str]] = (),
         shade: tuple[float, float] | None = None,
     ) -> None:
-        """Under the titles that the plot has now."""
+        """Show these series under the titles that the plot has now."""
         x_title, y_title, right_title = self.titles.values()
         self.show_chart(
             Chart(
@@ -246,11 +254,11 @@ class Plot(QWidget):
             item.setData(
                 x,
                 y,
-                pen=None if s.style in ("dots", "cloud") else _pen(s.colour, s.style),
+                pen=None if s.style in ("dots", "cloud") else _pen(s.colour, s.style, s.weight),
                 connect="pairs" if s.style == "segments" else "finite",
                 antialias=s.style != "segments",
-                symbol="o" if dotted else None,
-                symbolSize=theme.px(4 if s.style == "cloud" else 6),
+                symbol=MARKERS[s.marker].pyqtgraph if dotted else None,
+                symbolSize=theme.px(6 if s.style == "cloud" else 7),
                 symbolBrush=theme.colour(s.colour),
                 symbolPen=None,
             )
@@ -264,9 +272,8 @@ class Plot(QWidget):
             item.setVisible(index < len(series))
         for extra in self._extras:
             self._plot.addItem(extra, ignoreBounds=True)
-        entries = list({s.name: (s.name, s.colour, s.style) for s in series if s.name}.values())[
-            :20
-        ]
+        named = {s.name: (s.name, s.colour, s.style, s.marker) for s in series if s.name}
+        entries = list(named.values())[:MOST_LEGEND_ENTRIES]
         if entries != self._legend.entries:
             self._legend.entries = entries
             self._legend.fit()
@@ -306,12 +313,12 @@ class Plot(QWidget):
 
     @on_change
     def set_handle(self, value: float, dot: tuple[float, float] | None = None) -> None:
-        """After `show_series`."""
+        """Place the line that can be dragged. Call this after `show_series`."""
         self._line.setValue(value)
         self._dot.setData(pos=[dot] if dot else [])
 
     def point_of(self, x: float, y: float) -> QPointF:
-        """In the view's pixels."""
+        """Return where a point of the data lies, in the view's pixels."""
         return QPointF(self.view.mapFromScene(self._plot.vb.mapViewToScene(QPointF(x, y))))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -372,7 +379,7 @@ class Plot(QWidget):
 
 
 def _axis_width(span: float) -> int:
-    """pyqtgraph leaves out the numbers that do not fit, and a small span has long ones."""
+    """Return the width that an axis's numbers need. pyqtgraph drops those that do not fit."""
     decimals = min(max(0, 1 - math.floor(math.log10(span + 1e-12) + 0.3)), 5)
     return theme.px(46 + 8 * max(decimals - 1, 0))
 

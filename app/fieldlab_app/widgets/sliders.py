@@ -34,7 +34,7 @@ TAU_TIP = "Filters merge while their mean similarity is above τ. Lower τ to me
 
 
 class Slider(QSlider):
-    """Jumps to a click, as people expect."""
+    """A slider that jumps to a click, as people expect."""
 
     def __init__(self) -> None:
         super().__init__(Qt.Orientation.Horizontal)
@@ -51,7 +51,7 @@ class Slider(QSlider):
 
 
 class DecimalBox(QDoubleSpinBox):
-    """Takes a point or a comma in any language. Qt would drop the other as a thousands mark."""
+    """A number box that takes a point or a comma. Qt would drop one as a thousands mark."""
 
     def _local(self, text: str) -> str:
         return re.sub("[.,]", self.locale().decimalPoint(), text)
@@ -64,7 +64,7 @@ class DecimalBox(QDoubleSpinBox):
 
 
 class CostTrack(Canvas):
-    """What each place of a slider would cost, drawn along it."""
+    """A curve along a slider, which shows what each place would cost."""
 
     def __init__(self, slider: QSlider) -> None:
         super().__init__()
@@ -169,7 +169,7 @@ class ValueSlider(QWidget):
 
 
 class CutControl(QWidget):
-    """It sets one cut in two ways: by τ, and in `keeping` by the number of filters to keep."""
+    """The controls of one cut: τ, and in `keeping` the number of filters to keep."""
 
     def __init__(
         self,

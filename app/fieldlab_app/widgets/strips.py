@@ -29,7 +29,7 @@ class Strip:
 
 
 class Strips(Canvas):
-    """As many pictures of each row as fit."""
+    """Labelled rows of pictures, with as many of each row as fit."""
 
     picked = Signal(int, bool)
 

@@ -104,7 +104,7 @@ class TileView(Zoomable):
         return [filters_panel(self.table, self.tiles, self.names, "")]
 
     def strongest_columns(self, row: int, count: int) -> list[str]:
-        """Of a table's filter, each with its sign."""
+        """Return the names of a table filter's strongest columns, each with its sign."""
         if self.table is None or len(self.names) != self.table.shape[1]:
             return []
         weights = self.table[row]
@@ -126,8 +126,11 @@ class TileView(Zoomable):
         return QSizeF(self.columns * self._cell_width, rows * self._cell_height)
 
     def _mosaic(self, tiles: mosaic.Pixels) -> QImage:
-        """One image for all tiles. Each screen pixel picks a tile's pixel, or a clear one in the
-        gaps, so tiles are crisp and evenly spaced at any size."""
+        """Return one image of all tiles.
+
+        Each screen pixel picks a tile's pixel, or a clear one in the gaps, so that tiles are crisp
+        and evenly spaced at any size.
+        """
         count, height, width = tiles.shape[:3]
         rows = -(-count // self.columns)
         ratio = self.devicePixelRatioF()

@@ -22,11 +22,11 @@ class Zoomable(Canvas):
         self._dragged = False
 
     def room(self) -> QRectF:
-        """The part of the widget that shows the picture."""
+        """Return the part of the widget that shows the picture."""
         return QRectF(self.rect())
 
     def lay_out(self) -> QSizeF:
-        """The picture's size at the present zoom."""
+        """Return the picture's size at the present zoom."""
         raise NotImplementedError
 
     def most_zoom(self) -> float:

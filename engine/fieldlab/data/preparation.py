@@ -43,37 +43,67 @@ class Preparation:
         One sample's shape: (values,), (height, width) or (height, width, channels).
     low, high : tuple of float
         The values that become 0 and 1: one pair for all inputs, or a pair for each.
+    as_they_are : bool
+        Whether the values were left unscaled, and so may have any range.
+    invert : bool
+        Whether light and dark were swapped.
+    ground : str
+        "dark" or "light", if the network learnt from marks on such a ground.
     classes : tuple of str
         The classes, in the order of the network's outputs.
+    flat, column_major, channels_first : bool
+        Whether the samples were stored as rows, column by column, and with their channels first.
+    patch : int
+        The side of the patches that pictures were cut into, or 0.
+    whitened : bool
+        Whether pictures were whitened before they were cut.
+    crop : float
+        The share of a picture file's height and width that is kept.
+    fit : str
+        How a picture of other proportions gets this shape.
+    deep, bands : bool
+        Whether picture files had more than eight bits, and whether their pages were bands.
+    sample_axis : str
+        "first" or "last", where it was recorded.
+    arrays : tuple of NamedArray
+        The arrays that lie side by side in each row.
     columns : tuple of Column
         A table's input columns, each with its name, unit, categories and fill for an empty cell.
+    header : tuple of str
+        All of a table's columns, whether they are used or not.
+    named : bool
+        Whether the table named its columns. If not, a column's name is its number.
+    label, identifier : str
+        The column of classes, and the column that names the rows.
+    decimal : str
+        The table's decimal mark.
     """
 
     shape: tuple[int, ...]
     low: tuple[float, ...] = (0.0,)
     high: tuple[float, ...] = (1.0,)
-    as_they_are: bool = False  # the values were not scaled, and may have any range
+    as_they_are: bool = False
     invert: bool = False
-    ground: str = ""  # "dark" or "light", if the network learnt from marks on such a ground
+    ground: str = ""
     classes: tuple[str, ...] = ()
-    # How the samples were stored.
-    flat: bool = True  # as rows, and not as a stack of images
+
+    flat: bool = True
     column_major: bool = False
     channels_first: bool = False
-    patch: int = 0  # the side of the patches that pictures were cut into
-    whitened: bool = False  # before they were cut
-    crop: float = 1.0  # the share of a picture file's height and width that is kept
-    fit: str = "trim"  # how a picture of other proportions gets this shape
-    deep: bool = False  # whether the picture files had more than eight bits
-    bands: bool = False  # whether a file's pages were the bands of one sample
-    sample_axis: str = "auto"  # "first" or "last", where it was recorded
-    arrays: tuple[NamedArray, ...] = ()  # which lie side by side in each row
-    # Of a table.
+    patch: int = 0
+    whitened: bool = False
+    crop: float = 1.0
+    fit: str = "trim"
+    deep: bool = False
+    bands: bool = False
+    sample_axis: str = "auto"
+    arrays: tuple[NamedArray, ...] = ()
+
     columns: tuple[Column, ...] = ()
-    header: tuple[str, ...] = ()  # all of its columns, whether they are used or not
-    named: bool = False  # else a column's name is its number
-    label: str = ""  # the column of classes
-    identifier: str = ""  # the column that names the rows
+    header: tuple[str, ...] = ()
+    named: bool = False
+    label: str = ""
+    identifier: str = ""
     decimal: str = ""
 
     def __post_init__(self) -> None:

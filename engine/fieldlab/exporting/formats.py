@@ -44,7 +44,8 @@ def export(run: AnyRun, path: str | os.PathLike[str], layer: int = 0) -> None:
     run : Run
         The run, as a method or `open_run` gave it.
     path : str or path
-        Its ending chooses the format: .npz, .safetensors, .onnx, .csv, .pdf, .svg, .png or .gif.
+        Its ending chooses the format: .npz, .safetensors, .onnx, .csv, .pdf, .svg, .png, .gif
+        or .html.
     layer : int, default=0
         The layer that pictures show, counted from 0.
     """
