@@ -31,9 +31,9 @@ def watched(app):
     def look():
         shown = [w for w in app.topLevelWidgets() if hasattr(w, "workspace") and w.isVisible()]
         for view in (w.workspace for w in shown):
-            if not said and view.grid.frames:
+            if not said and view.grid.layout_.members:
                 view.grid.repaint(); said.append(print(flush=True))
-            if "error" in view.headline.text():
+            if view.headline.sentence.text():
                 print(flush=True); view.window().close(); timer.stop()
     prepare(app); timer = QTimer(app, interval=10, timeout=look); timer.start()
 launch.prepare_interpreter = watched

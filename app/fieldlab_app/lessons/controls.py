@@ -126,7 +126,7 @@ class Controls:
         for name in needed:
             widget = None if name in hidden else self._control(name)
             for holder in _with_ancestors(widget):
-                if holder.property("comes_and_goes") and holder.objectName() != "side":
+                if holder.objectName() != "side":  # it makes way for the settings
                     marks[holder] = "show"
                 if widget and isinstance(holder, PagedCard) and name in seen:
                     holder.reveal(widget)

@@ -58,9 +58,9 @@ def sections_at(tree: Tree, count: int, order: Ints | None = None) -> list[Secti
         heading = f"{len(joined):,} filters are alike, and become {len(cards):,}"
         sections.append(Section(heading, cards=cards))
     if len(lone) == 1:
-        sections.append(Section("1 is unlike any other, and stays as it is", singles=lone))
+        sections.append(Section("1 has no match at this τ, and stays", singles=lone))
     elif len(lone):
-        heading = f"{len(lone):,} are unlike any other, and stay as they are"
+        heading = f"{len(lone):,} have no match at this τ, and stay"
         sections.append(Section(heading, singles=lone))
     return sections
 
