@@ -118,7 +118,7 @@ def figures(app, folder, hidden):
     app.settle()
 
     def ask():
-        app["filters"].menu.actions()[1].trigger()
+        app["filters"].menu.actions()[2].trigger()
         app.until(app.dialog().use.isEnabled)
         app.click(app.dialog().use)
 

@@ -105,7 +105,7 @@ class Ways:
             app.until(lambda: "sure" in app.view.sketch.answer.text())
 
         self.time("t-SNE", partial(code_map, network, 0, data), [], remap)
-        app.tab("closer", 1)
+        app.turn("Draw")
         self.time("classifying an image", partial(network.outputs, data.probe.rows[:1]), [], answer)
         app.close()
 

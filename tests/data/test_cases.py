@@ -30,6 +30,8 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_file_from_elsewhere(shared, name):
+    if name == "pictures/iphone.zip":
+        pytest.importorskip("pillow_heif")
     data = fl.load_data(shared.parent / "cases" / name)
     assert (len(data.train) + len(data.test), data.shape, len(data.classes)) == CASES[name]
 
