@@ -98,6 +98,7 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
     add(run, "&Step", press("one_step"), "S")
     add(run, "St&op", window.press_escape, "Esc")
     add(run, "P&in for Compare", press("pin"))
+    add(run, "Repro&duce the papers…", partial(_reproduce, window))
     run.addSeparator()
     add(run, "&Lower τ or the threshold", partial(window.nudge, -1), "[")
     add(run, "&Raise τ or the threshold", partial(window.nudge, 1), "]")
@@ -169,6 +170,8 @@ def build_menus(window: MainWindow) -> dict[str, QAction]:
             action.setEnabled(panel.player is not None)
         for action in changing_the_scene:
             action.setEnabled(not panel.is_acting)
+        if not window.switcher.isEnabled():  # a lesson keeps the user out of Compare
+            actions["Reproduce the papers"].setEnabled(False)
 
     window.refreshed.connect(follow)
     return actions
@@ -193,6 +196,13 @@ def welcome_once(window: MainWindow, memory: QSettings) -> None:
     if not memory.value("welcomed", False, bool):
         memory.setValue("welcomed", True)
         welcome(window)
+
+
+def _reproduce(window: MainWindow) -> None:
+    from fieldlab_app.workspaces.compare.papers_dialog import PapersDialog
+
+    show_report = partial(window.show_workspace, "compare")
+    PapersDialog(window, window.session.state("compare"), show_report).open()
 
 
 def _mark(window: MainWindow, folder: Path) -> None:

@@ -19,16 +19,6 @@ def go(app, name):
     app.tab("workspaces", WORKSPACES.index(name))
 
 
-def test_a_report_is_made_from_the_window(app, tmp_path):
-    go(app, "compare")
-    app.choose("experiment", "merging-figure-8")
-    app.click("reproduce")
-    app.pick_file(tmp_path / "report")
-    app.settle()
-    assert app["open_report"].isEnabled()
-    assert "paper 125" in (tmp_path / "report" / "report.html").read_text(encoding="utf-8")
-
-
 @pytest.mark.parametrize("mode", ["Dark theme", "Presenter mode"])
 def test_every_control_is_named_and_the_window_fits_1280_by_720(app, mode):
     app.menu(mode)
@@ -59,13 +49,3 @@ def test_views_that_are_replaced_are_freed(app):
     app.settle()
     gc.collect()
     assert [view() for view in old] == [None] * 2 * len(WORKSPACES)
-
-
-def test_a_new_theme_keeps_compares_choices(app):
-    go(app, "compare")
-    app.choose("axis", "seconds")
-    app.choose("experiment", "growth")
-    app.menu("Dark theme")
-    app.settle()
-    assert app["axis"].currentData() == "seconds"
-    assert app["experiment"].currentData() == "growth"

@@ -1,8 +1,9 @@
-"""The Compare workspace's model: pinned runs, sweeps and the papers' experiments."""
+"""The Compare workspace's model: pins, pairs, sweeps and the papers' experiments."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -18,7 +19,9 @@ from fieldlab.experiments.trials import TrialProgress, trials_folder
 from fieldlab.exporting.numbers import write_csv
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import planning
+from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
+from fieldlab_app.state.pairs import PairsState
 from fieldlab_app.state.pins import Pin
 from fieldlab_app.state.workspace import WorkspaceState
 
@@ -38,8 +41,9 @@ class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
         super().__init__(data_cache, DataChoice("mnist", ReadOptions(samples=2500)))
         self._open_data = open_data
         self._default_choice = self.choice
-        self.page = "pins"
+        self.page = "pairs"
         self.pins: tuple[Pin, ...] = ()
+        self.pairs = PairsState()
         self.axis = "iteration"  # of the pinned runs' curves
         self.curves_of: dict[bool, Pin] = {}  # whose data is drawn, for classifiers and the rest
         self.plan = planning.first_plan("train")
@@ -72,6 +76,13 @@ class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
         if self.choice.for_growth != (self.plan.method == "grow"):
             self.choice = replace(self.choice, for_growth=self.plan.method == "grow")
         super().poll()
+        if self.page == "pairs":
+            self.pairs.poll(self.colour_map)
+        else:
+            self.pairs.tiles.pause()
+
+    def parts(self) -> list[BackgroundValue[Any]]:
+        return [*super().parts(), *self.pairs.parts()]
 
     def pin(self, run: AnyRun) -> None:
         if len(self.pins) >= MOST_PINS:
@@ -81,10 +92,14 @@ class CompareModel(WorkspaceState[SweepResult | TrialProgress]):
         if (run.graphs or run.network) and all(pin.run is not run for pin in self.pins):
             self.pins = (*self.pins, Pin(run))
             self.curves_of = {}  # so that the new one's data is drawn
-            self.page = "pins"
+            self.pairs.choose_newest(self.pins)
+            if self.page != "pins":
+                self.page = "pairs"
 
     def unpin(self, pin: Pin) -> None:
         self.pins = tuple(other for other in self.pins if other is not pin)
+        if pin in (self.pairs.pins or ()):
+            self.pairs.choose_newest(self.pins)
 
     def take(self, snapshot: SweepResult | TrialProgress, first: bool) -> None:
         if isinstance(snapshot, SweepResult):

@@ -24,10 +24,32 @@ class Pin:
         merged = "Merged " if any(stage.merged for stage in run.stages) else ""
         if run.network.classifies:
             kind += " classifier"
-        title = f"{merged}{kind} {'-'.join(map(str, run.network.sizes))}"
+        title = f"{merged}{kind}, {' + '.join(map(str, run.network.sizes))} filters"
         if last.history and not last.scores:
-            title += f", at {last.iterations}/{last.planned}"
+            title += f", step {last.iterations} of {last.planned}"
         return title
+
+    @property
+    def seed(self) -> int | None:
+        """Return the seed that the run was trained from. An imported network has none."""
+        is_trained = any(stage.history for stage in self.run.stages)
+        return getattr(self.run.settings, "seed", None) if is_trained else None
+
+    def is_another_seed_of(self, other: "Pin") -> bool:
+        """Return whether the two runs were made alike, but for their seeds."""
+        if self.seed is None or other.seed is None or self.seed == other.seed:
+            return False
+        is_set_alike = replace(self.run.settings, seed=other.seed) == other.run.settings
+        return is_set_alike and self.title == other.title and self.run.data == other.run.data
+
+    def kinship(self, other: "Pin") -> tuple[bool, ...]:
+        """Return a key that is larger for runs that are more worth matching with this one."""
+        return (
+            bool(self.run.graphs) == bool(other.run.graphs),
+            self.run.shape == other.run.shape,
+            self.data_key == other.data_key,
+            self.run.method.name == other.run.method.name,
+        )
 
     @property
     def figures(self) -> Row:
@@ -48,6 +70,7 @@ class Pin:
             "multiply-adds": size.multiply_adds,
             "train error": train,
             "sparsity": sparsity or None,
+            "seed": self.seed,
             "seconds": round(run.seconds, 1),
         }
 
@@ -69,6 +92,16 @@ class Pin:
         if data.location in CATALOG:  # these never change, so fewer samples are of the same set
             return data.location, replace(data.options, samples=None, per_class=None)
         return data.fingerprint
+
+
+def titles_of(pins: Sequence[Pin]) -> list[str]:
+    """Return the pins' numbered titles, with the seed where only that tells two apart."""
+    titles = []
+    for number, pin in enumerate(pins, 1):
+        seeds = {other.seed for other in pins if other.title == pin.title} - {None}
+        seed = f", seed {pin.seed}" if len(seeds) > 1 and pin.seed in seeds else ""
+        titles.append(f"Run {number}: {pin.title}{seed}")
+    return titles
 
 
 def by_data(pins: Sequence[Pin]) -> dict[str, list[Pin]]:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QComboBox
 
 
 def offer(box: QComboBox, titles: Mapping[str, str], chosen: str) -> None:
-    """The entries stay put if they are the same, so that an open list does not close."""
+    """Fill a list. Entries that are the same stay put, so that an open list does not close."""
     with QSignalBlocker(box):
         if [(box.itemData(i), box.itemText(i)) for i in range(box.count())] != [*titles.items()]:
             box.clear()

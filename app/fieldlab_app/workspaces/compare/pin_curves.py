@@ -4,7 +4,7 @@ from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.curves import along, final_stages
 from fieldlab.figures.palette import CLASS_COLOURS
 from fieldlab_app.state.compare import CompareModel
-from fieldlab_app.state.pins import Pin, by_data
+from fieldlab_app.state.pins import Pin, by_data, titles_of
 from fieldlab_app.widgets.basics import on_change
 from fieldlab_app.widgets.form import combo
 from fieldlab_app.widgets.plot import Plot
@@ -41,16 +41,17 @@ class PinCurves(Plot):
         offer(self.data, {name: name for name in self._groups}, name)
         self.data.setVisible(len(self._groups) > 1)
         shown = self._groups.get(name, [])
-        series = [self._curve(pin, pins.index(pin), axis) for pin in shown]
+        series = [self._curve(pins, pins.index(pin), axis) for pin in shown]
         has_tests = all(map(_tested, shown))
         measure = "accuracy %" if self._classifiers else "error"
         self.show_chart(Chart(axis, f"{'test ' * has_tests}{measure} on {name}", series))
 
-    def _curve(self, pin: Pin, number: int, axis: str) -> Series:
+    def _curve(self, pins: tuple[Pin, ...], place: int, axis: str) -> Series:
+        pin = pins[place]
         x, points, _ = along(final_stages(pin.run), axis == "seconds")
         errors = [p.error if p.test_error is None else p.test_error for p in points]
         values = [100 * (1 - error) for error in errors] if self._classifiers else errors
-        return Series(f"{number + 1}  {pin.title}", x, values, CLASS_COLOURS[number])
+        return Series(titles_of(pins)[place], x, values, CLASS_COLOURS[place])
 
 
 def _tested(pin: Pin) -> bool:

@@ -26,7 +26,7 @@ VALUES_TIP = "The values to try, with commas between them. Write two layers as 2
 
 
 class VaryRow(QWidget):
-    """One varied setting and its values."""
+    """This row holds one varied setting and its values."""
 
     def __init__(self, model: CompareModel, place: int) -> None:
         super().__init__()
@@ -121,7 +121,8 @@ class PlanForm(QWidget):
         for line in self.rows:
             line.show_varied(plan.method, list(plan.vary.items()))
         self.repeats.show_settings(plan)
-        self.repeats.offer_only(["seeds", *["rivals"] * planning.can_have_rivals(plan)])
+        has_rivals = planning.can_have_rivals(plan)
+        self.repeats.offer_only(["seeds", "rivals"] if has_rivals else ["seeds"])
         own, merging = self._forms_for(plan.method)
         settings, request = planning.held(plan)
         own.show_settings(settings)
@@ -134,7 +135,7 @@ class PlanForm(QWidget):
 
     @on_change
     def _forms_for(self, method: str) -> tuple[Form, Form]:
-        """For the settings that are not varied: the method's own, and those of merging."""
+        """Return forms for the settings that are not varied: the method's own, and merging's."""
         empty(self._held)
         settings, request = Plan(method).settings_with({})
         own = Form(settings, FIRST_FIELDS[method], advanced=True)

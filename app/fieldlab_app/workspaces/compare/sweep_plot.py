@@ -3,6 +3,8 @@
 from functools import partial
 from typing import cast
 
+import numpy as np
+
 from fieldlab.experiments.curves import SweepFigure, axes_of, measures_of, sweep_figure
 from fieldlab.experiments.sweep_file import SweepResult
 from fieldlab.figures.charts import Subplot
@@ -16,7 +18,7 @@ from fieldlab_app.workspaces.compare.choices import offer
 
 class SweepPlot(Plot):
     def __init__(self, model: CompareModel) -> None:
-        waiting = "Press Sweep: each point's mean and spread over the seeds will fill in here."
+        waiting = "Press Sweep, and the results will fill in here. Settings changes what it tries."
         super().__init__("setting", "error", waiting)
         self.figure: SweepFigure | None = None
         choose = partial(setattr, model, "measure")
@@ -51,6 +53,22 @@ class SweepPlot(Plot):
             notes.append(f"{done} of {planned} trials are done: press Sweep to go on.")
         self.caption.setText(" ".join(notes))
 
+    def finding(self) -> str:
+        """Return a sentence that says where the curves on show are at their best."""
+        points = [
+            (y, x, series.name)
+            for series in self.series
+            for x, y in zip(np.ravel(series.x), np.ravel(series.y), strict=True)
+        ]
+        if not points:
+            return ""
+        is_accuracy = self.measure.currentData().startswith("accuracy")
+        y, x, name = max(points) if is_accuracy else min(points)
+        extreme = f"is {'highest' if is_accuracy else 'lowest'}, at {y:.4g},"
+        line = f" ({name})" if name else ""
+        where = f"where “{self.titles['bottom']}” is {self.x_text(x)}{line}"
+        return f"{self.titles['left']} {extreme} {where}."
+
     def x_text(self, x: float) -> str:
         ticks = self.figure.ticks if self.figure else {}
         return ticks[min(ticks, key=lambda tick: abs(tick - x))] if ticks else super().x_text(x)
@@ -59,7 +77,7 @@ class SweepPlot(Plot):
         return [self.figure] if self.figure else []
 
     def numbers(self) -> Numbers:
-        """With the values that the ticks stand for."""
+        """Return the points, with the values that the ticks stand for."""
         lines = [dict(line) for line in super().numbers()]
         x = self.titles["bottom"]
         if self.figure and self.figure.ticks:
