@@ -47,7 +47,7 @@ class Inspector(QWidget):
         self.enlarged.setMinimumSize(40, 40)
         self.bars = NamedBars()
         self.histogram = Plot(
-            "activation", "log count", "Its activations will appear here, given data.", ticks="x"
+            "activation", "samples (log)", "Its activations will appear here, given data.", ticks="x"
         )
         self.strips = Strips(title_width=56, largest=52)
         self.strips.picked.connect(self._compare_with)
@@ -141,14 +141,12 @@ class Inspector(QWidget):
         unit = found.unit
         clusters = self._model.layer.clusters
         members = np.flatnonzero(clusters == clusters[unit])
-        state = f"in a cluster of {len(members)}" if len(members) > 1 else "on its own"
+        state = f"one of {len(members)}" if len(members) > 1 else "on its own"
         if group.dead[unit]:
             state = "dead"
-        self.heading.setText(
-            f"Filter {unit + 1}, {state} · max {np.abs(pictures.filters[unit]).max():.2g}"
-            if selection
-            else f"Filter {unit + 1} has the closest twin"
-        )
+        self.heading.setText(f"Filter {unit + 1}, {state if selection else 'the closest twin'}")
+        largest = np.abs(pictures.filters[unit]).max()
+        self.enlarged.describe = lambda _: f"Its largest weight has a size of {largest:.2g}."
         names = self._model.layer.input_names
         self.enlarged.set_tiles(pictures.tiles[[unit]])
         self.enlarged.table = pictures.filters[[unit]]
@@ -191,7 +189,7 @@ class Inspector(QWidget):
         dp = p - p.mean()
         dq = q - q.mean()
         every = max(1, len(p) // MOST_SCATTERED)
-        self.pair_heading.setText(f"{a + 1} and {b + 1}, weight by weight")
+        self.pair_heading.setText(f"Filters {a + 1} and {b + 1}")
         self.both.set_tiles(pictures.tiles[[a, b]])
         self.scatter.set_title("bottom", f"p: filter {a + 1}")
         self.scatter.set_title("left", f"q: filter {b + 1}")

@@ -83,10 +83,10 @@ class Legend(Canvas):
 
 
 def _pen(colour: str, style: str, weight: float = 1) -> Any:
-    is_thin = style == "thin" or (style == "segments" and colour == "muted")
+    is_thin = style in ("thin", "segments")
     width = max(1, theme.plot_pen // 2) if is_thin else theme.plot_pen
     ink = QColor(theme.colour(colour))
-    ink.setAlphaF(min(1, 2 * weight) ** 0.5)  # a line cannot be thinner than a pixel, only fainter
+    ink.setAlphaF(min(1, weight) ** 0.5)  # a line cannot be thinner than a pixel, only fainter
     return pg.mkPen(
         ink,
         width=max(1, round(width * weight)),
