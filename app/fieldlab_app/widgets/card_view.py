@@ -74,6 +74,7 @@ class CardView(Canvas):
         self.crossed: Sequence[int] = ()
         self.brightness: Floats | None = None  # each filter's, from 0 to 1
         self.stands_for: Ints | None = None  # for each filter that is not shown, the one that is
+        self.has_bars = False  # whether the tiles are bar charts, whose edges must stay sharp
         self.zoom = 1.0
         self._atlas = self._heads = Atlas(np.zeros((0, 1, 1, 3), np.uint8))
         self._has_heads = False
@@ -205,7 +206,7 @@ class CardView(Canvas):
         for text, top in self.layout_.headings:
             where = QRectF(1, top, self.width() - BAR_WIDTH, theme.px(23))
             self.write_line(painter, where, text, Qt.AlignmentFlag.AlignVCenter, size=13)
-        is_smooth = min(self._atlas.width, self._atlas.height) >= SMOOTH_FROM
+        is_smooth = not self.has_bars and min(self._atlas.width, self._atlas.height) >= SMOOTH_FROM
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, is_smooth)
         self._draw_cards(painter, places)
         tiles = places[:, TILE]
@@ -224,7 +225,7 @@ class CardView(Canvas):
         firsts = np.array([card[0] for card in self.layout_.members], np.intp)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QColor(theme.line))
-        painter.setBrush(QColor(theme.well))
+        painter.setBrush(QColor(theme.card))  # unlike a tile's ground, so that tiles stay apart
         shown = self._in_view(places[firsts, CARD])
         for card in places[firsts[shown], CARD].tolist():
             painter.drawRoundedRect(QRectF(*card).adjusted(-0.5, -0.5, 0.5, 0.5), 5, 5)

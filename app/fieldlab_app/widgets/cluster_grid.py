@@ -68,6 +68,7 @@ class ClusterGrid(CardView):
         tiles = pictures.tiles
         heads = None
         self.stands_for = None
+        self.has_bars = len(pictures.shape) == 1
         if going is not None and view == "clusters":
             sections = _staying_and_going(order, going)
         elif group is None or view == "before":

@@ -47,7 +47,10 @@ class Inspector(QWidget):
         self.enlarged.setMinimumSize(40, 40)
         self.bars = NamedBars()
         self.histogram = Plot(
-            "activation", "samples (log)", "Its activations will appear here, given data.", ticks="x"
+            "activation",
+            "samples (log)",
+            "Its activations will appear here, given data.",
+            ticks="x",
         )
         self.strips = Strips(title_width=56, largest=52)
         self.strips.picked.connect(self._compare_with)
