@@ -4,13 +4,27 @@ import sys
 from dataclasses import replace
 
 import fieldlab as fl
+from fieldlab.autoencoders.settings import EDGE_DETECTORS
 from fieldlab.growth.settings import PRESETS
 from fieldlab_app.state.classify import PRESETS as CLASSIFY_PRESETS
+from fieldlab_app.state.recording import recording_path, write_recording
 from fieldlab_assets import EXAMPLES
 
 
+def recorded(name, training):
+    """Return the finished run, and save the snapshots that Replay plays."""
+    snapshots = list(training)
+    write_recording(snapshots, recording_path(name))
+    return snapshots[-1]
+
+
 def merge():
-    return fl.finish(fl.train(fl.load_data("mnist")))
+    return recorded("merge", fl.train(fl.load_data("mnist")))
+
+
+def edges():
+    data = fl.load_data("patches", fl.ReadOptions(patch=8, whiten=True))
+    return recorded("edges", fl.train(data, EDGE_DETECTORS))
 
 
 def small():
@@ -40,6 +54,6 @@ def network():
 
 
 if __name__ == "__main__":
-    for example in (merge, small, grow, classify, network):
+    for example in (merge, edges, small, grow, classify, network):
         if example.__name__ in (sys.argv[1:] or [example.__name__]):
             fl.save_run(example(), EXAMPLES / f"{example.__name__}.fieldlab")

@@ -20,6 +20,7 @@ class Driver:
         self.window = MainWindow(
             QSettings(str(folder / "settings.ini"), QSettings.Format.IniFormat)
         )
+        self.window.session.keeps_seeds = True
         self.actions = build_menus(self.window)
         self.window.resize(*size)
         self.window.show()

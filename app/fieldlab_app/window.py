@@ -196,6 +196,7 @@ class MainWindow(QMainWindow):
     def refresh(self) -> None:
         session = self.session
         session.state(session.current)
+        session.in_lesson = self.lesson_panel.player is not None
         session.poll(theme.colour_map)
         view = self.workspace
         self._pages.setCurrentWidget(view)
@@ -259,6 +260,8 @@ class MainWindow(QMainWindow):
             self.workspace.columns.restore()
         elif self.workspace.state.job:
             self.workspace.state.stop()
+        elif (document := self.session.document) and document.replaying:
+            document.scrub(len(document.timeline.frames))
         elif theme.presenting:
             self.leave.click()
 

@@ -28,6 +28,11 @@ class DenseState(MergingState[DenseLayer]):
         """Return the entry and its layers, so that in training a value may lag by a moment."""
         return self.entry, self.shown.network.shapes, self.indices()
 
+    def arrive(self) -> None:
+        super().arrive()
+        for layer in self._known_layers.values():
+            layer.moment = None
+
     def cut_layers(self) -> tuple[int, ...]:
         return tuple(self.indices())
 
@@ -70,6 +75,18 @@ class DenseState(MergingState[DenseLayer]):
         is_on_show = any(record.layer in self.indices() for record in merged)
         return merged if is_on_show and not self.shown.scanning else None
 
+    @property
+    def drawn(self) -> AnyRun:
+        """Return the snapshot whose filters are on the screen, which may be a moment old."""
+        moment = self.layer.moment
+        is_recent = moment is not None and len(moment.run.stages) == len(self.shown.stages)
+        return moment.run if moment and is_recent else self.shown
+
+    @property
+    def is_changing(self) -> bool:
+        """Return whether the filters on show are being trained or replayed."""
+        return self.replaying or (self.running and not self.shown.stages[-1].scores)
+
     def facts(self) -> Facts:
         layer = self.layer
         picked = "none"
@@ -105,10 +122,9 @@ class DenseState(MergingState[DenseLayer]):
 
     def follow(self) -> None:
         moving = self.job is not None or self.scrubbed is not None
-        network = self.network
+        inputs = self.shown, self.fade, self.data, self.network, self.merging, self.colour_map
         for layer in self.layers:
-            group = network.filters(layer.index) if network else None
-            layer.follow(self.shown, group, self.colour_map, moving, self.running)
+            layer.follow(*inputs, moving, self.running)
             if self.just_merged:
                 whole = Cut(keep=layer.units)
                 self.cuts = replace(self.cuts, own={**self.cuts.own, layer.index: whole})

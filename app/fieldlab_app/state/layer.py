@@ -8,14 +8,22 @@ import numpy as np
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
+from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.similarity import MEASURES
 from fieldlab.core.arrays import Floats, Ints
+from fieldlab.data.dataset import Dataset
 from fieldlab.figures import mosaic
+from fieldlab.figures.replay import blend
+from fieldlab.mergeable.interface import MergeableNetwork
+from fieldlab.merging.merger import merger_for
 from fieldlab.nn.network import Network
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
+from fieldlab_app.state.replay import Fade
 
 # While training, the pictures' thread idles this many times as long as it works.
-PICTURE_REST = 20.0
+PICTURE_REST = 2.0
+REBUILT_SAMPLES = 30
 UNCUT = Cut(1.0)
 
 
@@ -32,12 +40,64 @@ class Pictures:
         return mosaic.filter_tiles(filters, self.shape, self.colour_map)
 
 
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """A moment holds all that is shown of one snapshot, so that no part can lag behind another."""
+
+    run: AnyRun
+    pictures: Pictures
+    rebuilt: Floats | None  # an autoencoder's outputs for the first test samples
+    group: FilterGroup | None
+
+
+def _filters(network: Network, index: int, decoder: bool) -> Floats:
+    return network.drawings(index) if decoder else network.filters(index)
+
+
 def draw(
-    network: Network, index: int, decoder: bool, shape: tuple[int, ...], colour_map: str
+    network: Network,
+    index: int,
+    decoder: bool,
+    shape: tuple[int, ...],
+    colour_map: str,
+    fade: Fade | None = None,
 ) -> Pictures:
-    filters = network.drawings(index) if decoder else network.filters(index)
+    """Return the pictures of a layer's filters, or of a fade between two snapshots of them."""
+    if fade:
+        before, after = (_filters(run.network, index, decoder) for run in (fade.before, fade.after))
+        filters = blend(before, after, fade.share)
+    else:
+        filters = _filters(network, index, decoder)
     tiles = mosaic.filter_tiles(filters, shape, colour_map, network.flat_units(index))
     return Pictures(filters, tiles, shape, colour_map)
+
+
+def moment_of(
+    run: AnyRun,
+    fade: Fade | None,
+    data: Dataset | None,
+    index: int,
+    decoder: bool,
+    colour_map: str,
+    clustering: MergeSettings | None,
+) -> Moment:
+    """Return what is shown of a snapshot. Its filters are clustered only if settings are given."""
+    network = run.network
+    if fade and fade.before.network.shapes != fade.after.network.shapes:
+        fade = None
+    pictures = draw(network, index, decoder and network.reconstructs, run.shape, colour_map, fade)
+    rebuilt = None
+    if data and network.reconstructs:
+        rows = data.probe.rows[:REBUILT_SAMPLES]
+        rebuilt = (fade.before.network if fade else network).outputs(rows)
+        if fade:
+            rebuilt += fade.share * (fade.after.network.outputs(rows) - rebuilt)
+    group = None
+    if clustering:
+        # The activations take several times as long as the tree, and most measures need none.
+        needed = data if MEASURES[clustering.measure].uses_activations else None
+        group = merger_for(run, needed, index, clustering).group.worked_out()
+    return Moment(run, pictures, rebuilt, group)
 
 
 class LayerModel:
@@ -101,32 +161,43 @@ class DenseLayer(LayerModel):
     def __init__(self, index: int, subject: Callable[[], object]) -> None:
         super().__init__(index)
         self.decoder = False
-        self._pictures = BackgroundValue(draw, lambda: (subject(), self.decoder))
+        self.moment: Moment | None = None
+        self._moment = BackgroundValue(moment_of, lambda: (subject(), self.decoder))
 
     def parts(self) -> list[BackgroundValue[Any]]:
-        return [self._pictures]
+        return [self._moment]
 
     def follow(
         self,
         run: AnyRun,
-        group: FilterGroup | None,
+        fade: Fade | None,
+        data: Dataset | None,
+        network: MergeableNetwork | None,
+        settings: MergeSettings,
         colour_map: str,
         moving: bool,
         training: bool,
     ) -> None:
-        """Show the run's layer. While the weights are `moving`, each tile stays in its place."""
-        network = run.network
-        self.resize(network.sizes[self.index])
-        self._pictures.want(
-            network,
-            self.index,
-            self.decoder and network.reconstructs,
-            run.shape,
-            colour_map,
-            rest=PICTURE_REST if training else 0,
-        )
+        """Show the run's layer. While the weights are `moving`, each tile stays in its place.
+
+        The tree is that of `network`. Until that has caught up, it is built with the pictures.
+        """
+        self.resize(run.network.sizes[self.index])
+        if self.group and self.group.units != self.units:
+            self.group = None
         self.input_names = run.input_names
-        self.pictures = self._pictures.value
-        self.group = group
+        has_caught_up = network is not None and network.run.network is run.network
+        needs_tree = not has_caught_up and (moving or self.group is not None)
+        can_cluster = data is not None or not MEASURES[settings.measure].uses_activations
+        clustering = settings if needs_tree and can_cluster else None
+        inputs = run, fade, data, self.index, self.decoder, colour_map, clustering
+        self._moment.want(*inputs, rest=PICTURE_REST if training else 0)
+        moment = self.moment = self._moment.value
+        self.pictures = moment.pictures if moment else None
+        drawn = moment.run if moment else run
+        if network and network.run.network is drawn.network:
+            self.group = network.filters(self.index)
+        elif moment is None or moment.group:
+            self.group = moment.group if moment else None
         if self.group and (self.order is None or not moving):
             self.order = self.group.tree.order

@@ -18,10 +18,9 @@ from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.state.dense import DenseState
 from fieldlab_app.state.inspection import Inspection, inspect
+from fieldlab_app.state.previewing import PreviewedMerge
 
-# While training, the curve has only a few points, and its thread mostly idles.
-COARSE_POINTS = 6
-CURVE_REST = 100.0
+COARSE_POINTS = 6  # of the curve, which is shown once it has this many
 
 
 def _yardsticks_of(data: Dataset) -> Yardsticks:
@@ -78,14 +77,27 @@ class MergeModel(DenseState):
         super().poll()
         if (network := self.network) is None:
             return
-        if self.can_preview and network.settings == self.merging:
-            training = self.running
-            inputs = network, self.index, COARSE_POINTS, training
-            self._curve.want(*inputs, interrupt=not training, rest=CURVE_REST if training else 0)
+        is_current = network.run.network is self.shown.network and not self.is_changing
+        if is_current and self.can_preview and network.settings == self.merging:
+            self._curve.want(network, self.index, COARSE_POINTS, self.running, interrupt=True)
+        elif not is_current:
+            self._curve.forget()
         if (unit := self.layer.inspected) is not None:
             self._inspection.want(network, self.index, unit)
         if self.data and self.preview and not self.running:
             self._yardsticks.want(self.data)
+
+    def want_preview(self) -> None:
+        if self.is_changing:  # it would be of other filters by the time that it was made
+            self._preview.forget()
+        else:
+            super().want_preview()
+
+    @property
+    def drawn_preview(self) -> PreviewedMerge | None:
+        """Return the preview only if it is of the filters on the screen."""
+        found = self.preview
+        return found if found and found.source.run.network is self.drawn.network else None
 
     def take(self, snapshot: AnyRun, first: bool) -> None:
         super().take(snapshot, first)

@@ -21,7 +21,7 @@ from fieldlab_app.state.workspace import Facts
 
 L = TypeVar("L", bound=LayerModel)
 # While training, the baseline's thread idles this many times as long as it works.
-BASELINE_REST = 30.0
+BASELINE_REST = 15.0
 
 
 class MergingState(Document, Generic[L]):
@@ -168,7 +168,7 @@ class MergingState(Document, Generic[L]):
             if index not in self._known_layers:
                 self._known_layers[index] = self.make_layer(index)
         self.layers = [self._known_layers[index] for index in self.indices()]
-        rest = BASELINE_REST if self.running and self.network else 0.0
+        rest = BASELINE_REST if (self.running or self.replaying) and self.network else 0.0
         self._baseline.want(self.shown, self.data, self.merging, self.cut_layers(), rest=rest)
         self.follow()
         self.want_preview()

@@ -14,6 +14,7 @@ from fieldlab_app.state.data_cache import DataCache
 from fieldlab_app.state.document import Document
 from fieldlab_app.state.grow import GrowModel
 from fieldlab_app.state.merge import MergeModel
+from fieldlab_app.state.recording import recording_path, recordings
 from fieldlab_app.state.recovery import Autosave
 from fieldlab_app.state.workspace import WorkspaceState
 from fieldlab_assets import EXAMPLES
@@ -24,7 +25,10 @@ SECONDS_BETWEEN_AUTOSAVES = 3.0
 
 @cache
 def example(name: str) -> AnyRun:
-    return saved_runs.read(EXAMPLES / f"{name}{SUFFIX}")
+    run = saved_runs.read(EXAMPLES / f"{name}{SUFFIX}")
+    if recording_path(name).exists():
+        recordings[run] = recording_path(name)
+    return run
 
 
 def workspace_for(run: AnyRun) -> str:
@@ -42,6 +46,8 @@ class Session:
         self.autosave = Autosave()
         self.states: dict[str, WorkspaceState[Any]] = {}
         self.current = WORKSPACES[0]
+        self.in_lesson = False
+        self.keeps_seeds = False  # as a lesson does, for runs that must be repeatable
         self._saved_at = time.monotonic()
 
     def state(self, name: str) -> Any:
@@ -99,6 +105,9 @@ class Session:
         return [pin.run for pin in self.state("compare").pins] if "compare" in self.states else []
 
     def poll(self, colour_map: str) -> None:
+        for document in self.documents.values():
+            if document.trains:
+                document.lock_seed(self.in_lesson or self.keeps_seeds)
         for name, state in self.states.items():
             state.colour_map = colour_map
             if name == self.current:

@@ -109,6 +109,10 @@ class WorkspaceState(Generic[T]):
         """Start the workspace's main method afresh, with the settings in its form."""
         raise NotImplementedError
 
+    def begin_at_request(self, one_step: bool = False) -> None:
+        """Start the main method because the user has pressed its button."""
+        self.begin(one_step)
+
     def take(self, snapshot: T, first: bool) -> None:
         raise NotImplementedError
 
@@ -125,7 +129,7 @@ class WorkspaceState(Generic[T]):
 
     def play_or_pause(self) -> None:
         if self.job is None:
-            self.begin()
+            self.begin_at_request()
         elif self.running:
             self.job.control.pause()
         else:
@@ -133,7 +137,7 @@ class WorkspaceState(Generic[T]):
 
     def step(self) -> None:
         if self.job is None:
-            self.begin(one_step=True)
+            self.begin_at_request(one_step=True)
         else:
             self.job.step()
 

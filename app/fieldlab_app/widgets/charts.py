@@ -102,7 +102,7 @@ class Dendrogram(Plot):
 
 class TrainingCurves(Plot):
     def __init__(self, placeholder: str) -> None:
-        super().__init__("iteration", "error", placeholder, "sparsity KL")
+        super().__init__("iteration", "error", placeholder, "how alike")
         described(self, "curves", "Training curves")
 
     @on_change

@@ -22,6 +22,8 @@ from fieldlab_app.widgets.sliders import Slider
 
 
 class Transport(QWidget):
+    """The transport is the part of the top bar that starts, stops and follows the work."""
+
     def __init__(
         self, state: WorkspaceState[Any], verb: str, restarts: dict[str, Callable[[], None]]
     ) -> None:
@@ -71,6 +73,7 @@ class Transport(QWidget):
             gauge.setFixedWidth(theme.px(100))
             gauge.hide()
         self.before_play = row()
+        self.beside_play = row()  # on its left, so that Pause is where Train was
         self.setLayout(
             row(
                 (self.status, 1),
@@ -79,6 +82,7 @@ class Transport(QWidget):
                 self.step,
                 self.stop,
                 self.before_play,
+                self.beside_play,
                 self.play,
             )
         )

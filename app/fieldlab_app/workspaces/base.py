@@ -6,19 +6,31 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QCheckBox, QScrollArea, QSizePolicy, QWidget
 
 from fieldlab.core.arrays import Floats
 from fieldlab.data.dataset import Dataset
 from fieldlab_app.state.document import Document
+from fieldlab_app.state.replay import PACES
 from fieldlab_app.state.workspace import WorkspaceState
-from fieldlab_app.theme import theme
-from fieldlab_app.widgets.basics import Item, box, button, column, label, on_change, row, show_if
+from fieldlab_app.theme import icon, theme
+from fieldlab_app.widgets.basics import (
+    Item,
+    box,
+    button,
+    column,
+    described,
+    label,
+    on_change,
+    quietly,
+    row,
+    show_if,
+)
 from fieldlab_app.widgets.card import Card, Panel
 from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.columns import Columns
 from fieldlab_app.widgets.data_panel import DataPanel
-from fieldlab_app.widgets.form import Form
+from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.named_bars import ColumnKey
 from fieldlab_app.widgets.pages import Page, PagedCard
 from fieldlab_app.widgets.strips import Strip, Strips
@@ -31,7 +43,7 @@ THREE_COLUMNS_WIDTH = 1000
 ROOMY_BAR = 700
 LEAST_BAR_FOR_DATA = 480
 EXAMPLES_SHOWN = 30
-SECONDS_BETWEEN_REDRAWS = 0.5
+SECONDS_BETWEEN_REDRAWS = 0.15
 
 
 def heading(text: str) -> QWidget:
@@ -78,6 +90,7 @@ class Workspace(QWidget):
         )
         self.settings_button.setCheckable(True)
         self.of_the_run = row(self.transport.restart)
+        self.of_training = column(spacing=4)
         self._paged: dict[str, PagedCard] = {}
 
     def lay_out(self, settings: list[Item], middle: list[Item], right: list[Item]) -> None:
@@ -92,7 +105,7 @@ class Workspace(QWidget):
             for unused in (self.data_panel, self.data_panel.names):
                 unused.setParent(self)
                 unused.hide()
-        inner = column(self.of_the_run, *data, *settings, None, spacing=4)
+        inner = column(self.of_the_run, self.of_training, *data, *settings, None, spacing=4)
         inner.setContentsMargins(10, 8, 8, 6)
         self.scroller.setWidget(box(inner))
         self.transport.restart.setVisible(bool(self.transport.menu.actions()))
@@ -158,10 +171,14 @@ class Workspace(QWidget):
         has_cards = any(not card.isHidden() for card in self._side_cards)
         show_if(self.side, has_cards and (is_enlarged or not is_crowded))
         self._share_columns(is_open, self.side.isHidden())
-        is_changed = any(form.changed for form in self._forms)
+        is_changed = bool(self.changed_settings())
         self._show_settings_button(is_open, is_changed, self.is_bar_roomy)
         if self.state.trains:
             show_if(self.data_panel.names, self.toolbar.width() > theme.px(LEAST_BAR_FOR_DATA))
+
+    def changed_settings(self) -> set[str]:
+        """Return the names of the settings that the user has moved from their defaults."""
+        return {name for form in self._forms for name in form.changed}
 
     @property
     def is_bar_roomy(self) -> bool:
@@ -212,6 +229,31 @@ class DocumentWorkspace(Workspace):
         tip = "Pin this run, to see it beside others in Compare."
         self.pin = button("pin", "Pin", tip, self.wants_pin.emit, symbol="pin-outline")
         self.of_the_run.addWidget(self.pin)
+        tip = "Watch the training again, slowly where the filters change most."
+        self.replay = button("replay", "Replay", tip, document.replay_or_pause, symbol="replay")
+        self.transport.beside_play.addWidget(self.replay)
+        if document.trains:
+            self._add_pace_and_noise()
+
+    def _add_pace_and_noise(self) -> None:
+        document = self._document
+        paces = {name: pace.label for name, pace in PACES.items()}
+        tip = "Slow down training and Replay, to watch the filters form. The result is the same."
+        self.pace = combo("pace", "Pace", tip, paces, partial(setattr, document, "pace"))
+        title = "Start from new noise each time"
+        tip = "Each training draws a new seed, which the run records. Typing a seed turns this off."
+        self.new_noise = described(QCheckBox("New noise each time"), "new_noise", title, tip)
+        self.new_noise.toggled.connect(partial(setattr, document, "new_noise"))
+        self.of_training.addLayout(row(label("Pace"), (self.pace, 1)))
+        self.of_training.addWidget(self.new_noise)
+
+    def changed_settings(self) -> set[str]:
+        changed = super().changed_settings()
+        if self._document.trains and self._document.new_noise:
+            changed.discard("seed")
+        if self._document.pace != Document.pace:
+            changed.add("pace")
+        return changed
 
     def _tool(self, name: str, tip: str, action: Callable[[], None]) -> QWidget:
         made = button(name, name.capitalize(), tip, action, "flat", name, bare=True)
@@ -225,14 +267,26 @@ class DocumentWorkspace(Workspace):
         place = frames.index(document.scrubbed) if document.scrubbed in frames else len(frames)
         self.transport.show_timeline(len(frames), place, document.running)
         self.column_key.show_names(document.shown.input_names)
+        show_if(self.replay, document.can_replay)
+        self._show_replay(document.replaying, self.is_bar_roomy)
+        if document.trains:
+            quietly(self.pace, self.pace.setCurrentIndex, self.pace.findData(document.pace))
+            quietly(self.new_noise, self.new_noise.setChecked, document.new_noise)
+            show_if(self.new_noise, not document.seed_is_locked)
         history = document.history
         for tool, entries in ((self.undo, history.undos), (self.redo, history.redos)):
             tool.setEnabled(bool(entries))
             show_if(tool, bool(entries))
 
+    @on_change
+    def _show_replay(self, is_playing: bool, is_roomy: bool) -> None:
+        words = "Pause" if is_playing else "Replay"
+        self.replay.setText(words if is_roomy else "")
+        self.replay.setIcon(icon("pause" if is_playing else "replay"))
+
     def refresh_curves(self) -> None:
-        """Redraw the curves, but only twice a second while training needs the cores."""
+        """Redraw the curves, but only a few times a second while training needs the cores."""
         now = time.monotonic()
         if not self.state.running or now - self._curves_drawn_at > SECONDS_BETWEEN_REDRAWS:
             self._curves_drawn_at = now
-            self.curves.refresh(self._document.shown)
+            self.curves.refresh(self._document.drawn)

@@ -1,5 +1,6 @@
 """How alike two units are. A new row in `MEASURES` appears in the window and the command line."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from fieldlab.core.arrays import Array, Doubles, Floats
 from fieldlab.core.errors import FieldlabError
-from fieldlab.nn.dead_units import constant_rows
+from fieldlab.nn.dead_units import constant_rows, dead_units
+
+MOST_SAMPLED_FILTERS = 256
 
 
 def cosines(rows: Array) -> Doubles:
@@ -56,3 +59,21 @@ def similarities(measure: str, filters: Floats, activations: Floats | None = Non
             "Comparing units by their activations needs data. Choose another measure."
         )
     return chosen.compare(activations.T)
+
+
+def nearest_correlation(filters: Floats) -> float | None:
+    """Return the mean NGC of a filter with the one that is most like it.
+
+    Dead filters are left out, and there is no answer unless two live. This is measured at every
+    step of training, so in a wide layer the mean is over an even sample of the filters.
+    """
+    living = filters[~dead_units(filters, None)]
+    if len(living) < 2 or filters.shape[1] < 2:
+        return None
+    living -= living.mean(axis=1, keepdims=True)
+    living /= np.abs(living).max(axis=1, keepdims=True)  # or tiny weights' squares would vanish
+    living /= np.linalg.norm(living, axis=1, keepdims=True)
+    sampled = np.arange(0, len(living), math.ceil(len(living) / MOST_SAMPLED_FILTERS))
+    matrix = living[sampled] @ living.T
+    matrix[np.arange(len(sampled)), sampled] = -1  # a filter is not its own neighbour
+    return min(float(matrix.max(axis=1).mean()), 1.0)

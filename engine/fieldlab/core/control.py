@@ -65,6 +65,16 @@ def report(activity: str, done: int, total: int) -> None:
         control.obey()
 
 
+def idle(seconds: float) -> None:
+    """Wait this long, as a pause that `stopwatch` does not count. A cancel ends it at once."""
+    control = _current.get() or Control()
+    end = time.perf_counter() + seconds
+    while (since := time.perf_counter()) < end:
+        time.sleep(min(end - since, 0.02))
+        control.seconds_paused += time.perf_counter() - since
+        control.obey()
+
+
 def stopwatch() -> Callable[[], float]:
     """Return a function that gives the seconds since now, less the time spent paused."""
     control = _current.get() or Control()

@@ -129,6 +129,7 @@ def tau_chart(
 
 
 def training_chart(run: AnyRun) -> Chart:
+    """Return a chart of the error along training, with the filters' correlation or the loss."""
     stages = final_stages(run)
     x, points, starts = along(stages)
     labelled = bool(stages) and stages[-1].network.classifies
@@ -139,19 +140,22 @@ def training_chart(run: AnyRun) -> Chart:
         return 100 * (1 - error) if labelled else error
 
     tested = any(point.test_error is not None for point in points)
-    series = [
-        Series("train", x, [figure(p.error) for p in points], "accent"),
-        Series("test", x if tested else [], [figure(p.test_error) for p in points], ORANGE),
-    ]
+    errors = [figure(p.test_error if tested else p.error) for p in points]
+    right_title = ""
     if labelled or run.growth:
         right_title = "loss"
-        right = [p.objective for p in points]
+        series = [
+            Series("train", x, [figure(p.error) for p in points], "accent"),
+            Series("test", x if tested else [], errors, ORANGE),
+            Series("loss", x, [p.objective for p in points], "muted", "dashed", right=True),
+        ]
     else:
-        # The paper's start is so far from sparse that it would flatten the rest.
-        most = 4 * float(np.median([p.sparsity for p in points] or [0])) + 1e-3
-        right_title = "sparsity KL"
-        right = [min(p.sparsity, most) for p in points]
-    series.append(Series(right_title.split()[0], x, right, "muted", "dashed", right=True))
+        series = [Series("error", x, errors, "accent")]
+        # Runs from before format 3 have not recorded it.
+        alike = np.array([p.nearest_correlation for p in points], float)
+        if np.isfinite(alike).any():
+            right_title = "how alike"
+            series.append(Series("likeness to nearest filter", x, alike, ORANGE, right=True))
     if run.as_printed:
         x, points, _ = along([*stages[: -len(run.as_printed)], *run.as_printed])
         own = slice(-sum(len(stage.history) for stage in run.as_printed), None)
@@ -160,7 +164,7 @@ def training_chart(run: AnyRun) -> Chart:
     if run.rival:
         x, points, _ = along([run.rival])
         errors = [figure(p.test_error if tested else p.error) for p in points]
-        series.append(Series("rival, test" if tested else "rival", x, errors, GREEN))
+        series.append(Series("rival", x, errors, GREEN))
     first = len(run.stages) - len(stages)
     end = starts[-1] + stages[-1].planned if stages else 0
     end = max(end, run.rival.planned if run.rival else 0, 1)

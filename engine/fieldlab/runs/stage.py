@@ -26,6 +26,7 @@ class HistoryPoint:
     error: float
     sparsity: float  # Σ KL
     test_error: float | None  # on the data set's probe
+    nearest_correlation: float | None = None  # of a one-layer autoencoder's filters, on average
 
 
 @dataclass(frozen=True)

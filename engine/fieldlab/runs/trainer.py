@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from fieldlab.clustering.similarity import nearest_correlation
 from fieldlab.compute.pool import serial_blas, workers
 from fieldlab.compute.skip_zeros import MOST_DENSITY
 from fieldlab.core.arrays import Samples
@@ -126,12 +127,18 @@ def record(
     for iteration, step in enumerate(steps):
         at = step.evaluation
         test_error = probe.error(step.network) if len(data.test) else None
-        figures = (at.objective, at.error, at.sparsity, test_error)
+        figures = (at.objective, at.error, at.sparsity, test_error, _correlation(step.network))
         point = HistoryPoint(iteration, clock(), step.samples, *figures)
         stage = replace(stage, network=step.network, history=(*stage.history, point))
         known = at if step.samples == len(data.train) and not loss.dropout else None
         yield stage
     yield replace(stage, scores=score(stage.network, data, loss, known))
+
+
+@serial_blas()
+def _correlation(network: Network) -> float | None:
+    is_plain = network.reconstructs and network.depth == 1
+    return nearest_correlation(network.layers[0].weight) if is_plain else None
 
 
 @serial_blas()

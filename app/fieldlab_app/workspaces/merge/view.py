@@ -5,11 +5,13 @@ from collections.abc import Callable
 from PySide6.QtCore import QSignalBlocker
 
 from fieldlab.clustering.dendrogram import Cut
+from fieldlab.core.arrays import Floats
 from fieldlab.core.text import counted
 from fieldlab.figures.mosaic import is_colour
 from fieldlab.mergeable.interface import CurvePoint
 from fieldlab.nn.yardsticks import Yardsticks
 from fieldlab.runs.run import AnyRun
+from fieldlab_app.state.layer import Moment
 from fieldlab_app.state.merge import MergeModel
 from fieldlab_app.state.previewing import PreviewedMerge, error_of
 from fieldlab_app.theme import theme
@@ -122,7 +124,12 @@ class MergeWorkspace(LayerWorkspace):
         training = box(column((self.curves, 1), self.verdict, self.rival))
         cost = box(column((self.tau_curve, 1), self.explained))
         plots = self.plots(
-            Page("Training", training, "training", "The error, step by step."),
+            Page(
+                "Training",
+                training,
+                "training",
+                "The error, and how alike each filter is to its nearest neighbour, step by step.",
+            ),
             self.tree_page,
             Page("Cost", cost, "trade", "The error at each τ."),
         )
@@ -167,7 +174,8 @@ class MergeWorkspace(LayerWorkspace):
         self._refresh_choices()
         self._turn_to_selection(layer.selection)
         self.faithfulness.refresh()
-        self._show_costs(model.curve, model.preview.error_before if model.preview else None)
+        preview = model.drawn_preview
+        self._show_costs(model.curve, preview.error_before if preview else None)
         self._refresh_pages(run)
         show_if(self.rival, bool(run.stages[-1].merged) or not self.settings_panel.isHidden())
         self.auto.setEnabled(model.data is not None)
@@ -181,7 +189,8 @@ class MergeWorkspace(LayerWorkspace):
         if isinstance(page, Inspector | DrawingPanel | Mechanism):
             page.refresh()
         else:
-            self._show_test_images(model.preview, run.network.reconstructs, bool(run.data))
+            preview = None if model.scrubbed else model.drawn_preview
+            self._show_test_images(model.layer.moment, preview, bool(run.data))
         if self.plot.shows("Training"):
             self.refresh_curves()
             self.verdict.setText(_against_rival(run))
@@ -274,7 +283,7 @@ class MergeWorkspace(LayerWorkspace):
 
     def _headline(self) -> tuple[str, str]:
         model = self.model
-        run = model.shown
+        run = model.drawn
         if model.just_merged:
             return merge_in_words(run)
         units = run.network.sizes[model.layer.index]
@@ -284,22 +293,29 @@ class MergeWorkspace(LayerWorkspace):
         if picked := model.picked:
             numbers = " and ".join(str(unit + 1) for unit in picked.drop or picked.join)
             title = f"Without filter {numbers}" if picked.drop else f"With {numbers} merged"
-        if model.scrubbed or (model.running and not run.stages[-1].scores):
-            return title, training_in_words(run)
-        return title, preview_in_words(model.preview) if model.preview else ""
+        preview = model.drawn_preview
+        if preview and not model.scrubbed:
+            return title, preview_in_words(preview)
+        # Until its preview comes, a finished run has no sentence, rather than one that changes.
+        is_unfinished = model.scrubbed or model.job or not run.stages[-1].scores
+        sentence = training_in_words(run) if is_unfinished else ""
+        if sentence and (picked or model.layer.count < units):  # it is not the merge's error
+            sentence = f"With all {units:,}, {sentence[0].lower()}{sentence[1:]}"
+        return title, sentence
 
     @on_change
     def _show_test_images(
-        self, preview: PreviewedMerge | None, reconstructs: bool, has_data: bool
+        self, moment: Moment | None, preview: PreviewedMerge | None, has_data: bool
     ) -> None:
-        data = preview.source.data if preview else None
+        data = self.model.data
         strips = []
-        if preview and data and reconstructs:
-            index = self.model.layer.index
-            whole = preview.source.run.network
-            outputs = {counted(whole.sizes[index], "filter"): preview.before.outputs}
-            if preview.merges_something:
-                outputs[counted(preview.network.sizes[index], "filter")] = preview.after.outputs
+        if data and moment and moment.rebuilt is not None:
+            outputs: dict[str, Floats | None] = {
+                counted(len(moment.pictures.filters), "filter"): moment.rebuilt
+            }
+            if preview and preview.merges_something:
+                left = preview.network.sizes[self.model.layer.index]
+                outputs[counted(left, "filter")] = preview.after.outputs
             strips = reconstruction_strips(data, outputs)
         self.reconstructions.show_strips(strips)
         self.reconstructions.say(
