@@ -1,3 +1,8 @@
+import re
+
+import pupil
+from PySide6.QtWidgets import QLabel
+
 from fieldlab_app.state.session import WORKSPACES
 
 
@@ -7,19 +12,24 @@ def go(app, name):
 
 def test_each_layers_tau_previews_accuracy_confusion_and_maps(app):
     go(app, "classify")
+    app.click("choose")
     app.type("keep_1", 25)
     app.type("keep_2", 12)
+    app.click("choose")
     app.settle()
-    counts, matrix = app["confusion"].counts, app["confusion"]
-    assert app.view.headline.text().startswith("150-30 → 25-12")
-    assert app.view.headline.text().endswith(f"{counts.trace() / counts.sum():.1%}")
-    assert [card.title.text() for card in app.view.map_cards] == [
-        "Before: 150 filters",
-        "After: 25 filters",
-    ]
-    app.click(matrix, matrix.cells(4, 9).center().toPoint())
+    matrix = app["confusion"]
+    counts = matrix.counts
+    assert app.view.headline.title.text() == "180 filters → 37"
+    assert [app["layer"].tabText(i) for i in (0, 1)] == ["Layer 1: 150 → 25", "Layer 2: 30 → 12"]
+    words = " ".join(part.text() for part in app.view.findChildren(QLabel) if part.isVisible())
+    assert re.findall(r"[\d.]+%", words) == [f"{counts.trace() / counts.sum():.1%}"]
+    app.click(matrix, matrix.cells(4, 4).center().toPoint())
     app.settle()
-    assert len(app["cell_images"].tiles) == min(counts[4, 9], 40)
+    assert len(app["cell_images"].strips[0].tiles) == min(counts[4, 4], 40)
+    app.tab("closer", 2)
+    titles = [title.text() for title in app.view.maps.titles]
+    assert titles == ["Before: 150 filters", "After: 25 filters"]
+    app.tab("closer", 0)
 
     app.choose("data", "patches")
     app.click("train")
@@ -27,8 +37,35 @@ def test_each_layers_tau_previews_accuracy_confusion_and_maps(app):
     assert "has no labels" in app.view.notice.text.text()
     app.choose("data", "mfeat")
     app.type("layers", "30,20,10")
+    app.click("choose")
     app.click("restack")
     app.settle()
-    assert (len(app.view.panes)) == (3)
-    assert not (app.view.notice.isVisible())
-    assert "Λa" in app.view.detail.text()
+    assert app["layer"].count() == 3
+    assert not app.view.notice.isVisible()
+    before, after = app.model.run.accuracies
+    assert f"{round(100 * abs(after - before), 1):g} point" in app.view.finetuning.text()
+    assert f"{after:.2%} are right after it (Λa)" in app.view.finetuning.toolTip()
+    app.tab("layer", 2)
+    app.click("undo")
+    app.settle()
+    assert (app["layer"].count(), app["tau_2"].isVisible()) == (2, True)
+
+
+def test_the_cost_on_a_layers_track_is_what_its_tau_then_costs(app):
+    go(app, "classify")
+    app.type("tau_1_box", 1)
+    app.tab("layer", 1)
+    assert (app["tau_1"].isVisible(), app["tau_2"].isVisible()) == (False, True)
+    cost = app.view.pane.cut.tau.track.costs[0.2]
+    app.type("tau_2_box", 0.2)
+    app.settle()
+    assert cost > 1
+    assert app.view.headline.text().endswith(f"down {round(cost, 1):g} points.")
+
+
+def test_a_lesson_that_points_at_a_layers_tau_turns_to_that_layer(app, tmp_path):
+    lesson = tmp_path / "deep.lesson"
+    lesson.write_text('title = "A"\n[[step]]\nrun = "classify"\ntext = "Look."\npoint = "tau_2"\n')
+    pupil.start(app, lesson)
+    app.settle()
+    assert app["tau_2"].isVisible()

@@ -46,7 +46,13 @@ GROUPS = {
     "cut": ["tau", "keep", "merge_next", "merge_back"],
     "settings": ["settings", "open_settings", "data"],
 }
-OLD_TABS = {"selected filter": "filter"}  # as earlier lessons name them
+# The pages, as earlier lessons name them.
+OLD_TABS = {
+    "selected filter": "filter",
+    "selected node": "node",
+    "code map": "map",
+    "confusion matrix": "answers",
+}
 # These have keys too, so hiding them must also lock them.
 WITH_KEYS = {"train", "merge", "auto", "tau", "threshold", "undo", "redo"}
 

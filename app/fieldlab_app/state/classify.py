@@ -12,6 +12,7 @@ from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.state.dense import DenseState
 from fieldlab_app.state.maps import CodeMap, code_map
+from fieldlab_app.state.previewing import curve_of
 
 # name → (settings, training images)
 PRESETS = {
@@ -21,6 +22,7 @@ PRESETS = {
     ),
     "Paper": (ClassifySettings(tau=(0.7, 1.0)), None),
 }
+LEAST_CURVE_POINTS = 6
 # What suits pictures, or one table, does not suit another table. There the engine chooses these.
 CHOSEN_FOR_A_TABLE = (
     "iterations",
@@ -38,7 +40,7 @@ def _table_of(source: DataSource | None) -> str | None:
 
 
 class ClassifyModel(DenseState):
-    """The state of the Classify workspace: a deep classifier, with all of its layers on show."""
+    """The state of the Classify workspace: a deep classifier, with a τ for each layer."""
 
     settings: ClassifySettings
 
@@ -47,10 +49,15 @@ class ClassifyModel(DenseState):
         self._table: str | None = None  # that the form was filled in for
         self.settings = self._filled_in = self._preset_settings()
         self.cell: tuple[int, int] | None = None  # of the confusion matrix: (truth, answer)
+        self.wants_maps = False  # they take seconds, so they are made only while they can be seen
+        self._pretrained: int | None = None  # the layer that the last snapshot was training
         self._before = BackgroundValue(code_map, lambda: self.shown.network, leisurely=True)
         self._after = BackgroundValue(code_map, lambda: self.shown.network, leisurely=True)
         self.usage = BackgroundValue(usage_seconds, lambda: self.preview)
         super().__init__(data_cache, run)
+        self._curve = BackgroundValue(
+            curve_of, lambda: (self.subject(), self.merging, self.index), leisurely=True
+        )
         self.poll()
 
     def indices(self) -> range:
@@ -69,16 +76,29 @@ class ClassifyModel(DenseState):
 
     def poll(self) -> None:
         super().poll()
+        self._follow_training()
         self._fit_settings_to_data()
         network = self.shown.network
         data = self.data
         if self.running or not (data and network.classifies):
             return
-        self._before.want(network, 0, data, interrupt=True)
-        before = self._before.value
-        if before and (preview := self.preview) and self._preview.settled:
+        if self.network and self.can_preview:
+            self._curve.want(self.network, self.index, LEAST_CURVE_POINTS, False, interrupt=True)
+        preview = self.preview if self._preview.settled else None
+        if preview and self._curve.settled:  # a time that is taken beside other work is too long
             self.usage.want(preview.network, data.test or data.train, interrupt=True)
-            self._after.want(preview.network, 0, data, before, interrupt=True)
+        if self.wants_maps:
+            self._before.want(network, 0, data, interrupt=True)
+            if preview and (before := self._before.value):
+                self._after.want(preview.network, 0, data, before, interrupt=True)
+
+    def _follow_training(self) -> None:
+        """Show each layer as its pretraining begins, and the first again after the last."""
+        layer = self.shown.stages[-1].layer
+        if layer != self._pretrained:
+            self._pretrained = layer
+            self.index = layer or 0
+        self.index = min(self.index, len(self.layers) - 1)
 
     def adopt_settings(self) -> None:
         super().adopt_settings()
@@ -100,6 +120,14 @@ class ClassifyModel(DenseState):
     def _preset_settings(self) -> ClassifySettings:
         left_open: dict[str, Any] = dict.fromkeys(CHOSEN_FOR_A_TABLE if self._table else ())
         return replace(PRESETS[self._preset][0], **left_open)
+
+    def restack(self) -> None:
+        """Train afresh in the paper's way, which merges each layer before the next is trained."""
+        depth = len(self.settings.layers)
+        taus = [round(layer.tau, 3) for layer in self.layers[:depth]]
+        taus += [1.0] * (depth - len(taus))
+        self.settings = replace(self.settings, tau=tuple(taus), keep=None, auto=False)
+        self.begin()
 
     def use_preset(self, name: str) -> None:
         self._preset = name

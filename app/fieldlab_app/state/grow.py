@@ -13,10 +13,10 @@ from fieldlab.compute.pool import workers
 from fieldlab.core.arrays import Floats, Ints
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures import mosaic
-from fieldlab.growth.coefficient import Parts, most_redundant, project
+from fieldlab.growth.coefficient import Parts, most_redundant, parallel_part, project
 from fieldlab.growth.search import SizeEstimate, decisions, read_layers
 from fieldlab.growth.settings import PRESETS, GrowSettings
-from fieldlab.nn.network import Layer, Network
+from fieldlab.nn.network import Layer, Network, in_pixels
 from fieldlab.runs.growth_record import Growth, Rbm
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import warmup
@@ -29,6 +29,9 @@ from fieldlab_app.state.workspace import Facts
 
 SECONDS_BEFORE_REGROWING = 0.6
 MARKS_REST = 15.0
+LEAST_PEAK = 0.15  # of the colour scale; a fainter picture looks blank
+GAINS = (1, 5, 10, 50)
+NODE = "Node"  # the title of the page that takes a node apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +41,18 @@ class RbmPictures:
     rbm: Rbm
     filters: Floats
     tiles: mosaic.Pixels
+
+
+@dataclass(frozen=True, eq=False)
+class SplitNode:
+    """One node, split into the part that the layer's other nodes can make and the new part."""
+
+    rbm: Rbm
+    index: int
+    parts: Parts
+    filters: Floats  # in pixels: the whole, the part that can be made, and the new part
+    tiles: mosaic.Pixels  # of those three
+    gain: int  # how many times stronger the new part is drawn
 
 
 def _draw(
@@ -52,8 +67,21 @@ def _marks(rbm: Rbm, step: int) -> Ints:
     return most_redundant(rbm.nodes, step)
 
 
-def _node(rbm: Rbm, node: int) -> Parts:
-    return project(np.delete(rbm.nodes, node, axis=0), rbm.nodes[[node]])
+def _split_node(
+    rbm: Rbm, index: int, below: tuple[Layer, ...], shape: tuple[int, ...], colour_map: str
+) -> SplitNode:
+    others = np.delete(rbm.nodes, index, axis=0)
+    node = rbm.nodes[[index]]
+    made = parallel_part(others, node).astype(np.float32)
+    filters = in_pixels(np.concatenate([node, made, node - made]), below)
+    # The three share one colour scale, so that they are seen to add up. But the layers below can
+    # hide nearly all of a new part, and a blank picture would say that nothing is new.
+    scaled = filters / (np.abs(filters).max() + 1e-12)
+    peak = np.abs(scaled[2]).max()
+    gain = next((gain for gain in GAINS if gain * peak >= LEAST_PEAK), 1)
+    scaled[2] *= gain
+    tiles = mosaic.signed_tiles(scaled, shape, colour_map)
+    return SplitNode(rbm, index, project(others, node), filters, tiles, gain)
 
 
 def _products_per_second() -> float:
@@ -78,16 +106,26 @@ class GrowModel(Document):
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         self.settings = PRESETS["classroom"].settings
         self.index = 1  # the layer on show
-        self.node: int | None = None
+        self.node: int | None = None  # the one that the user has picked
+        self.wants_map = False  # a map takes seconds, so it is made only while it can be seen
         self._moved_at: float | None = None
         self.pictures = BackgroundValue(_draw, lambda: self.entry)
         self._marks = BackgroundValue(_marks, self._drawn_layer)
-        self.parts_of_node = BackgroundValue(_node, lambda: (self.rbm, self.node))
+        self.split_node = BackgroundValue(_split_node, lambda: (self.entry, self.index))
         self.map = BackgroundValue(code_map, lambda: self.shown.stages[-1:], leisurely=True)
         self.outputs = BackgroundValue(_reconstruct, lambda: (self.entry, bool(self.shown.stages)))
         self._speed = BackgroundValue(_products_per_second)
         super().__init__(data_cache, run)
+        self.closer = NODE
         self._speed.want()
+
+    def arrive(self) -> None:
+        super().arrive()
+        self.node = None
+
+    def show_layer(self, index: int) -> None:
+        self.index = index
+        self.node = None
 
     def _drawn_layer(self) -> object:
         drawn = self.pictures.value
@@ -102,7 +140,7 @@ class GrowModel(Document):
         own: list[BackgroundValue[Any]] = [
             self.pictures,
             self._marks,
-            self.parts_of_node,
+            self.split_node,
             self.map,
             self.outputs,
             self._speed,
@@ -155,15 +193,22 @@ class GrowModel(Document):
             return None
         return self._marks.value if shown.rbm.redundant is None else shown.rbm.redundant
 
+    def _inspected(self, rbm: Rbm) -> int:
+        """Return the picked node, or else one of the most redundant."""
+        if self.node is not None and self.node < rbm.up.units:
+            return self.node
+        return 0 if rbm.redundant is None else int(rbm.redundant[0])
+
     def facts(self) -> Facts:
         facts = super().facts()
-        node = self.parts_of_node.value
+        split = self.split_node.value
+        picked = split if split and split.index == self.node else None
         return facts | {
             **{f"layer_{i}": reading.size for i, reading in enumerate(self.readings[1:3], 2)},
             "threshold": self.settings.threshold,
             "selected": int(self.node is not None),
             "error": facts["test_error"],
-            "coefficient": float(node.coefficients[0]) if node else None,
+            "coefficient": float(picked.parts.coefficients[0]) if picked else None,
         }
 
     @property
@@ -192,23 +237,19 @@ class GrowModel(Document):
         training = self.running
         drawn = self.pictures.value
         if rbm:
-            below = (self.growth.rbm(rbm.path[:depth]) for depth in range(1, len(rbm.path)))
-            self.pictures.want(
-                rbm,
-                tuple(x.up for x in below if x),
-                run.shape,
-                self.colour_map,
-                rest=PICTURE_REST if training else 0,
-            )
+            lower = (self.growth.rbm(rbm.path[:depth]) for depth in range(1, len(rbm.path)))
+            look = tuple(found.up for found in lower if found), run.shape, self.colour_map
+            self.pictures.want(rbm, *look, rest=PICTURE_REST if training else 0)
             grows = rbm.up.activation != "linear" and (len(rbm.path) > 1 or run.settings.grow_first)
             unmarked = rbm.redundant is None and rbm.up.units > run.settings.step
             if grows and unmarked and drawn and drawn.rbm.path == rbm.path:
                 self._marks.want(rbm, run.settings.step, rest=MARKS_REST if training else 0)
-            if self.node is not None and not training and 1 < rbm.up.units > self.node:
-                self.parts_of_node.want(rbm, self.node)
+            if rbm.up.units > 1:
+                node = self._inspected(rbm)
+                self.split_node.want(rbm, node, *look, rest=MARKS_REST if training else 0)
         if run.stages and self.data:
             self.outputs.want(run.network, self.data, rest=PICTURE_REST if training else 0)
-            if not training:
+            if self.wants_map and not training:
                 self.map.want(run.network, run.network.depth - 1, self.data, interrupt=True)
 
     def move_threshold(self, threshold: float) -> None:

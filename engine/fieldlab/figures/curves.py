@@ -196,11 +196,11 @@ def coefficient_chart(
     series = [
         Series("measured", list(curve), list(curve.values()), ORANGE, "marked"),
         Series("by chance", nodes, [chance(n, inputs, step) for n in nodes], "muted", "dashed"),
-        Series("threshold to stop", span, [threshold] * 2, "accent"),
+        Series("threshold", span, [threshold] * 2, "accent"),
     ]
     return Chart(
         "nodes",
-        "redundancy coefficient",
+        "score",
         series,
         y_range=(min(0.2, threshold - 0.03), max(0.87, threshold + 0.03)),
         shade=(inputs, span[1]) if span[1] > inputs else None,

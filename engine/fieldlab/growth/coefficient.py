@@ -52,6 +52,13 @@ def project(main: Array, other: Array) -> Parts:
     return Parts.of(spectrum, *_split(other.astype(np.float64), axes))
 
 
+@serial_blas()
+def parallel_part(main: Array, other: Array) -> Doubles:
+    """Return I∥ for each of the other nodes: the part that the main nodes' components can make."""
+    _, axes, _ = _principal_axes(main.astype(np.float64))
+    return np.asarray(other @ axes @ axes.T)
+
+
 def coefficient(main: Array, other: Array) -> float:
     """Return the mean correlation of the other nodes with the main ones (CalculateCorr)."""
     return float(project(main, other).coefficients.mean())

@@ -17,6 +17,8 @@ ENDING_AT_MATRIX = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
 class ConfusionMatrix(Matrix):
+    """It counts the test samples of each true class by the answer that they got."""
+
     chosen = Signal(int, int)
 
     def __init__(self) -> None:
@@ -39,18 +41,21 @@ class ConfusionMatrix(Matrix):
         self._classes = classes
         self._cell = cell
         self.size_in_cells = len(counts)
-        font = self.font()
-        font.setPixelSize(theme.px(SMALL_PIXELS))
-        longest = max(map(QFontMetrics(font).horizontalAdvance, classes), default=0)
+        longest = max(map(self._metrics().horizontalAdvance, classes), default=0)
         self._margin = theme.px(19) + min(max(longest, theme.px(11)), theme.px(90))
         self.arrange()
+
+    def _metrics(self) -> QFontMetrics:
+        font = self.font()
+        font.setPixelSize(theme.px(SMALL_PIXELS))
+        return QFontMetrics(font)
 
     def draw(self, painter: QPainter) -> None:
         super().draw(painter)
         n = len(self.counts)
         square = self.square
         room = self._margin - theme.px(17)
-        roomy = self.cells(0, 0).width() >= theme.px(9)
+        roomy = self.cells(0, 0).width() >= theme.px(SMALL_PIXELS)
         for i, name in enumerate(self._classes if roomy else ()):
             cell = self.cells(i, i)
             if square.top() < cell.center().y() < square.bottom():
@@ -69,15 +74,8 @@ class ConfusionMatrix(Matrix):
                 cell,
                 mixed(theme.accent if down == across else ORANGE, theme.window, 0.75 * share),
             )
-            if roomy:
-                self.write(
-                    painter,
-                    cell.adjusted(-6, -6, 6, 6),
-                    str(count),
-                    CENTRED,
-                    theme.text,
-                    8 if cell.width() < theme.px(20) else 11,
-                )
+            if roomy and self._metrics().horizontalAdvance(str(count)) <= cell.width() + 6:
+                self.write(painter, cell.adjusted(-6, -6, 6, 6), str(count), CENTRED, theme.text)
         if self._cell:
             painter.setPen(QPen(QColor(theme.text), 2))
             painter.drawRect(self.cells(*self._cell))
@@ -97,7 +95,7 @@ class ConfusionMatrix(Matrix):
         if not (cell := self.cell_at(place)):
             return ""
         return (
-            f"{self.counts[cell]} images of {self._classes[cell[0]]} taken for "
+            f"{self.counts[cell]} samples of {self._classes[cell[0]]} taken for "
             f"{self._classes[cell[1]]}. Click to see them."
         )
 
@@ -112,11 +110,8 @@ class ConfusionMatrix(Matrix):
             Qt.Key.Key_Down: (1, 0),
         }
         if event.key() in moves and not self.empty:
-            self.choose(
-                *(
-                    np.add(self._cell or (0, 0), moves[Qt.Key(event.key())]) % len(self.counts)
-                ).tolist()
-            )
+            moved = np.add(self._cell or (0, 0), moves[Qt.Key(event.key())]) % len(self.counts)
+            self.choose(*moved.tolist())
         else:
             super().keyPressEvent(event)
 

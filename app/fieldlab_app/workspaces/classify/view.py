@@ -1,70 +1,87 @@
 """Classify: a stack of autoencoders under a softmax, with a τ for each layer."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
-from PySide6.QtWidgets import QScrollArea, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QWidget
 
 from fieldlab.clustering.dendrogram import Cut
-from fieldlab.figures import mosaic
-from fieldlab.nn import metrics
+from fieldlab.figures.mosaic import is_colour
+from fieldlab.mergeable.interface import CurvePoint
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.classify import PRESETS, ClassifyModel
 from fieldlab_app.state.layer import LayerModel
-from fieldlab_app.state.previewing import PreviewedMerge
+from fieldlab_app.state.previewing import error_of
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
-    Line,
     box,
     button,
     column,
-    described,
     discard,
+    is_wanted,
     label,
     on_change,
+    quietly,
     row,
     set_tip,
+    show_if,
+    tabs,
 )
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.charts import MapPlot, TrainingCurves
+from fieldlab_app.widgets.charts import Dendrogram, TrainingCurves
 from fieldlab_app.widgets.cluster_grid import ClusterGrid
 from fieldlab_app.widgets.form import Form
-from fieldlab_app.widgets.pages import Page
-from fieldlab_app.widgets.sliders import CutControl
-from fieldlab_app.widgets.tiles import TileView
+from fieldlab_app.widgets.pages import Page, Popover
+from fieldlab_app.widgets.sliders import CostTrack, CutControl
 from fieldlab_app.workspaces.base import heading
-from fieldlab_app.workspaces.classify.confusion import ConfusionMatrix
+from fieldlab_app.workspaces.classify.pages import AnswersPage, MapsPage
+from fieldlab_app.workspaces.classify.words import (
+    finetuning_in_words,
+    headline_of,
+    layer_in_words,
+    size_in_words,
+)
 from fieldlab_app.workspaces.drawing import DRAWING, DrawingPanel
-from fieldlab_app.workspaces.headlines import merge_in_words, preview_in_words
-from fieldlab_app.workspaces.merging import MergingWorkspace
+from fieldlab_app.workspaces.merging import ROOMY_WIDTH, MergingWorkspace
 
 
-class LayerPane(QWidget):
+class LayerPane:
+    """One layer's grid and τ control. Each layer keeps its own, as lessons name them by number."""
+
     def __init__(self, layer: LayerModel, move: Callable[[LayerModel, Cut], None]) -> None:
-        super().__init__()
+        number = layer.index + 1
         self.grid = ClusterGrid(layer)
-        self.cut = CutControl(partial(move, layer), suffix=f"_{layer.index + 1}")
-        self.grid.setMinimumHeight(40)
-        self.title = label(look="title")
-        self.setLayout(
-            column((self.grid, 1), row(self.title, (self.cut, 1), spacing=12), spacing=0)
-        )
+        self.cut = CutControl(partial(move, layer), suffix=f"_{number}")
+        self.cut.keep.setPrefix(f"Layer {number}: keep ")
+        self.cut.tau.track.show()
+        for part in (self.grid, self.cut):
+            part.setProperty("comes_and_goes", True)  # so that a lesson can ask for it
+
+    @property
+    def is_wanted(self) -> bool:
+        return is_wanted(self.grid) or is_wanted(self.cut)
+
+    def discard(self) -> None:
+        for part in (self.grid, self.cut.keeping, self.cut):
+            discard(part)
 
 
 class ClassifyWorkspace(MergingWorkspace):
+    """It shows one layer at a time, and previews the merge of all of them."""
+
     def __init__(self, model: ClassifyModel) -> None:
         super().__init__(
             model, "Train", "Merge each layer of this network at its τ, and fine-tune again (M)."
         )
         self.model = model
-        self.sketch = DrawingPanel(model)
         self.form = Form(
             model.settings,
             ["model", "layers", "tau", "auto", "iterations", "finetune_iterations", "seed"],
             advanced=True,
         )
+        self.form.usual = PRESETS["Classroom"][0]
         self.form.edited.connect(lambda settings: setattr(model, "settings", settings))
         presets = [
             button(
@@ -75,161 +92,170 @@ class ClassifyWorkspace(MergingWorkspace):
             )
             for name in PRESETS
         ]
-
         self.panes: list[LayerPane] = []
-        self._stack = column()
-        scroller = QScrollArea(widgetResizable=True)
-        scroller.setWidget(box(self._stack))
-        self.restack = button(
-            "restack",
-            "Restack at these τ",
-            "Train again as the paper does, merging each layer at its τ before the next is "
-            "trained.",
-            self._restack,
-        )
-        hero = Card(
-            "filters",
-            [(self.headline, 1), ColourBar("−max", "+max")],
-            (scroller, 1),
-            self.column_key,
-            row((self.detail, 1), self.restack, self.merge),
-        )
-
-        waiting = "A map of the first layer's activations will appear here when training ends."
-        self.maps = (
-            MapPlot("map_before", waiting),
-            MapPlot("map_after", "The same map after the merge will appear here."),
-        )
-        self.map_cards = [
-            Card(name, "", (plot, 1))
-            for name, plot in zip(("before_merging", "after_merging"), self.maps, strict=True)
-        ]
-        self.curves = TrainingCurves("Loss and accuracy will appear here.")
-        self.confusion = ConfusionMatrix()
-        self.confusion.chosen.connect(self._choose_cell)
-        self.cell_images = described(
-            TileView("Click a cell of the matrix to see its images."),
-            "cell_images",
-            "The cell's images",
-        )
-        self.cell_caption = Line("muted")
-        self.cell_images.setMinimumHeight(30)
-        mistakes = column((self.confusion, 4), self.cell_caption, (self.cell_images, 1), spacing=2)
-        closer = self.closer_look(
-            Page("Confusion matrix", box(mistakes), "closer_look"),
-            Page("Draw", self.sketch, "closer_look"),
-        )
+        self.hero = self._filters_card()
         self.lay_out(
             [heading("Classifier"), row(*presets), self.form],
-            [(hero, 67), (box(row(*((card, 1) for card in self.map_cards)), "below"), 33)],
-            [
-                (Card("training", "Training", (self.curves, 1)), 31),
-                (closer, 69),
-            ],
+            [self.hero],
+            [(self._picture_pages(), 60), (self._plot_pages(), 40)],
         )
+
+    def _filters_card(self) -> Card:
+        set_tip(
+            self.headline,
+            "The filters of all layers, and the accuracy on up to 1,000 test samples. A preview is "
+            "before any retraining.",
+        )
+        set_tip(self.detail, "The size at these τ, and one core's time to classify the test set.")
+        self.detail.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.scale = ColourBar("against", "for")
+        self.layers = tabs("layer", "The layer on show", [], self.model.show_layer)
+        self.layers.setUsesScrollButtons(True)
+        self.grids = QStackedWidget()
+        self._cuts = QStackedWidget()
+        self._keeping = column()
+        tip = (
+            "Train again as the paper does, merging each layer at its τ before the next is trained."
+        )
+        self.restack = button(
+            "restack", "Train again, merging layer by layer", tip, self.model.restack
+        )
+        tip = "Give the number of filters to keep, or train again with these τ."
+        menu = column(self._keeping, self.restack, margin=10)
+        self.choose = Popover("choose", "Choose", tip, menu, self)
+        self.restack.clicked.connect(self.choose.close_menu)
+        self._actions = row(self.choose.button, self.merge)
+        return Card(
+            "filters",
+            [(self.headline, 1)],
+            row(self.layers, (self.detail, 1), self.scale, spacing=12),
+            (self.grids, 1),
+            self.column_key,
+            row((self._cuts, 1), column(None, self._actions), spacing=12),
+        )
+
+    def _picture_pages(self) -> Card:
+        self.answers = AnswersPage()
+        self.answers.matrix.chosen.connect(self._choose_cell)
+        self.sketch = DrawingPanel(self.model)
+        self.maps = MapsPage()
+        return self.closer_look(
+            Page("Answers", self.answers, "closer_look", "The confusion matrix, at these τ."),
+            Page(DRAWING, self.sketch, "closer_look", "Draw, and see what the network answers."),
+            Page("Map", self.maps, "below", "Samples that layer 1 finds alike lie close together."),
+        )
+
+    def _plot_pages(self) -> Card:
+        self.curves = TrainingCurves("The accuracy will appear here as a network trains.")
+        self.finetuning = label(look="muted", wrap=True)
+        self.dendrogram = Dendrogram()
+        self.dendrogram.dragged.connect(lambda tau: self.pane.cut.tau.box.setValue(tau))
+        training = box(column((self.curves, 1), self.finetuning))
+        return self.plots(
+            Page("Training", training, "training", "The accuracy, step by step."),
+            Page("Tree", self.dendrogram, "tree", "The order in which filters merge as τ falls."),
+        )
+
+    @property
+    def main_picture(self) -> QWidget:
+        return self.grids
+
+    @property
+    def pane(self) -> LayerPane:
+        """Return the pane of the layer on show."""
+        return self.panes[self.model.index]
 
     def paste_image(self) -> None:
         self.closer.turn(DRAWING)
         self.sketch.paste()
-
-    def _restack(self) -> None:
-        model = self.model
-        taus = [round(layer.tau, 3) for layer in model.layers]
-        padded = (*taus, *[1.0] * len(model.settings.layers))[: len(model.settings.layers)]
-        model.settings = replace(model.settings, tau=padded, keep=None, auto=False)
-        model.begin()
 
     def _choose_cell(self, truth: int, answer: int) -> None:
         self.model.cell = truth, answer
 
     def show_cut(self, layer: LayerModel) -> QWidget:
         self._refresh_layers()
-        return self.panes[layer.index].grid
+        return self.pane.grid
 
     def refresh(self) -> None:
         super().refresh()
         model = self.model
-        run = self.model.shown
+        run = model.shown
+        preview = model.preview
         self.form.show_settings(model.settings)
+        self._turn_to_wanted([i for i, pane in enumerate(self.panes) if pane.is_wanted])
         self._refresh_layers()
-        self._show_figures(run, model.preview, model.usage.value, model.cell)
-        self.refresh_curves()
-        for card, plot, found, when in zip(
-            self.map_cards, self.maps, model.maps, ("Before", "After"), strict=True
-        ):
-            plot.refresh(found)
-            card.title.setText(
-                f"{when}: {found.dimensions} filters" if found else f"{when} merging"
-            )
+        before = preview.error_before if preview else None
+        self._show_costs(self.pane.cut.tau.track, model.curve, before)
+        network = preview.network if preview else run.network
+        size = size_in_words(network.parameters, model.usage.value)
+        is_roomy = self.hero.width() > theme.px(ROOMY_WIDTH)
+        self.detail.setText(size if network.classifies and is_roomy else "")
+        self.scale.setVisible(is_roomy and not theme.presenting and not is_colour(run.shape))
+        way = QBoxLayout.Direction
+        self._actions.setDirection(way.LeftToRight if is_roomy else way.TopToBottom)
+        self.choose.refresh()
+        self._refresh_pages()
+        self.merge.setEnabled(model.merges_something and run.network.classifies)
+
+    def _refresh_pages(self) -> None:
+        """Bring the two pages that can be seen up to date."""
+        model = self.model
+        model.wants_maps = self.closer.shows("Map")
+        self.answers.refresh(model.preview, model.cell)
+        if model.wants_maps:
+            self.maps.refresh(model.maps)
         if self.sketch.is_open:
             self.sketch.refresh()
-        self.merge.setEnabled(model.merges_something and run.network.classifies)
+        if self.plot.shows("Training"):
+            self.refresh_curves()
+            self._show_finetuning(model.shown)
+        if self.plot.shows("Tree"):
+            self.dendrogram.refresh(model.layers[model.index])
+
+    @on_change
+    def _turn_to_wanted(self, wanted: list[int]) -> None:
+        """Show the layer whose controls a lesson points at."""
+        if wanted:
+            self.model.index = wanted[0]
 
     def _refresh_layers(self) -> None:
         model = self.model
-        sizes = self.model.shown.network.sizes
         while len(self.panes) > len(model.layers):
-            discard(self.panes.pop())
+            self.panes.pop().discard()
+            quietly(self.layers, self.layers.removeTab, len(self.panes))
         for layer in model.layers[len(self.panes) :]:
-            self.panes.append(LayerPane(layer, self.move_cut))
-            self._stack.addWidget(self.panes[-1])
-        for pane, layer, units in zip(self.panes, model.layers, sizes, strict=False):
-            self._stack.setStretch(layer.index, round(10 * units**0.6))
-            pane.title.setText(f"Layer {layer.index + 1}")
-            pane.grid.refresh("clusters", self.sketch.lit(layer))
+            pane = LayerPane(layer, self.move_cut)
+            self.panes.append(pane)
+            self.grids.addWidget(pane.grid)
+            self._cuts.addWidget(pane.cut)
+            self._keeping.addWidget(pane.cut.keeping)
+            quietly(self.layers, self.layers.addTab, "")
+        model.index = min(model.index, len(self.panes) - 1)
+        for pane, layer in zip(self.panes, model.layers, strict=True):
             pane.cut.refresh(layer)
-        if model.just_merged:
-            self.headline.say(*merge_in_words(model.shown))
-            return
-        counts = "-".join(map(str, sizes))
-        if model.merges_something:
-            counts += " → " + "-".join(str(layer.count) for layer in model.layers)
-        figures = preview_in_words(model.preview) if model.preview else ""
-        self.headline.say(counts, figures)
+        self._name_layers([layer_in_words(layer) for layer in model.layers])
+        quietly(self.layers, self.layers.setCurrentIndex, model.index)
+        self.grids.setCurrentIndex(model.index)
+        self._cuts.setCurrentIndex(model.index)
+        self.pane.grid.refresh("clusters", self.sketch.lit(model.layers[model.index]))
+        self.headline.say(*headline_of(model))
 
     @on_change
-    def _show_figures(
-        self,
-        run: AnyRun,
-        preview: PreviewedMerge | None,
-        usage: float | None,
-        chosen: tuple[int, int] | None,
-    ) -> None:
-        figures = [
-            f"{name} {value:.2%}"
-            for name, value in zip(("Λb", "fine-tuned Λa"), run.accuracies, strict=True)
-            if value is not None
-        ]
-        network = preview.network if preview else run.network
-        figures.append(f"{network.parameters:,} weights")
-        figures += [] if usage is None else [f"{1000 * usage:.{0 if usage > 0.01 else 2}f} ms"]
-        self.detail.setText(" · ".join(figures))
-        set_tip(
-            self.detail,
-            "Accuracy on the whole test set before fine-tuning (Λb) and after it (Λa). Then, for "
-            "these τ: the parameters, and one core's time to classify the test set.",
-        )
-        set_tip(self.headline, "On up to 1,000 test images, before any retraining.")
-        data = preview.source.data if preview else None
-        if not (preview and data and network.classifies and data.probe.labels is not None):
-            self.confusion.show_counts(np.zeros((0, 0), int), (), None)
-            self.cell_images.set_tiles(None)
-            self.cell_images.say("")
-            self.cell_caption.setText("")
-            return
-        assert preview.after.outputs is not None
-        answers = preview.after.outputs.argmax(axis=1)
-        counts = metrics.confusion(answers, data.probe.labels, len(data.classes))
-        worst = divmod(int((counts - np.diag(counts.diagonal())).argmax()), len(counts))
-        cell = chosen if chosen and max(chosen) < len(counts) else worst
-        truth, answer = cell
-        self.confusion.show_counts(counts, data.classes, cell)
-        rows = data.probe.rows[(data.probe.labels == truth) & (answers == answer)]
-        self.cell_caption.setText(
-            f"{len(rows)} of class {data.classes[truth]} taken for {data.classes[answer]}, at "
-            "these τ:"
-        )
-        self.cell_images.say("No image is in this cell.")
-        self.cell_images.set_tiles(
-            mosaic.sample_tiles(rows[:40], data.shape) if len(rows) else None
-        )
+    def _name_layers(self, titles: list[str]) -> None:
+        for index, title in enumerate(titles):
+            self.layers.setTabText(index, title)
+
+    @on_change
+    def _show_costs(self, track: CostTrack, curve: list[CurvePoint], before: float | None) -> None:
+        """Draw what each τ would cost if this layer alone were merged."""
+        costs = {}
+        if before is not None:
+            costs = {point.tau: 100 * (error_of(point.quality) - before) for point in curve}
+        track.show_costs(costs, lambda cost: f"{cost:z.0f} points lost")
+
+    @on_change
+    def _show_finetuning(self, run: AnyRun) -> None:
+        sentence, tip = finetuning_in_words(run)
+        self.finetuning.setText(sentence)
+        set_tip(self.finetuning, tip)
+        show_if(self.finetuning, bool(sentence))

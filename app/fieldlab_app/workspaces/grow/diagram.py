@@ -20,17 +20,22 @@ GLIDE = 0.25  # of the remaining way, each frame
 
 
 @dataclass(frozen=True)
-class Bar:
+class LayerBar:
+    """One layer of the diagram, with how surely its size is known."""
+
     title: str
     nodes: int
     state: str  # input, settled, live, estimated or stale
 
 
-def bars_of(model: GrowModel, readings: Sequence[SizeEstimate]) -> list[Bar]:
+def bars_of(model: GrowModel, readings: Sequence[SizeEstimate]) -> list[LayerBar]:
+    """Return a bar for the inputs, for each layer at the slider's threshold, and for the code."""
     growth = model.growth
     sizes = tuple(reading.size for reading in readings)
     live = growth.live.path if growth.live else ()
-    bars = [Bar("pixels" if len(model.shown.shape) > 1 else "inputs", readings[0].inputs, "input")]
+    bars = [
+        LayerBar("pixels" if len(model.shown.shape) > 1 else "inputs", readings[0].inputs, "input")
+    ]
     for depth, reading in enumerate(readings, 1):
         nodes = reading.size
         state = "estimated" if reading.outcome == "open" else "settled"
@@ -39,29 +44,31 @@ def bars_of(model: GrowModel, readings: Sequence[SizeEstimate]) -> list[Bar]:
             state = "live"
         elif model.is_stale(reading):
             state = "stale"
-        bars.append(Bar(f"layer {depth}", nodes, state))
+        bars.append(LayerBar(f"layer {depth}", nodes, state))
     if len(live) > len(sizes):
         state = "live"
     elif growth.chosen[:-1] == sizes:
         state = "settled"
     else:
         state = "stale" if len(growth.chosen) > len(sizes) else "estimated"
-    return [*bars, Bar("code", model.shown.settings.code, state)]
+    return [*bars, LayerBar("code", model.shown.settings.code, state)]
 
 
 class GrowthDiagram(Canvas):
+    """It draws the layers as bars, and lets the user choose the one whose filters are shown."""
+
     chosen = Signal(int)
 
     def __init__(self) -> None:
         super().__init__()
         described(self, "diagram", "The network's layers", "Click a layer to see its filters.")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.bars: Sequence[Bar] = ()
+        self.bars: Sequence[LayerBar] = ()
         self._shown = 0
         self._heights = list[float]()
-        self.setFixedHeight(theme.px(104))
+        self.setFixedHeight(theme.px(72))
 
-    def show_bars(self, bars: Sequence[Bar], shown: int) -> None:
+    def show_bars(self, bars: Sequence[LayerBar], shown: int) -> None:
         """Move the bars one frame's step towards their sizes."""
         targets = [bar.nodes / max(other.nodes for other in bars) for bar in bars]
         if len(targets) != len(self._heights):
@@ -92,15 +99,18 @@ class GrowthDiagram(Canvas):
             )
         for i, (bar, spot) in enumerate(zip(self.bars, spots, strict=True)):
             fill = {"settled": theme.accent, "live": ORANGE, "input": theme.muted}.get(bar.state)
-            outline = QPen(QColor(theme.text if i - 1 == self._shown else fill or theme.muted), 2)
+            is_shown = i - 1 == self._shown
+            if bar.state == "settled" and not is_shown:
+                fill = mixed(theme.accent, theme.card, 0.45).name()
+            outline = QPen(QColor(theme.text if is_shown else fill or theme.muted), 2)
             outline.setStyle(Qt.PenStyle.SolidLine if fill else Qt.PenStyle.DotLine)
             painter.setPen(outline)
             painter.setBrush(QColor(fill or theme.card))
             painter.drawRoundedRect(spot, 3, 3)
-            size = {"estimated": f"≈ {bar.nodes}", "stale": "stale"}.get(bar.state, str(bar.nodes))
+            size = {"estimated": f"≈ {bar.nodes}", "stale": "?"}.get(bar.state, str(bar.nodes))
             below = QRectF(i * pitch - 20, room + 5, pitch + 40, theme.px(19))
-            text = f"{bar.title}: {size}" if pitch > theme.px(90) else size
-            self.write(painter, below, text, colour=theme.text if fill else theme.muted)
+            text = f"{bar.title}: {size}" if pitch > theme.px(84) else size
+            self.write(painter, below, text, colour=theme.text if is_shown else theme.muted)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._choose(int(event.position().x() * len(self.bars) / self.width()) - 1)

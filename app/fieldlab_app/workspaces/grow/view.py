@@ -2,47 +2,54 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
 
-from fieldlab.core.arrays import Floats, Ints
+from PySide6.QtWidgets import QWidget
+
+from fieldlab.core.arrays import Floats
 from fieldlab.data.dataset import Dataset
+from fieldlab.figures.mosaic import is_colour
 from fieldlab.growth.search import SizeEstimate
 from fieldlab.growth.settings import PRESETS, GrowSettings
-from fieldlab.runs.stage import Scores
-from fieldlab_app.state.grow import GrowModel, RbmPictures
+from fieldlab_app.state.grow import NODE, GrowModel
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
     Headline,
-    Line,
+    box,
     button,
+    column,
     described,
     label,
     on_change,
     row,
     set_tip,
+    show_if,
 )
 from fieldlab_app.widgets.canvas import ColourBar
 from fieldlab_app.widgets.card import Card
-from fieldlab_app.widgets.charts import MapPlot
+from fieldlab_app.widgets.charts import MapPlot, TrainingCurves
 from fieldlab_app.widgets.form import Form
 from fieldlab_app.widgets.pages import Page
 from fieldlab_app.widgets.sliders import ValueSlider
-from fieldlab_app.widgets.strips import Strips
-from fieldlab_app.widgets.tiles import TileView
+from fieldlab_app.widgets.strips import SideBySide
 from fieldlab_app.workspaces.base import DocumentWorkspace, heading, reconstruction_strips
-from fieldlab_app.workspaces.grow.charts import CoefficientCard, NodeParts
+from fieldlab_app.workspaces.grow.charts import LayerScores
 from fieldlab_app.workspaces.grow.diagram import GrowthDiagram, bars_of
-from fieldlab_app.workspaces.headlines import error_in_digits
+from fieldlab_app.workspaces.grow.nodes import NodeGrid, NodePage
+from fieldlab_app.workspaces.grow.words import (
+    distances_in_words,
+    duration,
+    headline_of,
+    rival_in_words,
+)
+from fieldlab_app.workspaces.merging import ROOMY_WIDTH
 
 MOST_PLOTS = 3
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(5, round(seconds / 5) * 5)} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+PLOT_HEIGHT = 200
 
 
 class GrowWorkspace(DocumentWorkspace):
+    """It shows one layer's nodes under a diagram of the network, with the threshold below."""
+
     def __init__(self, model: GrowModel) -> None:
         super().__init__(model, "Grow")
         self.model = model
@@ -52,6 +59,7 @@ class GrowWorkspace(DocumentWorkspace):
             advanced=True,
             without=["threshold"],
         )
+        self.form.usual = PRESETS["classroom"].settings
         self.form.edited.connect(lambda settings: setattr(model, "settings", settings))
         self.presets = {
             name: button(
@@ -65,76 +73,81 @@ class GrowWorkspace(DocumentWorkspace):
         for preset in self.presets.values():
             preset.setCheckable(True)
         self.estimate = label(look="muted")
+        self.hero = self._growth_card()
+        self.lay_out(
+            [heading("Growth"), row(*self.presets.values()), self.estimate, self.form],
+            [self.hero],
+            [(self._picture_pages(), 52), (self._plot_pages(), 48)],
+        )
 
+    def _growth_card(self) -> Card:
+        model = self.model
         self.headline = Headline()
-        self.caption = Line("muted")
+        set_tip(
+            self.headline,
+            "The error is the squared difference from the input, summed over a sample and averaged "
+            "over the test samples.",
+        )
+        self.scale = ColourBar("against", "for")
+        self.diagram = GrowthDiagram()
+        self.diagram.chosen.connect(model.show_layer)
+        self.grid = NodeGrid()
+        self.grid.picked.connect(self._pick_node)
         self.decision = described(label(wrap=True), "decision", "The last decision")
         self.decision.setMinimumHeight(2 * self.decision.fontMetrics().height())
-        self.diagram = GrowthDiagram()
-        self.grid = described(
-            TileView("The filters of the layer in training will appear here."),
-            "grid",
-            "Filters",
-        )
-        self.diagram.chosen.connect(self._show_layer)
-        self.grid.picked.connect(self._pick_node)
-        self.grid.describe = lambda node: (
-            f"Node {node + 1}. Click to work out its coefficient. Scroll to zoom."
-        )
         self.threshold = ValueSlider(
             "threshold",
             "Threshold",
             "",
             model.settings.specs()["threshold"].help,
-            ("stop early", "grow wide"),
+            ("stop while nodes are still new", "grow until they repeat"),
             (0.4, 0.8),
             (0, 1),
         )
         self.threshold.moved.connect(model.move_threshold)
-        self.trim = button(
-            "trim",
-            "Trim with τ",
-            "Open this network in Merge, to merge its duplicate nodes.",
-            self.wants_trim.emit,
-        )
-        hero = Card(
+        tip = "Open this network in Merge, to merge the nodes that are alike."
+        self.trim = button("trim", "Trim in Merge", tip, self.wants_trim.emit)
+        return Card(
             "growth",
-            [(self.headline, 1)],
+            [(self.headline, 1), self.scale],
             self.diagram,
-            self.decision,
-            row((self.caption, 1), ColourBar("−max", "+max")),
             (self.grid, 1),
             self.column_key,
-            row((self.threshold, 1), self.trim),
+            self.decision,
+            row((self.threshold, 1), column(None, self.trim), spacing=12),
         )
 
-        below = self.training_row(
-            "Fine-tuning",
-            "Once the layers are grown, fine-tuning will appear here.",
-            Strips("The unrolled network's reconstructions will appear here.", 48),
-            "Train the standard network, which halves from layer to layer, in the same way.",
-            model.rival,
+    def _picture_pages(self) -> Card:
+        self.reconstructions = SideBySide("What the grown network rebuilds will appear here.")
+        self.map = MapPlot("map", "A map of the test samples' codes will appear here.")
+        self.distances = label(look="muted", wrap=True)
+        set_tip(self.distances, "The paper calls this r. At 1, the codes keep every distance.")
+        self.node = NodePage()
+        codes = box(column((self.map, 1), self.distances))
+        return self.closer_look(
+            Page("Rebuilt", self.reconstructions, "reconstructions", "Test samples, rebuilt."),
+            Page("Map", codes, "closer_look", "Samples with similar codes lie close together."),
+            Page(NODE, self.node, "closer_look", "What is new in one node."),
         )
-        self.cards = [CoefficientCard(number) for number in range(1, MOST_PLOTS + 1)]
-        for card in self.cards:
-            card.plot.dragged.connect(self.threshold.box.setValue)
 
-        self.map = MapPlot(
-            "map", "A map of the test images' codes will appear here when training ends."
+    def _plot_pages(self) -> Card:
+        self.scores = [LayerScores(number) for number in range(1, MOST_PLOTS + 1)]
+        for scores in self.scores:
+            scores.plot.dragged.connect(self.threshold.box.setValue)
+        self.curves = TrainingCurves("Once the layers are grown, fine-tuning will appear here.")
+        self.verdict = label(look="muted", wrap=True)
+        tip = "Train the standard network, which halves from layer to layer, in the same way."
+        self.rival = button("rival", "Add a rival", tip, self.model.rival, symbol="plus")
+        growing = box(column(*((scores, 1) for scores in self.scores)))
+        training = box(column((self.curves, 1), self.verdict, self.rival))
+        return self.plots(
+            Page("Growing", growing, "layer_1", "The score of each size that was tried."),
+            Page("Fine-tuning", training, "training", "The error, step by step."),
         )
-        self.node = NodeParts()
-        closer = self.closer_look(
-            Page("Code map", self.map, "closer_look"),
-            Page("Selected node", self.node, "closer_look"),
-        )
-        self.lay_out(
-            [heading("Growth"), row(*self.presets.values()), self.estimate, self.form],
-            [(hero, 73), (below, 27)],
-            [
-                *((card, 30) for card in self.cards),
-                (closer, 38),
-            ],
-        )
+
+    @property
+    def main_picture(self) -> QWidget:
+        return self.grid
 
     def _use_preset(self, name: str) -> None:
         self.model.settings = self._preset(name)
@@ -147,19 +160,15 @@ class GrowWorkspace(DocumentWorkspace):
             threshold=self.model.settings.threshold,
         )
 
-    def _show_layer(self, index: int) -> None:
-        self.model.index = index
-        self.model.node = None
-
     def _pick_node(self, node: int, _: bool) -> None:
         self.model.node = node if node >= 0 else None
-        self.closer.turn("Selected node")
+        self.closer.turn(NODE)
 
     def refresh(self) -> None:
         super().refresh()
         model = self.model
         run = self.model.shown
-        if self.threshold.slider.isSliderDown() or any(card.plot.held for card in self.cards):
+        if self.threshold.slider.isSliderDown() or any(part.plot.held for part in self.scores):
             model.hold()
         self.form.show_settings(model.settings)
         self._show_settings(model.settings, model.estimate)
@@ -172,16 +181,22 @@ class GrowWorkspace(DocumentWorkspace):
             run.settings,
             model.settings.threshold,
             model.index,
-            run.stages[-1:] and run.stages[-1].scores,
+            run.stages[-1] if run.stages else None,
+            self.plot.height() // theme.px(PLOT_HEIGHT),
             run.rival and run.rival.scores,
         )
         self.diagram.show_bars(self._bars, len(model.rbm.path) - 1 if model.rbm else 0)
-        if pictures := model.pictures.value:
-            self._show_filters(pictures, model.redundant, model.node)
-        self.refresh_curves()
+        self.grid.refresh(model.pictures.value, model.redundant, model.node, run.input_names)
+        is_roomy = self.hero.width() > theme.px(ROOMY_WIDTH + 150)
+        self.scale.setVisible(is_roomy and not theme.presenting and not is_colour(run.shape))
+        for scores in self.scores:
+            show_if(scores, scores in self._plotted)
+        if self.plot.shows("Fine-tuning"):
+            self.refresh_curves()
         self._show_outputs(model.data, model.outputs.value)
+        model.wants_map = self.closer.shows("Map")
         self.map.refresh(model.map.value)
-        self.node.refresh(model.parts_of_node.value, model.node)
+        self.node.refresh(model.split_node.value)
         for control in (self.trim, self.rival):
             control.setEnabled(bool(run.stages) and model.data is not None)
 
@@ -197,7 +212,10 @@ class GrowWorkspace(DocumentWorkspace):
         readings = self.model.readings
         self._bars = bars_of(self.model, readings)
         self._refresh_plots(readings)
-        self._refresh_headline()
+        self.headline.say(*headline_of(self.model))
+        self.distances.setText(distances_in_words(self.model.shown))
+        self.verdict.setText(rival_in_words(self.model.shown))
+        show_if(self.verdict, bool(self.verdict.text()))
         told = self.model.decisions
         self.decision.setText(told[-1] if told else "")
         set_tip(self.decision, "\n".join(told))
@@ -208,55 +226,16 @@ class GrowWorkspace(DocumentWorkspace):
         strips = reconstruction_strips(data, {"rebuilt": outputs}) if data and known else []
         self.reconstructions.show_strips(strips)
 
-    def _refresh_headline(self) -> None:
-        run = self.model.shown
-        sizes = "-".join(
-            "?" if bar.state == "stale" and bar is not self._bars[-1] else str(bar.nodes)
-            for bar in self._bars[1:]
-        )
-        scores = run.stages[-1].scores if run.stages else None
-        text = ""
-        if scores and all(bar.state in ("input", "settled") for bar in self._bars):
-            text = _figures(scores)
-            if run.rival and run.rival.scores:
-                text += f"   rival {_figures(run.rival.scores, False)}"
-        self.headline.say(sizes, text)
-        rival = f" The rival is {'-'.join(map(str, run.rival.network.sizes))}." if run.rival else ""
-        set_tip(
-            self.headline,
-            "The layers' sizes; the test error; and r, the correlation between the distances of "
-            f"images and of their codes.{rival}",
-        )
-
     def _refresh_plots(self, readings: list[SizeEstimate]) -> None:
+        """Plot the scores of the layer on show, and of as many others as there is room for."""
         model = self.model
         growing = [reading for reading in readings if reading.outcome != "fixed"]
-        focus = len(model.rbm.path) if model.rbm else 0
-        first = min(max(focus - MOST_PLOTS, 0), max(len(growing) - MOST_PLOTS, 0))
-        for card, reading in zip_longest(self.cards, growing[first : first + MOST_PLOTS]):
-            card.setVisible(reading is not None)
-            if reading:
-                card.show_reading(model, reading)
-
-    @on_change
-    def _show_filters(
-        self, pictures: RbmPictures, redundant: Ints | None, node: int | None
-    ) -> None:
-        rbm = pictures.rbm
-        self.grid.set_tiles(pictures.tiles)
-        marked = [] if redundant is None else redundant.tolist()
-        self.grid.ringed = marked
-        self.grid.mark([node] if node is not None and node < rbm.up.units else [])
-        self.grid.table = pictures.filters
-        self.grid.names = self.model.shown.input_names
-        seen = "" if len(rbm.path) == 1 else ", seen through the layers below"
-        self.caption.setText(
-            f"Layer {len(rbm.path)}'s {rbm.up.units} filters{seen}."
-            + f" Green: the {len(marked)} most redundant." * bool(marked)
-        )
-
-
-def _figures(scores: Scores, named: bool = True) -> str:
-    error = scores.train_error if scores.test_error is None else scores.test_error
-    kept = "" if scores.distance_correlation is None else f", r {scores.distance_correlation:.2f}"
-    return f"{'error ' * named}{error_in_digits(error)}{kept}"
+        depth = len(model.rbm.path) if model.rbm else 0
+        focus = max(sum(len(reading.below) < depth for reading in growing), 1)
+        skipped = max(focus - MOST_PLOTS, 0)
+        pairs = list(zip(self.scores, growing[skipped:], strict=False))
+        for scores, reading in pairs:
+            scores.show_reading(model, reading)
+        room = max(self.plot.height() // theme.px(PLOT_HEIGHT), 1)
+        first = max(focus - skipped - room, 0)
+        self._plotted = [scores for scores, _ in pairs[first : first + room]]
