@@ -27,13 +27,12 @@ from fieldlab_app.widgets.basics import (
     show_if,
 )
 from fieldlab_app.widgets.card import Card, Panel
-from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.columns import Columns
 from fieldlab_app.widgets.data_panel import DataPanel
 from fieldlab_app.widgets.form import Form, combo
 from fieldlab_app.widgets.named_bars import ColumnKey
 from fieldlab_app.widgets.pages import Page, PagedCard
-from fieldlab_app.widgets.strips import Strip, Strips
+from fieldlab_app.widgets.strips import Strip
 from fieldlab_app.widgets.transport import Transport
 from fieldlab_app.widgets.workspace_notice import WorkspaceNotice
 
@@ -128,17 +127,6 @@ class Workspace(QWidget):
     def main_picture(self) -> QWidget:
         """Return the widget over whose foot the notices float."""
         return self.middle
-
-    def training_row(
-        self, title: str, curves: str, images: Strips, rival_tip: str, rival: Callable[[], None]
-    ) -> QWidget:
-        """Return a row of the training curves and the test images. `curves` is their empty text."""
-        self.curves = TrainingCurves(curves)
-        self.reconstructions = images
-        self.rival = button("rival", "Add rival", rival_tip, rival, "flat", "plus")
-        training = Card("training", [label(title, "title"), None, self.rival], (self.curves, 1))
-        tests = Card("reconstructions", "Test images", (images, 1))
-        return box(row((training, 6), (tests, 5)), "below")
 
     def closer_look(self, *pages: Page) -> PagedCard:
         """Return the upper side panel, whose pages show pictures."""
