@@ -27,6 +27,7 @@ from fieldlab_app.widgets.basics import (
     show_if,
 )
 from fieldlab_app.widgets.card import Card, Panel
+from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.columns import Columns
 from fieldlab_app.widgets.data_panel import DataPanel
 from fieldlab_app.widgets.form import Form, combo
@@ -199,6 +200,8 @@ class Workspace(QWidget):
 
 class DocumentWorkspace(Workspace):
     """A workspace that works on one run, and so has Undo, a timeline and a pin."""
+
+    curves: TrainingCurves
 
     def __init__(
         self, document: Document, verb: str, restarts: dict[str, Callable[[], None]] | None = None
