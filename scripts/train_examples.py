@@ -7,7 +7,7 @@ import fieldlab as fl
 from fieldlab.autoencoders.settings import EDGE_DETECTORS
 from fieldlab.growth.settings import PRESETS
 from fieldlab_app.state.classify import PRESETS as CLASSIFY_PRESETS
-from fieldlab_app.state.recording import recording_path, write_recording
+from fieldlab_app.state.examples import recording_path, write_recording
 from fieldlab_assets import EXAMPLES
 
 

@@ -195,8 +195,8 @@ class MainWindow(QMainWindow):
 
     def refresh(self) -> None:
         session = self.session
-        session.state(session.current)
         session.in_lesson = self.lesson_panel.player is not None
+        session.state(session.current)
         session.poll(theme.colour_map)
         view = self.workspace
         self._pages.setCurrentWidget(view)

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import fieldlab as fl
 from fieldlab.clustering.similarity import nearest_correlation
 from fieldlab.figures.curves import training_chart
 from fieldlab.nn import metrics
 from fieldlab_app.lessons.lesson import bundled_lessons
-from fieldlab_app.state.recording import read_recording, recording_path
+from fieldlab_app.state.examples import read_recording, recording_path
 from fieldlab_app.state.replay import PACES, Pace
 from fieldlab_app.state.session import example
 
@@ -129,3 +130,46 @@ def test_train_starts_from_new_noise_until_a_seed_is_typed_or_a_lesson_plays(sma
     app.model.play_or_pause()
     app.until(lambda: app.model.job is None)
     assert app.model.run.settings.seed == 0
+
+
+def test_data_follows_the_user_and_no_run_is_lost(small):
+    app = small
+    trained = train(app)
+    app.window.show_workspace("classify")
+    assert app["data"].currentData() == "mfeat"
+    assert app.model.choice.options.samples == 10_000
+    assert "still the earlier run" in app.view.notice.text.text()
+    app.choose("data", "fashion")
+    for name in ("grow", "compare", "merge"):
+        app.window.show_workspace(name)
+        assert app["data"].currentData() == "fashion"
+        assert app.model.choice.for_growth == (name == "grow")
+    assert app.model.choice.options.samples is None
+    assert app.model.run is trained
+
+
+def test_the_edge_detectors_settings_do_not_outlast_their_data(small):
+    app = small
+    app.click("open_settings")
+    for leave in (lambda: app.click("undo"), lambda: app.choose("data", "mfeat")):
+        app.click("edges")
+        app.settle()
+        assert "bundled photographs" in app.view.notice.text.text()
+        assert (app["hidden"].value(), app["data"].currentData()) == (64, "patches")
+        leave()
+        app.settle()
+        assert (app["hidden"].value(), app["data"].currentData()) == (30, "mfeat")
+        assert app.model.settings == fl.TrainSettings(hidden=30)
+
+
+@pytest.mark.parametrize(("bands", "shape"), [(3, (8, 8, 3)), (1, (8, 8))])
+def test_colour_pictures_stay_in_colour_and_grey_ones_grey(app, tmp_path, bands, shape):
+    folder = tmp_path / "pictures"
+    folder.mkdir()
+    for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (30, 8, 8, bands))):
+        Image.fromarray(np.uint8(pixels).squeeze()).save(folder / f"{number}.png")
+    app.window.opening.open(folder)
+    app.until(app.dialog().use.isEnabled)
+    app.click(app.dialog().use)
+    app.settle()
+    assert app.model.chosen_data.value.shape == shape

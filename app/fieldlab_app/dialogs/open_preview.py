@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from fieldlab.data.catalog import CATALOG
 from fieldlab.data.dataset import Dataset
+from fieldlab.data.source import MADE_GREY
 from fieldlab_app.dialogs.reading import ReadingDialog, all_notes
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.theme import theme
@@ -28,7 +29,9 @@ class DataDialog(ReadingDialog):
         data_cache: DataCache,
         choice: DataChoice,
         then: Callable[[DataChoice], object],
+        is_new: bool = False,
     ) -> None:
+        self._may_keep_colour = is_new  # once, so that the user can still choose grey
         self._choice = choice
         self.strips = Strips("The samples will appear here, a row for each class.", 76, 56)
         name = (
@@ -57,6 +60,10 @@ class DataDialog(ReadingDialog):
         if data is None or data.source.preparation is None:
             self.offer_remedies()
             return
+        if self._may_keep_colour and MADE_GREY in data.notes:
+            self.form.show_settings(replace(self.form.settings, colour=True))
+            self.use.setEnabled(False)  # until it has been read again
+        self._may_keep_colour = False
         self.form.offer_only(data.applicable)
         self.summary.say(f"{in_words(data)} · {len(data.classes) or 'no'} classes")
         notes = [*data.notes, *data.source.preparation.in_words()]

@@ -73,12 +73,8 @@ class Opening(FileTask):
 
         state = self.session.state(self.session.current)
 
-        def use(chosen: DataChoice) -> None:
-            state.choice = chosen
-            state.problem = None
-            state.hint = "Your data is chosen. What is on show is still the earlier run."
-
-        DataDialog(self.window, self.session.data_cache, choice, use).open()
+        is_new = choice.location != state.choice.location
+        DataDialog(self.window, self.session.data_cache, choice, state.choose_data, is_new).open()
 
     def show_run(
         self,

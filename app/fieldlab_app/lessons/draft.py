@@ -24,7 +24,8 @@ from fieldlab_app.lessons.lesson import (
 )
 from fieldlab_app.lessons.vocabulary import EXAMPLES, FACTS
 from fieldlab_app.state.document import Document
-from fieldlab_app.state.session import Session, example
+from fieldlab_app.state.examples import example
+from fieldlab_app.state.session import Session
 
 Fields = dict[str, str]  # a step's keys, each as text
 

@@ -18,7 +18,8 @@ from fieldlab.runs.run import AnyRun
 from fieldlab_app.lessons import packing
 from fieldlab_app.lessons.vocabulary import CONTROLS, EXAMPLES, FACTS
 from fieldlab_app.state import saved_runs
-from fieldlab_app.state.session import WORKSPACES, example
+from fieldlab_app.state.examples import example
+from fieldlab_app.state.session import WORKSPACES
 from fieldlab_assets import LESSONS
 
 FORMAT_VERSION = 2

@@ -17,12 +17,13 @@ from fieldlab.runs.reload import with_data
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
+from fieldlab_app.state.examples import recordings
 from fieldlab_app.state.history import Cuts, History, HistoryEntry
-from fieldlab_app.state.recording import recordings
 from fieldlab_app.state.replay import PACES, Fade, prepare_playback
 from fieldlab_app.state.timeline import Timeline
 from fieldlab_app.state.workspace import Facts, WorkspaceState
 
+OTHER_DATA = "Your data is chosen. What is on show is still the earlier run."
 SEEDS = 100_000  # from which a new one is drawn: few enough digits to note down
 
 
@@ -84,12 +85,16 @@ class Document(WorkspaceState[AnyRun]):
     def adopt_settings(self) -> None:
         """Fill the form from the run."""
         if self.run.method.name == self.settings.method.name:
-            was_free = self.new_noise
-            self.settings = self.run.settings
-            self.new_noise = was_free
+            self.fill_form(self.run.settings)
             self._drawn_seed = None
         if (source := self.run.data) and source.location:
             self.choice = DataChoice(source.whereabouts, source.options, self.for_growth)
+
+    def use_data(self, choice: DataChoice) -> None:
+        super().use_data(choice)
+        source = self.run.data
+        is_other = source is None or source.whereabouts != choice.location
+        self.hint = OTHER_DATA if is_other else ""
 
     @property
     def shown(self) -> AnyRun:
@@ -265,6 +270,12 @@ class Document(WorkspaceState[AnyRun]):
     def new_noise(self, is_wanted: bool) -> None:
         self._free_seed = self.settings.seed if is_wanted else None
 
+    def fill_form(self, settings: Any) -> None:
+        """Put settings in the form, without their seed counting as one that the user typed."""
+        was_free = self.new_noise
+        self.settings = settings
+        self.new_noise = was_free
+
     def lock_seed(self, is_locked: bool) -> None:
         """Keep Train from drawing seeds, and put the default back in place of one that it drew."""
         self.seed_is_locked = is_locked
@@ -273,9 +284,7 @@ class Document(WorkspaceState[AnyRun]):
             self._drawn_seed = None
 
     def _set_seed(self, seed: int) -> None:
-        was_free = self.new_noise
-        self.settings = replace(self.settings, seed=seed)
-        self.new_noise = was_free
+        self.fill_form(replace(self.settings, seed=seed))
 
     def _draw_seed(self) -> None:
         self._drawn_seed = (self.settings.seed + random.randrange(1, SEEDS)) % SEEDS

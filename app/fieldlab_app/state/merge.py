@@ -1,15 +1,14 @@
 """The state of the Merge workspace."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import fieldlab
-from fieldlab.autoencoders.settings import EDGE_DETECTORS, LIVE_SETTINGS, TrainSettings
+from fieldlab.autoencoders.settings import LIVE_SETTINGS, TrainSettings
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.dataset import Dataset
-from fieldlab.data.source import ReadOptions
 from fieldlab.importing.chains import one_layer
 from fieldlab.mergeable.interface import MergeableNetwork
 from fieldlab.nn.yardsticks import Yardsticks, yardsticks
@@ -17,6 +16,7 @@ from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.state.dense import DenseState
+from fieldlab_app.state.examples import example
 from fieldlab_app.state.inspection import Inspection, inspect
 from fieldlab_app.state.previewing import PreviewedMerge
 
@@ -35,6 +35,7 @@ class MergeModel(DenseState):
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:
         self.settings = TrainSettings()
+        self._before_edges: tuple[DataChoice, TrainSettings] | None = None
         self._yardsticks = BackgroundValue(_yardsticks_of, lambda: self.data, leisurely=True)
         self._inspection = BackgroundValue(
             inspect, lambda: (self.subject(), self.layer.selection[:1])
@@ -109,14 +110,33 @@ class MergeModel(DenseState):
         settings = self.settings
         self.start_fresh(lambda data: fieldlab.train(data, settings), one_step)
 
-    def find_edges(self) -> None:
-        """Train edge detectors, on the user's own photographs if those are open."""
-        data = self.chosen_data.value
-        known = data.source.preparation if data else None
-        location = self.choice.location if known and known.patch else "patches"
-        self.choice = DataChoice(location, ReadOptions(patch=8, whiten=True))
-        self.settings = EDGE_DETECTORS
-        self.begin()
+    def show_edge_detectors(self) -> None:
+        """Open the example of edge detectors. Its settings last only as long as its data."""
+        before = self._before_edges or (self.choice, self.settings)
+        self.open(example("edges"))
+        self._before_edges = before
+        self.hint = (
+            "This example learnt from the bundled photographs, and Undo brings your own work back."
+        )
+
+    def adopt_settings(self) -> None:
+        super().adopt_settings()
+        self._before_edges = None
+
+    def use_data(self, choice: DataChoice) -> None:
+        super().use_data(choice)
+        if self._before_edges and not choice.options.whiten:
+            self.fill_form(self._before_edges[1])
+            self._before_edges = None
+
+    def travel(self, step: Callable[[], None]) -> None:
+        super().travel(step)
+        source = self.run.data
+        if self._before_edges and not (source and source.options.whiten):
+            self.choice, settings = self._before_edges
+            self.fill_form(settings)
+            self._before_edges = None
+            self.hint = ""
 
     def train_faithfully(self) -> None:
         self.adopt_settings()

@@ -10,7 +10,7 @@ import numpy as np
 from fieldlab.core.arrays import Floats
 from fieldlab.figures.replay import SECONDS, Pacing
 from fieldlab.runs.run import AnyRun
-from fieldlab_app.state.recording import read_recording
+from fieldlab_app.state.examples import read_recording
 
 
 class Pace(NamedTuple):

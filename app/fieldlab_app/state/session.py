@@ -1,34 +1,23 @@
 """All that the window is working on."""
 
 import time
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fieldlab.runs.file import SUFFIX
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state import saved_runs
 from fieldlab_app.state.classify import ClassifyModel
 from fieldlab_app.state.compare import CompareModel
-from fieldlab_app.state.data_cache import DataCache
+from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.state.document import Document
+from fieldlab_app.state.examples import example
 from fieldlab_app.state.grow import GrowModel
 from fieldlab_app.state.merge import MergeModel
-from fieldlab_app.state.recording import recording_path, recordings
 from fieldlab_app.state.recovery import Autosave
 from fieldlab_app.state.workspace import WorkspaceState
-from fieldlab_assets import EXAMPLES
 
 WORKSPACES = ("merge", "grow", "classify", "compare", "network")
 SECONDS_BETWEEN_AUTOSAVES = 3.0
-
-
-@cache
-def example(name: str) -> AnyRun:
-    run = saved_runs.read(EXAMPLES / f"{name}{SUFFIX}")
-    if recording_path(name).exists():
-        recordings[run] = recording_path(name)
-    return run
 
 
 def workspace_for(run: AnyRun) -> str:
@@ -48,11 +37,14 @@ class Session:
         self.current = WORKSPACES[0]
         self.in_lesson = False
         self.keeps_seeds = False  # as a lesson does, for runs that must be repeatable
+        self._chosen: DataChoice | None = None  # the data that the user chose last
         self._saved_at = time.monotonic()
 
     def state(self, name: str) -> Any:
         if name not in self.states:
-            self.states[name] = self._make(name)
+            made = self.states[name] = self._make(name)
+            if self._chosen and made.trains and not self.in_lesson:
+                made.follow_data(self._chosen)
         return self.states[name]
 
     def _make(self, name: str) -> WorkspaceState[Any]:
@@ -104,7 +96,19 @@ class Session:
     def _pinned(self) -> list[AnyRun]:
         return [pin.run for pin in self.state("compare").pins] if "compare" in self.states else []
 
+    def _share_data(self) -> None:
+        """Pass newly chosen data on to the other workspaces. A lesson's data stays where it is."""
+        for chooser in self.states.values():
+            chosen = chooser.newly_chosen
+            chooser.newly_chosen = None
+            if chosen and not self.in_lesson:
+                self._chosen = chosen
+                for state in self.states.values():
+                    if state.trains and state is not chooser:
+                        state.follow_data(chosen)
+
     def poll(self, colour_map: str) -> None:
+        self._share_data()
         for document in self.documents.values():
             if document.trains:
                 document.lock_seed(self.in_lesson or self.keeps_seeds)

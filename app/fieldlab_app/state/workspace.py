@@ -29,6 +29,7 @@ class WorkspaceState(Generic[T]):
     def __init__(self, data_cache: DataCache, choice: DataChoice) -> None:
         self.data_cache = data_cache
         self.choice = choice
+        self.newly_chosen: DataChoice | None = None  # until the session has passed it on
         self.colour_map = "light"
         self.closer = ""  # the title of the page that is open in the upper side panel
         self.plot = ""  # and in the lower one
@@ -87,6 +88,23 @@ class WorkspaceState(Generic[T]):
     def scene(self) -> dict[str, Any]:
         """Return the controls' values with which a lesson would set up this state."""
         return {}
+
+    def choose_data(self, choice: DataChoice) -> None:
+        """Take the data that the user has chosen here. The session passes it on to the others."""
+        self.use_data(choice)
+        self.newly_chosen = choice
+
+    def follow_data(self, chosen: DataChoice) -> None:
+        """Take data that was chosen in another workspace, but keep this one's number of samples."""
+        own = self.choice
+        is_limited = not (own.for_growth or chosen.options.per_class)
+        options = replace(chosen.options, samples=own.options.samples if is_limited else None)
+        self.use_data(replace(own, location=chosen.location, options=options))
+
+    def use_data(self, choice: DataChoice) -> None:
+        """Make this the data of the next run. What is on show stays."""
+        self.choice = choice
+        self.problem = None
 
     def point_at_data(self, path: Path) -> None:
         """Use the file in which the user has found data that was missing."""

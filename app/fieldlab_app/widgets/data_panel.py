@@ -24,12 +24,15 @@ def in_words(data: Dataset) -> str:
 
 
 class DataPanel(QWidget):
+    """The data panel shows the data for the next run. Its menu, `names`, is in the top bar."""
+
     wants_file = Signal()
     wants_options = Signal()
 
     def __init__(self, state: WorkspaceState[Any]) -> None:
         super().__init__()
         self._state = state
+        self._own: dict[str, DataChoice] = {}  # the user's files, as each was last read
         names = {
             name: entry.label + (" (download)" if entry.address else "")
             for name, entry in CATALOG.items()
@@ -69,9 +72,9 @@ class DataPanel(QWidget):
         choice = self._state.choice
         if location:
             samples = None if choice.for_growth else choice.options.samples
-            self._state.choice = replace(
-                choice, location=location, options=ReadOptions(samples=samples)
-            )
+            options = ReadOptions(samples=samples)
+            chosen = replace(choice, location=location, options=options)
+            self._state.choose_data(self._own.get(location, chosen))
         else:
             quietly(self.names, self.names.setCurrentIndex, self.names.findData(choice.location))
             self.wants_file.emit()
@@ -88,6 +91,8 @@ class DataPanel(QWidget):
 
     @on_change
     def _show_choice(self, choice: DataChoice) -> None:
+        if choice.location not in CATALOG:
+            self._own[choice.location] = choice
         with QSignalBlocker(self.names):
             if self.names.findData(choice.location) < 0:
                 place = self.names.count() - 1

@@ -14,6 +14,8 @@ from fieldlab.data.preparation import Preparation
 MOST_INPUTS = 65_536
 MOST_SAMPLES = 5_000_000
 
+MADE_GREY = "Colour pictures are made grey (see --colour)."
+
 
 @dataclass(frozen=True)
 class ReadOptions(Settings):

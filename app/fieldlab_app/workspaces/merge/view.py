@@ -81,9 +81,9 @@ class MergeWorkspace(LayerWorkspace):
         self.faithfulness = Faithfulness(model)
         edges = button(
             "edges",
-            "Find edge detectors",
-            "Train on whitened patches of photographs, with the textbook's settings.",
-            model.find_edges,
+            "Example: edge detectors",
+            "Open a network that was trained on whitened patches of the bundled photographs.",
+            model.show_edge_detectors,
         )
 
         self.which = combo(

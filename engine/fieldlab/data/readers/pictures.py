@@ -18,7 +18,7 @@ from fieldlab.data.readers import patches
 from fieldlab.data.readers.folders_and_zips import file_opener, is_hidden
 from fieldlab.data.readers.picture_files import PHOTO_SIDE, OurExport, Wanted, pages, picture_size
 from fieldlab.data.readers.raw import Opener, Raw, ReaderReport
-from fieldlab.data.source import ReadOptions
+from fieldlab.data.source import MADE_GREY, ReadOptions
 
 FEW_PHOTOS = 20
 LARGEST_KEPT_SIDE = 64
@@ -80,7 +80,7 @@ def read_pictures(every: Files, name: str, options: ReadOptions, known: Preparat
         raw.full_scale = 255 if example.dtype == np.uint8 else None
         raw.options = {"size", "crop", "fit", "patch"}
     if not (wanted.colour or known) and _has_colour(files, list(found)):
-        told.notes.append("Colour pictures are made grey (see --colour).")
+        told.notes.append(MADE_GREY)
     raw.pictures = True
     deep = example.dtype != np.uint8
     raw.recipe |= {"crop": wanted.crop, "fit": wanted.fit, "bands": bands, "deep": deep}

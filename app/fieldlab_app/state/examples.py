@@ -1,13 +1,16 @@
-"""The snapshots of a bundled example's training, which Replay plays."""
+"""The bundled examples, and the snapshots of their training that Replay plays."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fieldlab.figures.replay import Pacing
+from fieldlab.runs.file import SUFFIX
 from fieldlab.runs.run import AnyRun
+from fieldlab_app.state import saved_runs
 from fieldlab_assets import EXAMPLES
 
 RECORDED_SNAPSHOTS = 13
@@ -15,6 +18,14 @@ LEVELS = 127  # on each side of zero, so that a weight takes one byte
 
 # The file of snapshots of each example that has been opened, and has one.
 recordings: WeakKeyDictionary[AnyRun, Path] = WeakKeyDictionary()
+
+
+@cache
+def example(name: str) -> AnyRun:
+    run = saved_runs.read(EXAMPLES / f"{name}{SUFFIX}")
+    if recording_path(name).exists():
+        recordings[run] = recording_path(name)
+    return run
 
 
 def recording_path(name: str) -> Path:
