@@ -91,11 +91,30 @@ def test_two_models_are_paired_in_any_layer_with_ideal_pictures(compare):
     pin_only(app, run, replace(run))
     assert "No filter of this layer has changed" in app.view.headline.text()
     assert app["pair_measure"].currentText() == "By weights"
+    assert "cnn.onnx" in app["first_run"].currentText()
     app.choose("pair_layer", "conv2")
     app.until(lambda: app.model.pairs.pairing and all(app["pairs"].pictures))
     assert app["pair_measure"].currentText() == "By responses"
     assert app.model.pairs.pairing.matching.layers == ("conv2", "conv2")
     assert app["pairs"].numbers()[0]["similarity"] == pytest.approx(1)
+
+
+def test_a_deeper_layer_of_shuffled_filters_is_not_called_different(compare):
+    app = compare
+    run = example("classify")
+    layers = list(run.network.layers)
+    for index in (0, 1):  # the same function, with both layers' units in the opposite order
+        own, above = layers[index : index + 2]
+        layers[index] = replace(own, weight=own.weight[::-1].copy(), bias=own.bias[::-1].copy())
+        layers[index + 1] = replace(above, weight=above.weight[:, ::-1].copy())
+    stage = replace(run.stages[-1], network=replace(run.network, layers=tuple(layers)))
+    pin_only(app, run, replace(run, stages=(*run.stages[:-1], stage)))
+    app.choose("pair_layer", "layer 2")
+    app.settle()
+    assert "learnt the same filters" in app.view.headline.text()
+    app.choose("pair_measure", "weights")
+    app.settle()
+    assert "weights say little" in app.view.headline.text()
 
 
 def test_what_cannot_be_paired_is_explained(compare, trained):
@@ -106,6 +125,10 @@ def test_what_cannot_be_paired_is_explained(compare, trained):
     assert app["pairs"].empty
     assert "no data suits both" in app["pairs"].placeholder
     assert not app.view.notice.isVisible()
+    app.click("pin_file")
+    app.pick_file("model.onnx")
+    app.settle()
+    assert "Open it with File → Open" in app.view.notice.text.text()
     pin_only(app)
     assert "Pin for Compare" in app["pairs"].placeholder
     assert not app["alike"].isVisible()

@@ -56,6 +56,10 @@ class Pairing:
         count = len(self.matching.similarities)
         return np.linspace(0, count - 1, min(count, PAIRS_IN_FIGURE)).round().astype(np.intp)
 
+    @property
+    def is_first_layer(self) -> bool:
+        return self.matching.layers[0] == self.models[0].layers[0].name
+
     def shows_weights(self, side: int) -> bool:
         """Return whether a network's filters can be read as pictures from their weights."""
         model = self.models[side]
@@ -165,6 +169,8 @@ def _layer_names(model: "InspectedModel") -> list[str]:
 
 def _match(opened: OpenedPins, layer: str, measure: str) -> Pairing | str:
     """Return the pairs, or the reason why these layers do not compare."""
+    if measure == "activations" and not any(model.run.data for model in opened.models):
+        return "Comparing responses needs data. Give a model its data in Network, and pin it again."
     try:
         matching = fieldlab.match_filters(*opened.models, opened.layers[layer], measure)
     except FieldlabError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from fieldlab.data.catalog import CATALOG
 from fieldlab.experiments.rows import Row
@@ -19,7 +20,8 @@ class Pin:
         if run.graphs:
             last_graph = run.graphs[-1]
             merged = "Merged " if last_graph.cut else ""
-            return f"{merged}{kind}, {sum(last_graph.sizes.values()):,} filters"
+            name = Path(run.method.file).name or kind
+            return f"{merged}{name}, {sum(last_graph.sizes.values()):,} filters"
         last = run.stages[-1]
         merged = "Merged " if any(stage.merged for stage in run.stages) else ""
         if run.network.classifies:

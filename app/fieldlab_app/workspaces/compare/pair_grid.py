@@ -128,6 +128,8 @@ class PairGrid(CardView):
             if unit in tiles:
                 draw_tile(painter, tiles[unit], room)
             room.translate(side + MARGIN, 0)
+        middle = card.center().x()  # a rule, or two bar charts would read as one
+        painter.drawLine(QPointF(middle, room.top()), QPointF(middle, room.bottom()))
         caption = card.adjusted(0, MARGIN + side, 0, 0)
         self.write_line(painter, caption, pair_in_words(pairing, entry))
 

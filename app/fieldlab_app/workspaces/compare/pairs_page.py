@@ -145,5 +145,5 @@ class PairsPage(QWidget):
             return
         similarities = pairing.matching.similarities[pairing.live]
         ranks = np.arange(1, len(similarities) + 1)
-        span = float(similarities.min(initial=0)), 1.04
+        span = float(similarities.min(initial=0)) - 0.04, 1.04
         self.curve.show_series([Series("", ranks, similarities, "text")], y_range=span)

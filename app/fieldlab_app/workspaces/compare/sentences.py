@@ -22,7 +22,7 @@ VERDICTS = {
     0.15: "some of the same filters",
     0.0: "mostly different filters",
 }
-KEPT_PLACES = 0.9  # the share of filters, paired with their own number, that shows a common start
+KEPT_PLACES = 0.6  # the share of filters, paired with their own number, that shows a common start
 
 
 def with_verb(count: int, noun: str) -> str:
@@ -45,7 +45,9 @@ def of_pairs(pins: tuple[Pin, Pin], pairing: Pairing, threshold: float) -> tuple
         if reaches(similarities, 1).all():
             return title, "No filter of this layer has changed its pattern."
         most = f"Filter {first[-1] + 1} changed most, to {similarities[-1]:.2f}"
-        return title, f"The filters kept their places. {most}; {typical}."
+        return title, f"Most filters kept their places. {most}; {typical}."
+    if pairing.matching.measure == "weights" and not pairing.is_first_layer:
+        return title, "Here weights say little, as each network orders its inputs in its own way."
     verdict = next(words for share, words in VERDICTS.items() if alike >= share * len(live))
     return title, f"The two {'seeds' if are_seeds else 'networks'} learnt {verdict}: {typical}."
 

@@ -30,7 +30,7 @@ from fieldlab_app.widgets.basics import (
     show_if,
     tabs,
 )
-from fieldlab_app.widgets.canvas import Numbers
+from fieldlab_app.widgets.canvas import ColourBar, Numbers
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.form import combo
 from fieldlab_app.widgets.table import ReadOnlyTable
@@ -52,7 +52,7 @@ PAGE_TIPS = (
 )
 PIN_TIP = "Pin a saved run. To pin one that is open, choose Run → Pin for Compare in its workspace."
 MOST_RAW_ROWS = 200
-ROOM_FOR_HINT = 820
+ROOM_FOR_HINT = 860
 
 
 class FiguresTable(ReadOnlyTable):
@@ -114,10 +114,12 @@ class CompareWorkspace(Workspace):
         report = box(column(None, self.report_state, row(None, self.open_report, None), None))
         for page in (self.pairs, self._pins, sweep, report):
             self._pages.addWidget(page)
-        self._hint = label("To add your own, choose Run → Pin in its workspace.", "muted")
+        self._hint = label("To add your own, choose Run → Pin for Compare elsewhere.", "muted")
         self._hint.setMinimumWidth(1)  # it must not widen its column
         head: list[Item] = [self.page_tabs, None, self._hint, self.from_file, self._sweep_tools]
-        return Card("comparison", head, self.headline, (self._pages, 1))
+        self._scale = ColourBar("−max", "+max")
+        words = row((self.headline, 1), self._scale)
+        return Card("comparison", head, words, (self._pages, 1))
 
     @property
     def main_picture(self) -> QWidget:
@@ -142,6 +144,11 @@ class CompareWorkspace(Workspace):
 
     def _pin_file(self, path: Path) -> None:
         try:
+            if path.suffix.lower() == ".onnx":
+                raise FieldlabError(
+                    f"{path.name} is a model, and not yet a run. Open it with File → Open, and "
+                    "then choose Run → Pin for Compare."
+                )
             self.model.pin(saved_runs.read(path))
         except FieldlabError as error:
             self.complain(error)
@@ -151,7 +158,8 @@ class CompareWorkspace(Workspace):
         self._show_page(model.page, bool(model.report))
         self._show_cards()
         super().refresh()
-        self._sweep_data.setVisible(model.page == "sweep" or model.settings_open)
+        is_about_sweep = model.page == "sweep" or model.settings_open
+        self._sweep_data.setVisible(is_about_sweep and not self.data_panel.names.isHidden())
         is_roomy = self.middle.width() > theme.px(ROOM_FOR_HINT)
         self._hint.setVisible(is_roomy and self.from_file.isVisibleTo(self) and len(model.pins) > 1)
         self.open_data.show_offers(model.other_data)
@@ -195,6 +203,7 @@ class CompareWorkspace(Workspace):
             self.page_tabs.setCurrentIndex(place)
         self._pages.setCurrentIndex(place)
         self.from_file.setVisible(page in ("pairs", "pins"))
+        self._scale.setVisible(page == "pins")
         self._sweep_tools.setVisible(page == "sweep")
 
     def _show_cards(self) -> None:
