@@ -31,6 +31,7 @@ class MergeModel(DenseState):
     """The state of the Merge workspace: an autoencoder, with one layer on show."""
 
     view = "clusters"
+    trains_autoencoders_only = True
     settings: TrainSettings
 
     def __init__(self, data_cache: DataCache, run: AnyRun) -> None:

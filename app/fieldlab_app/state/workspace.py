@@ -22,6 +22,7 @@ class WorkspaceState(Generic[T]):
     """The state of one workspace, which runs one job at a time and takes its snapshots."""
 
     trains = True  # and so has data to choose
+    trains_autoencoders_only = False  # and so need not wait for the other methods' compiler
     settings_width = 0  # as the user has dragged the columns
     side_share = 0.26
     settings_open = False
@@ -135,8 +136,10 @@ class WorkspaceState(Generic[T]):
         raise NotImplementedError
 
     def start(self, method: Callable[[], Iterable[T]], one_step: bool = False) -> None:
+        for_training_only = self.trains_autoencoders_only
+
         def warmed() -> Iterator[T]:
-            warmup.wait()
+            warmup.wait(for_training_only)
             yield from method()
 
         self.stop()
