@@ -278,5 +278,5 @@ def test_answers_saved_for_the_lessons_of_0_3_0_still_belong_to_the_bundled_ones
 
 def test_a_key_that_could_name_another_file_is_refused(tmp_path):
     (tmp_path / "a.lesson").write_text('rewords = "../x"\n' + ONE_STEP, encoding="utf-8")
-    with pytest.raises(fl.FieldlabError, match="rewords"):
+    with pytest.raises(fl.FieldlabError, match="line 1"):
         read_lesson(tmp_path / "a.lesson")
