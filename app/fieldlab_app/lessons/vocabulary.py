@@ -55,6 +55,8 @@ CONTROLS = frozenset(
             "redo",
             "pin",
             "timeline",
+            "replay",
+            "pace",
             "samples",
             "keep",
             "choose",

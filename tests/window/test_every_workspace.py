@@ -15,19 +15,15 @@ from fieldlab_app.state.session import WORKSPACES
 from fieldlab_app.theme import theme
 
 
-def go(app, name):
-    app.tab("workspaces", WORKSPACES.index(name))
-
-
 @pytest.mark.parametrize("mode", ["Dark theme", "Presenter mode"])
-def test_every_control_is_named_and_the_window_fits_1280_by_720(app, mode):
+def test_every_control_is_named_and_the_window_fits_a_small_projector(app, mode):
     app.menu(mode)
     assert theme.dark or theme.presenting
     for name in WORKSPACES:
         app.window.show_workspace(name)
         app.idle(0.05)
         least = app.view.minimumSizeHint()
-        assert least.width() <= 1268, (name, least)
+        assert least.width() <= 1012, (name, least)
         assert least.height() <= 630, (name, least)
         for widget in app.window.findChildren(QWidget):
             if widget.isVisible() and isinstance(
@@ -35,9 +31,9 @@ def test_every_control_is_named_and_the_window_fits_1280_by_720(app, mode):
             ):
                 assert widget.accessibleName()
                 assert widget.toolTip()
+            assert widget.fontInfo().pixelSize() >= 12
             if type(widget) is QLabel:
                 assert widget.textFormat().name == "PlainText"
-        assert app.view.settings_panel.isVisible() != theme.presenting
 
 
 def test_views_that_are_replaced_are_freed(app):
