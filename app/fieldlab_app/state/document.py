@@ -44,7 +44,7 @@ class Document(WorkspaceState[AnyRun]):
         self._loader = BackgroundValue(partial(_data_of, data_cache), lambda: self.entry.origin)
         self._playback = BackgroundValue(prepare_playback)
         self._arrivals: deque[AnyRun] = deque()  # the job's snapshots that the timeline is to get
-        self._free_seed: int | None = self.settings.seed  # the form's, if nobody has chosen it
+        self._free_seed: int | None = self._seed  # the form's, if nobody has chosen it
         self._drawn_seed: int | None = None
         self._fresh = False  # whether the job in hand makes a new run, or builds on the present
         self.seconds_before = 0.0  # the run's training time as the job in hand began
@@ -262,13 +262,18 @@ class Document(WorkspaceState[AnyRun]):
         self._fresh = False
 
     @property
+    def _seed(self) -> int | None:
+        """Return the form's seed. An imported model is not trained, and so has none."""
+        return self.settings.seed if self.trains else None
+
+    @property
     def new_noise(self) -> bool:
         """Return whether Train draws a new seed, which it does until the user types one."""
-        return bool(self.settings.seed == self._free_seed)
+        return self._seed == self._free_seed
 
     @new_noise.setter
     def new_noise(self, is_wanted: bool) -> None:
-        self._free_seed = self.settings.seed if is_wanted else None
+        self._free_seed = self._seed if is_wanted else None
 
     def fill_form(self, settings: Any) -> None:
         """Put settings in the form, without their seed counting as one that the user typed."""
@@ -279,7 +284,7 @@ class Document(WorkspaceState[AnyRun]):
     def lock_seed(self, is_locked: bool) -> None:
         """Keep Train from drawing seeds, and put the default back in place of one that it drew."""
         self.seed_is_locked = is_locked
-        if is_locked and self.settings.seed == self._drawn_seed:
+        if is_locked and self.trains and self._seed == self._drawn_seed:
             self._set_seed(0)
             self._drawn_seed = None
 
