@@ -207,8 +207,17 @@ def test_work_that_cannot_be_edited_is_counted_or_named(tmp_path):
     b = Builder((6,))
     product = b.op("Einsum", "x", b.normal(6, 4), equation="ni,io->no")
     (stage,) = fl.import_weights(b.saved(tmp_path / "m.onnx", product)).graphs
-    assert "neither counts nor edits the work of Einsum" in " ".join(stage.notes)
+    assert stage.multiply_adds == 24
     assert list(stage.left_whole) == ["Einsum"]
+
+    b = Builder((6,))
+    weights = b.normal(6, 4)
+    product = b.op("FusedMatMul", "x", weights, domain="com.microsoft")
+    model = b.model(product)
+    model.opset_import.add(domain="com.microsoft", version=1)
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    (stage,) = fl.import_weights(tmp_path / "m.onnx").graphs
+    assert "neither counts nor edits the work of com.microsoft.FusedMatMul" in " ".join(stage.notes)
 
 
 def test_the_size_limit_counts_external_data(tmp_path, monkeypatch):

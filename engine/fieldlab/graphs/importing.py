@@ -137,12 +137,12 @@ def _feeding_notes(graph: Graph, data: Dataset) -> list[str]:
 
 def stage_of(graph: Graph) -> GraphStage:
     structure = graph.structure
-    unknown = dict.fromkeys(structure.unknown_operators, "Fieldlab does not edit this operator")
+    unedited = [*structure.unknown_operators, *structure.fused_operators]
     stage = GraphStage(
         np.frombuffer(graph.content, np.uint8),
         graph.sample_shape,
         {name: group.units for name, group in structure.groups.items()},
-        structure.reasons | unknown,
+        structure.reasons | dict.fromkeys(unedited, "Fieldlab does not edit this operator"),
         graph.parameters,
         graph.multiply_adds,
         signature=graph.signature,

@@ -1,7 +1,7 @@
 """An ONNX model as a mergeable network."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +13,7 @@ from fieldlab.clustering.clusters import REMOVED, by_hand
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.group import FilterGroup
 from fieldlab.clustering.settings import MergeSettings
+from fieldlab.clustering.shared_tau import tau_for_share
 from fieldlab.clustering.similarity import MEASURES
 from fieldlab.core.arrays import Ints
 from fieldlab.core.control import stopwatch
@@ -160,7 +161,17 @@ class OnnxNetwork(MergeableNetwork):
     ) -> Iterator[AnyRun]:
         if layers:
             raise FieldlabError("A budget is shared among all of an ONNX model's groups.")
-        return super().merge_to(flops, within)
+        if flops is None:
+            return super().merge_to(flops, within)
+        return self._merged_to_share(flops)
+
+    def plan_for_share(self, share: float, whole: Collection[str] = ()) -> MergePlan:
+        """Return the plan that leaves at most this share of the work, and these layers whole."""
+        groups = self.graph.structure.groups
+        cuts = {self._index(name): Cut(keep=groups[name].units) for name in whole}
+        trees = [group.tree for group in groups.values()]
+        tau = tau_for_share(trees, lambda tau: self.share(MergePlan(tau, cuts)), share)
+        return MergePlan(tau, cuts)
 
     def survivors(self, layer: int, plan: MergePlan) -> Ints | None:
         name = self.layers[layer].name
@@ -230,6 +241,9 @@ class OnnxNetwork(MergeableNetwork):
 
     def _merged(self, plan: MergePlan) -> GraphStage:
         clock = stopwatch()
+        return replace(self._stage(self._shrunk(plan), self._record(plan)), seconds=clock())
+
+    def _shrunk(self, plan: MergePlan) -> ShrunkModel:
         structure = self.graph.structure
         if not structure.groups:
             reasons = _left_whole_notes(structure.reasons)
@@ -238,8 +252,26 @@ class OnnxNetwork(MergeableNetwork):
         needs_rankings = self.rule == "chosen" and sizes != self.group_sizes(MergePlan())
         rankings = self.rankings if needs_rankings else None
         dropped = self._record(plan).dropped
-        shrunk = shrink(self.graph, self._feed, sizes, self.rule, rankings, dropped)
-        return replace(self._stage(shrunk, self._record(plan)), seconds=clock())
+        return shrink(self.graph, self._feed, sizes, self.rule, rankings, dropped)
+
+    def _merged_to_share(self, share: float) -> Iterator[AnyRun]:
+        """Yield the run at this share of the work, or say how far it can get.
+
+        A layer whose edit fails its check stays whole, and the others must then give up more.
+        """
+        clock = stopwatch()
+        failed: dict[str, str] = {}
+        while True:
+            try:
+                plan = self.plan_for_share(share, failed)
+            except FieldlabError as error:
+                raise FieldlabError(" ".join([str(error), *_left_whole_notes(failed)])) from error
+            shrunk = self._shrunk(plan)
+            if not shrunk.left_whole:
+                break
+            failed |= shrunk.left_whole
+        stage = self._stage(replace(shrunk, left_whole=failed), self._record(plan))
+        yield self._added(replace(stage, seconds=clock()))
 
     def _trials(
         self, data: Dataset, fitting: Ints, held_out: Ints, within: float
@@ -310,7 +342,12 @@ class OnnxNetwork(MergeableNetwork):
 
     def _added(self, stage: GraphStage) -> AnyRun:
         """Return the run with one more stage. Only its first and last stages keep their graphs."""
-        first, *later = self.run.graphs
+        # Earlier versions left out the work of recurrent layers, which no merge changes.
+        uncounted = self.graph.multiply_adds - self.run.graphs[-1].multiply_adds
+        first, *later = (
+            replace(old, multiply_adds=old.multiply_adds + uncounted) if uncounted else old
+            for old in self.run.graphs
+        )
         between = [replace(earlier, content=None) for earlier in later]
         return replace(self.run, graphs=(first, *between, self._with_latencies(stage)))
 

@@ -14,6 +14,7 @@ from fieldlab.graphs.reading.groups import ChannelGroup, find_group
 from fieldlab.graphs.reading.layers import WEIGHTS_AT, WeightedLayer, find_layers, multiply_adds
 from fieldlab.graphs.reading.nodes import inner_graphs, operator
 from fieldlab.graphs.reading.wiring import Wiring
+from fieldlab.graphs.reading.work import COUNTERS, fused_work
 from fieldlab.runs.stage import Cost
 
 Sizes = Mapping[str, int]  # channels to keep, by the group's name; a group left out keeps all
@@ -54,6 +55,9 @@ class Structure:
             self._count(group)
         self._other = self._cost_outside_layers(wiring)
         self.unknown_operators = _unknown_operators(wiring)
+        self.fused_operators = [
+            name for name in dict.fromkeys(map(operator, wiring.nodes)) if name in COUNTERS
+        ]
 
     def layer(self, name: str) -> WeightedLayer:
         for layer in self.layers:
@@ -142,7 +146,7 @@ class Structure:
         for index, node in enumerate(wiring.nodes):
             if index in inside or not wiring.varies(node):
                 continue
-            work += multiply_adds(wiring, node)
+            work += multiply_adds(wiring, node) + fused_work(wiring, node)
             for value in map(wiring.constant, node.input):
                 if value is not None and value.dtype.kind == "f" and value.ndim > 0:
                     parameters += value.size
@@ -150,10 +154,10 @@ class Structure:
 
 
 def _unknown_operators(wiring: Wiring) -> list[str]:
-    """Return the operators that hold weights, such as LSTM, but are neither counted nor edited."""
+    """Return the operators that hold weights or loops, but are neither counted nor edited."""
     found = []
     for node in wiring.nodes:
-        if operator(node) in WEIGHTS_AT or operator(node) in RULES or not wiring.varies(node):
+        if operator(node) in (*WEIGHTS_AT, *RULES, *COUNTERS) or not wiring.varies(node):
             continue
         constants = [value for value in map(wiring.constant, node.input) if value is not None]
         has_matrix = any(np.squeeze(value).ndim > 1 for value in constants)
