@@ -56,6 +56,9 @@ def test_the_cost_on_a_layers_track_is_what_its_tau_then_costs(app):
     app.type("tau_1_box", 1)
     app.tab("layer", 1)
     assert (app["tau_1"].isVisible(), app["tau_2"].isVisible()) == (False, True)
+    app.menu("Lower τ or the threshold")
+    assert (app["tau_1_box"].value(), app["tau_2_box"].value()) == (1, 0.69)
+    assert app["grid"].isVisible()
     cost = app.view.pane.cut.tau.track.costs[0.2]
     app.type("tau_2_box", 0.2)
     app.settle()

@@ -121,6 +121,12 @@ class ClassifyModel(DenseState):
         left_open: dict[str, Any] = dict.fromkeys(CHOSEN_FOR_A_TABLE if self._table else ())
         return replace(PRESETS[self._preset][0], **left_open)
 
+    @property
+    def usual_settings(self) -> ClassifySettings:
+        """Return the classroom's settings. What was filled in for the data counts as no change."""
+        filled_in = {name: getattr(self._filled_in, name) for name in CHOSEN_FOR_A_TABLE}
+        return replace(PRESETS["Classroom"][0], **filled_in)
+
     def restack(self) -> None:
         """Train afresh in the paper's way, which merges each layer before the next is trained."""
         depth = len(self.settings.layers)

@@ -56,12 +56,7 @@ class LayerPane:
         self.cut = CutControl(partial(move, layer), suffix=f"_{number}")
         self.cut.keep.setPrefix(f"Layer {number}: keep ")
         self.cut.tau.track.show()
-        for part in (self.grid, self.cut):
-            part.setProperty("comes_and_goes", True)  # so that a lesson can ask for it
-
-    @property
-    def is_wanted(self) -> bool:
-        return is_wanted(self.grid) or is_wanted(self.cut)
+        self.cut.setProperty("comes_and_goes", True)  # so that a lesson can ask for it
 
     def discard(self) -> None:
         for part in (self.grid, self.cut.keeping, self.cut):
@@ -81,7 +76,6 @@ class ClassifyWorkspace(MergingWorkspace):
             ["model", "layers", "tau", "auto", "iterations", "finetune_iterations", "seed"],
             advanced=True,
         )
-        self.form.usual = PRESETS["Classroom"][0]
         self.form.edited.connect(lambda settings: setattr(model, "settings", settings))
         presets = [
             button(
@@ -181,8 +175,9 @@ class ClassifyWorkspace(MergingWorkspace):
         model = self.model
         run = model.shown
         preview = model.preview
+        self.form.usual = model.usual_settings
         self.form.show_settings(model.settings)
-        self._turn_to_wanted([i for i, pane in enumerate(self.panes) if pane.is_wanted])
+        self._turn_to_wanted([i for i, pane in enumerate(self.panes) if is_wanted(pane.cut)])
         self._refresh_layers()
         before = preview.error_before if preview else None
         self._show_costs(self.pane.cut.tau.track, model.curve, before)
@@ -235,10 +230,15 @@ class ClassifyWorkspace(MergingWorkspace):
             pane.cut.refresh(layer)
         self._name_layers([layer_in_words(layer) for layer in model.layers])
         quietly(self.layers, self.layers.setCurrentIndex, model.index)
-        self.grids.setCurrentIndex(model.index)
-        self._cuts.setCurrentIndex(model.index)
+        self._show_pane(self.pane)
         self.pane.grid.refresh("clusters", self.sketch.lit(model.layers[model.index]))
         self.headline.say(*headline_of(model))
+
+    @on_change
+    def _show_pane(self, pane: LayerPane) -> None:
+        for stack, part in ((self.grids, pane.grid), (self._cuts, pane.cut)):
+            stack.setCurrentWidget(part)
+            part.lower()  # keys and lessons work the first grid or slider among the children
 
     @on_change
     def _name_layers(self, titles: list[str]) -> None:
