@@ -80,9 +80,10 @@ class ClassifyModel(DenseState):
         self._fit_settings_to_data()
         network = self.shown.network
         data = self.data
-        if self.running or not (data and network.classifies):
+        if self.running or self.replaying or not (data and network.classifies):
+            self._curve.forget()
             return
-        if self.network and self.can_preview:
+        if self.network and self.network.run.network is network and self.can_preview:
             self._curve.want(self.network, self.index, LEAST_CURVE_POINTS, False, interrupt=True)
         preview = self.preview if self._preview.settled else None
         if preview and self._curve.settled:  # a time that is taken beside other work is too long

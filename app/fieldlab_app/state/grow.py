@@ -28,7 +28,8 @@ from fieldlab_app.state.maps import code_map
 from fieldlab_app.state.workspace import Facts
 
 SECONDS_BEFORE_REGROWING = 0.6
-MARKS_REST = 15.0
+# While training, the thread that splits a node idles this many times as long as it works.
+SPLIT_REST = 8.0
 LEAST_PEAK = 0.15  # of the colour scale; a fainter picture looks blank
 GAINS = (1, 5, 10, 50)
 NODE = "Node"  # the title of the page that takes a node apart
@@ -110,7 +111,7 @@ class GrowModel(Document):
         self.wants_map = False  # a map takes seconds, so it is made only while it can be seen
         self._moved_at: float | None = None
         self.pictures = BackgroundValue(_draw, lambda: self.entry)
-        self._marks = BackgroundValue(_marks, self._drawn_layer)
+        self._marks = BackgroundValue(_marks, self._drawn_rbm)
         self.split_node = BackgroundValue(_split_node, lambda: (self.entry, self.index))
         self.map = BackgroundValue(code_map, lambda: self.shown.stages[-1:], leisurely=True)
         self.outputs = BackgroundValue(_reconstruct, lambda: (self.entry, bool(self.shown.stages)))
@@ -127,9 +128,9 @@ class GrowModel(Document):
         self.index = index
         self.node = None
 
-    def _drawn_layer(self) -> object:
+    def _drawn_rbm(self) -> object:
         drawn = self.pictures.value
-        return self.entry, drawn and drawn.rbm.path
+        return drawn and drawn.rbm
 
     def adopt_settings(self) -> None:
         """Fill the form from the run, except for the centring, which depends on the data."""
@@ -189,9 +190,14 @@ class GrowModel(Document):
 
     @property
     def redundant(self) -> Ints | None:
-        if (shown := self.pictures.value) is None:
+        """Return the most redundant nodes, but none in training, where they would jump about."""
+        if (shown := self.pictures.value) is None or self._is_layer_changing:
             return None
         return self._marks.value if shown.rbm.redundant is None else shown.rbm.redundant
+
+    @property
+    def _is_layer_changing(self) -> bool:
+        return (self.running or self.replaying) and not self.shown.stages
 
     def _inspected(self, rbm: Rbm) -> int:
         """Return the picked node, or else one of the most redundant."""
@@ -234,7 +240,7 @@ class GrowModel(Document):
             self.regrow()
         run = self.shown
         rbm = self.rbm
-        training = self.running
+        training = self.running or self.replaying
         drawn = self.pictures.value
         if rbm:
             lower = (self.growth.rbm(rbm.path[:depth]) for depth in range(1, len(rbm.path)))
@@ -242,11 +248,11 @@ class GrowModel(Document):
             self.pictures.want(rbm, *look, rest=PICTURE_REST if training else 0)
             grows = rbm.up.activation != "linear" and (len(rbm.path) > 1 or run.settings.grow_first)
             unmarked = rbm.redundant is None and rbm.up.units > run.settings.step
-            if grows and unmarked and drawn and drawn.rbm.path == rbm.path:
-                self._marks.want(rbm, run.settings.step, rest=MARKS_REST if training else 0)
+            if grows and unmarked and drawn and drawn.rbm is rbm and not self._is_layer_changing:
+                self._marks.want(rbm, run.settings.step)
             if rbm.up.units > 1:
                 node = self._inspected(rbm)
-                self.split_node.want(rbm, node, *look, rest=MARKS_REST if training else 0)
+                self.split_node.want(rbm, node, *look, rest=SPLIT_REST if training else 0)
         if run.stages and self.data:
             self.outputs.want(run.network, self.data, rest=PICTURE_REST if training else 0)
             if self.wants_map and not training:

@@ -56,7 +56,6 @@ class LayerPane:
         self.cut = CutControl(partial(move, layer), suffix=f"_{number}")
         self.cut.keep.setPrefix(f"Layer {number}: keep ")
         self.cut.tau.track.show()
-        self.cut.setProperty("comes_and_goes", True)  # so that a lesson can ask for it
 
     def discard(self) -> None:
         for part in (self.grid, self.cut.keeping, self.cut):
@@ -93,6 +92,7 @@ class ClassifyWorkspace(MergingWorkspace):
             [self.hero],
             [(self._picture_pages(), 60), (self._plot_pages(), 40)],
         )
+        self._refresh_layers()  # a lesson may look for a layer's τ before the first refresh
 
     def _filters_card(self) -> Card:
         set_tip(
@@ -177,7 +177,8 @@ class ClassifyWorkspace(MergingWorkspace):
         preview = model.preview
         self.form.usual = model.usual_settings
         self.form.show_settings(model.settings)
-        self._turn_to_wanted([i for i, pane in enumerate(self.panes) if is_wanted(pane.cut)])
+        wanted = [index for index, pane in enumerate(self.panes) if is_wanted(pane.cut)]
+        self._turn_to_wanted(wanted, model.entry)
         self._refresh_layers()
         before = preview.error_before if preview else None
         self._show_costs(self.pane.cut.tau.track, model.curve, before)
@@ -208,8 +209,8 @@ class ClassifyWorkspace(MergingWorkspace):
             self.dendrogram.refresh(model.layers[model.index])
 
     @on_change
-    def _turn_to_wanted(self, wanted: list[int]) -> None:
-        """Show the layer whose controls a lesson points at."""
+    def _turn_to_wanted(self, wanted: list[int], entry: object) -> None:
+        """Show the layer whose τ a lesson points at, and again once it has opened its run."""
         if wanted:
             self.model.index = wanted[0]
 

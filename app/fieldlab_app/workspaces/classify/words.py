@@ -9,18 +9,20 @@ from fieldlab_app.workspaces.headlines import merge_in_words, preview_in_words, 
 
 def headline_of(model: ClassifyModel) -> tuple[str, str]:
     """Return a title that counts all layers' filters, and a sentence with one accuracy in it."""
-    run = model.shown
-    preview = model.preview
-    if model.just_merged and run.network.classifies:
-        title, _ = merge_in_words(run)
-    else:
-        units = sum(layer.units for layer in model.layers)
-        left = sum(layer.count for layer in model.layers)
-        title = counted(units, "filter") + (f" → {left}" if left < units else "")
+    run = model.drawn
+    units = sum(layer.units for layer in model.layers)
+    left = sum(layer.count for layer in model.layers)
+    title = counted(units, "filter") + (f" → {left}" if left < units else "")
     if not run.network.classifies:
         return title, f"Layer {run.network.depth} is learning without the labels."
-    if preview is None or model.scrubbed or (model.running and not run.stages[-1].scores):
-        return title, training_in_words(run)
+    if model.just_merged:
+        title, _ = merge_in_words(run)
+    preview = model.preview
+    if preview is None or model.is_changing or preview.source.run.network is not run.network:
+        # Until its preview comes, a finished run has no sentence, rather than one that changes.
+        is_unfinished = model.scrubbed or model.job or not run.stages[-1].scores
+        sentence = training_in_words(run) if is_unfinished else ""
+        return title, f"With all {units:,}, {sentence}" if sentence and left < units else sentence
     if preview.merges_something:
         return title, _accuracy_in_words(preview.error_before, preview.error)
     earlier = run.stages[-2].history if model.just_merged else ()

@@ -11,6 +11,7 @@ from fieldlab.figures.cards import CELLS_PER_FILTER, Section
 from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import filters_panel
 from fieldlab.growth.coefficient import ALPHA
+from fieldlab.runs.growth_record import Rbm
 from fieldlab_app.state.grow import RbmPictures, SplitNode
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import column, described, label, on_change, set_tip, show_if
@@ -46,7 +47,7 @@ class NodeGrid(CardView):
         if pictures is None:
             return
         units = len(pictures.tiles)
-        self.set_sections(_sections(len(pictures.rbm.path), units, redundant))
+        self.set_sections(_sections(_layer_name(pictures.rbm), units, redundant))
         self.selected = [node] if node is not None and node < units else []
 
     def _tile_size(self, units: int, width: float) -> tuple[int, int]:
@@ -76,13 +77,17 @@ class NodeGrid(CardView):
         ]
 
 
-def _sections(layer: int, units: int, redundant: Ints | None) -> list[Section]:
+def _layer_name(rbm: Rbm) -> str:
+    return "the code" if rbm.up.activation == "linear" else f"layer {len(rbm.path)}"
+
+
+def _sections(layer: str, units: int, redundant: Ints | None) -> list[Section]:
     nodes = np.arange(units)
     if redundant is None or len(redundant) >= units:
-        return [Section(f"Layer {layer} has {counted(units, 'node')}", singles=nodes)]
+        return [Section(f"{layer.capitalize()} has {counted(units, 'node')}", singles=nodes)]
     rest = np.setdiff1d(nodes, redundant)
     return [
-        Section(f"The {len(redundant)} in layer {layer} that add least", singles=redundant),
+        Section(f"The {len(redundant)} in {layer} that add least", singles=redundant),
         Section(f"The other {len(rest):,}", singles=rest),
     ]
 
@@ -146,13 +151,13 @@ class NodePage(QWidget):
         )
         parts = node.parts
         score = parts.coefficients[0]
-        self.title.setText(f"Node {node.index + 1} of layer {len(node.rbm.path)}")
+        self.title.setText(f"Node {node.index + 1} of {_layer_name(node.rbm)}")
         units, inputs = node.rbm.nodes.shape
         if units - 2 >= inputs:  # the others lose one direction when they are centred
             self.sentence.setText("With more nodes than inputs, the others can make any filter.")
         else:
             share = f"The others can make {parts.main[0]:.0%} of it"
-            self.sentence.setText(f"{share}, so it scores {score:.3f}.")
+            self.sentence.setText(f"{share}, for a score of {score:.3f}.")
         made = f"{parts.parallel[0]:.2f}"
         fraction = Fraction(made, f"{made} + {parts.perpendicular[0]:.2f}")
         correction = f"× {ALPHA + (1 - ALPHA) * parts.tune[0]:.2f} ="
