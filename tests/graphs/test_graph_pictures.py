@@ -1,9 +1,9 @@
-"""Exciting crops and feature maps."""
+"""Exciting crops."""
 
 import numpy as np
-from onnx_models import Builder, built, plain, reference, samples, transformer
+from onnx_models import Builder, built, plain, reference, samples
 
-from fieldlab.graphs.looking.pictures import exciting_crops, feature_maps
+from fieldlab.graphs.looking.pictures import exciting_crops
 
 
 def two_layers():
@@ -41,13 +41,3 @@ def test_a_dense_layer_sees_the_whole_picture_and_padding_is_no_sample():
     crops = exciting_crops(graph, samples(graph, 2))["head"]
     assert np.sort(crops.samples).tolist() == [[0, 1]] * 5
     assert (crops.boxes == [0, 0, 8, 8]).all()
-
-
-def test_feature_maps():
-    graph = two_layers()
-    x = samples(graph, 1)
-    np.testing.assert_allclose(
-        feature_maps(graph, x[0])["b"], reference(graph.content, x)[0], atol=1e-5
-    )
-    assert feature_maps(built(transformer), x[0, :, :8, :8])["a"].shape == (8, 16)
-    assert feature_maps(built(plain, batch=4), x[0, :, :8, :8])["head"].shape == (5,)

@@ -35,18 +35,22 @@ def net(app):
 def test_what_is_previewed_is_what_is_merged_and_exported(net, tmp_path):
     view = net.view
     net.type("tau_box", 0.2)
-    assert len(view.grid.struck) == 32 - net["keep"].value() > 0
-    assert "≈" in view.headline.text() or "…" in view.headline.text()
+    going = sum(len(card) - 1 for card in view.grid.layout_.members)
+    assert going == 32 - net["keep"].value() > 0
+    assert {card[0] for card in view.grid.layout_.members} <= set(net.model.survivors)
+    assert "about" in view.headline.text() or "…" in view.headline.text()
     previewed(net)
     promised = view.headline.text()
-    assert "≈" not in promised
+    assert "about" not in promised
+    net.click("open_settings")
+    net.window.refresh()
     net.click("export_model")  # which merges first
     net.until(net.dialog)
     net.pick_file(path := tmp_path / "small.onnx")
     net.until(lambda: len(net.model.run.graphs) == 2 and net.model.graph and net.model.ready)
     net.idle(0.1)
     assert view.headline.text() == f"Merged: {promised}"
-    assert " ms" in view.figures.text()
+    assert " ms" in view.caption.text()
     assert not net["merge"].isEnabled()
 
     net.until(path.exists)
@@ -54,7 +58,8 @@ def test_what_is_previewed_is_what_is_merged_and_exported(net, tmp_path):
     session = onnxruntime.InferenceSession(path)
     x = as_floats(test.rows).reshape(-1, 1, 28, 28)
     answers = session.run(None, {session.get_inputs()[0].name: x})[0].argmax(axis=1)
-    assert promised.endswith(f"→ {np.mean(answers == test.labels):.1%}")
+    lost = 100 * (example("network").graphs[0].accuracy - np.mean(answers == test.labels))
+    assert promised.endswith(f"falls by {lost:.1f} points.")
     assert net.window.session.unsaved == {"network": [net.model.run]}
     net.click("undo")
     assert net.model.run is example("network")
@@ -62,15 +67,15 @@ def test_what_is_previewed_is_what_is_merged_and_exported(net, tmp_path):
 
 def test_the_map_chooses_a_layer_which_can_have_its_own_cut(net):
     view = net.view
-    net.click(view.map, view.map.column(2).center().toPoint())
-    net.until(lambda: "crops" in view.detail.text())
+    net.click(view.map, view.map.row(2).center().toPoint())
+    net.until(lambda: "picture that excites" in view.caption.text())
     others = {name: size for name, size in net.model.sizes.items() if name != "conv3"}
     net.type("keep", 11)
     assert net["own_cut"].isChecked()
     assert net.model.sizes == others | {"conv3": 11}
     assert view.map.numbers()[2]["filters left"] == 11
-    net.click(view.map, view.map.column(3).center().toPoint())
-    net.until(lambda: "Left whole" in view.detail.text())
+    net.click(view.map, view.map.row(3).center().toPoint())
+    net.until(lambda: "Left whole" in view.caption.text())
     assert not net["keep"].isEnabled()
 
 
@@ -78,7 +83,8 @@ def test_no_filters_are_shown_under_another_layers_name(net, monkeypatch):
     release = threading.Event()
     draw = graph_layer._view_of
     monkeypatch.setattr(graph_layer, "_view_of", lambda *given: release.wait(20) and draw(*given))
-    assert not net["grid"].empty
+    net.model.plot = "Tree"
+    net.until(lambda: not net["grid"].empty and net["dendrogram"].series)
     net.choose("layer", "conv2")
     assert net["grid"].empty
     assert not net["dendrogram"].series
@@ -150,7 +156,9 @@ def test_a_model_opens_without_data_and_gets_it_afterwards(app):
     app.click(dialog.use)
     app.until(lambda: app.window.session.current == "network" and app.model.layer.pictures)
     app.idle(0.1)
-    assert app.view.headline.text().endswith("of the work")
+    assert app.view.headline.text().endswith("Without data, the loss is not measured.")
+    app.click("open_settings")
+    app.window.refresh()
     app.click("model_data")
     dialog = app.dialog()
     app.choose("import_data", "mnist")
@@ -185,6 +193,7 @@ def test_a_model_with_several_inputs_asks_for_them(app, tmp_path, random):
 def test_a_dropped_tflite_file_is_told_how_to_become_onnx(app, tmp_path):
     (tmp_path / "a.tflite").write_bytes(b"\x1c\0\0\0TFL3" + bytes(40))
     app.window.opening.open(tmp_path / "a.tflite")
+    app.window.refresh()
     assert app.dialog() is None
     assert any("tf2onnx" in w.text() and w.isVisible() for w in app.window.findChildren(QLabel))
 
@@ -198,6 +207,8 @@ def test_the_layers_of_a_file_of_weights_can_be_switched(app, tmp_path, random):
     app.choose("filters_of", "stored b")
     app.settle()
     assert len(app.view.grid.tiles) == 6
+    app.click("open_settings")
+    app.window.refresh()
     app.click("merging_advanced")
     app.type("merging_scan_step", 0.2)  # which is for Auto, and must not stop another merge
     app.type("keep", 4)

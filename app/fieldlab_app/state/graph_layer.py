@@ -1,47 +1,39 @@
 """One layer of an ONNX model, and the work behind its pictures."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from fieldlab.clustering.group import FilterGroup
-from fieldlab.core.arrays import Rows
+from fieldlab.core.arrays import Floats
 from fieldlab.figures import model_pictures, mosaic
-from fieldlab.graphs.importing import feed_of
-from fieldlab.graphs.looking.pictures import Crops, exciting_crops, kernel_pictures
-from fieldlab.graphs.looking.previews import SampleTrace
+from fieldlab.figures.looking import as_tiles, map_tiles
+from fieldlab.graphs.looking.crops import strongest_crops
+from fieldlab.graphs.looking.explaining import Explanation
+from fieldlab.graphs.looking.model import InspectedModel
+from fieldlab.graphs.looking.pictures import MOST_PIXELS, kernel_pictures
 from fieldlab.graphs.reading.groups import MOST_CHANNELS
-from fieldlab.graphs.running.feeding import picture_shape
 from fieldlab.graphs.running.graph import Graph
-from fieldlab.mergeable.onnx_model import OnnxNetwork
-from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
-from fieldlab_app.state.inspection import SHOWN, Inspection
+from fieldlab_app.state.ideal_gallery import IdealGallery
 from fieldlab_app.state.layer import LayerModel, Pictures
 
-SEARCHED_FOR_CROPS = 1000
-CROPS_OF_FILTER = 8
-
-
-@dataclass(frozen=True, eq=False)
-class ChannelSurvey:
-    """A network whose channels have been ranked, with the crops that excite them most."""
-
-    network: OnnxNetwork
-    crops: dict[str, Crops] | None
-    rows: Rows  # that the crops are from
+CROP_SIDE = 64
+OVERLAY_SIDE = 112
 
 
 @dataclass(frozen=True, eq=False)
 class LayerView:
-    """The filters of one layer as tiles, with a caption that says what the tiles show."""
+    """A view holds the filters of one layer as tiles of one kind."""
 
     group: FilterGroup | None  # None for a layer too wide to compare
-    pictures: Pictures
-    caption: str
-    crops: mosaic.Pixels | None  # filters × crops × height × width × RGB
+    kind: str  # "ideal", "weights", "crops", "maps" or "overlay"
+    pictures: Pictures | None  # None for ideal pictures, which the gallery holds
+    peak: float | None = None  # the activation at the end of the maps' colour scale
 
 
 class GraphLayer(LayerModel):
@@ -50,76 +42,75 @@ class GraphLayer(LayerModel):
     def __init__(self, index: int, subject: Callable[[], object]) -> None:
         super().__init__(index)
         self.view = BackgroundValue(_view_of, subject)
-        self.inspection = BackgroundValue(_inspect, lambda: (self.view.value, self.inspected))
 
     def parts(self) -> list[BackgroundValue[Any]]:
-        return [self.view, self.inspection]
+        return [self.view]
 
     def follow(
         self,
-        run: AnyRun,
+        model: InspectedModel,
         graph: Graph,
-        found: ChannelSurvey | None,
-        trace: SampleTrace | None,
+        kind: str,
+        explanation: Explanation | None,
+        gallery: IdealGallery,
         colour_map: str,
     ) -> None:
-        self.resize(graph.structure.layers[self.index].units)
-        with_crops = found if found and found.crops else None
-        self.view.want(run, graph, self.index, with_crops, trace, colour_map)
+        """Ask for tiles of this kind. `graph` is the model's, with the chosen similarity."""
+        layer = graph.structure.layers[self.index]
+        self.view.want(model, graph, self.index, kind, explanation, colour_map, interrupt=True)
         view = self.view.value
         self.group = view.group if view else None
-        self.pictures = view.pictures if view else None
         self.order = self.group.tree.order if self.group else None
-        if self.group and self.inspected is not None:
-            self.inspection.want(view, self.inspected)
-
-
-def survey(network: OnnxNetwork) -> Iterator[ChannelSurvey]:
-    """Yield once the channels are ranked, and again with the crops that excite them most."""
-    data = network.data
-    assert data
-    _ = network.rankings  # here, so that the GUI thread never waits for them
-    rows = data.train.subset(SEARCHED_FOR_CROPS).rows
-    yield ChannelSurvey(network, None, rows)
-    if len(data.shape) > 1:
-        feed = feed_of(network.run, network.graph, rows)
-        yield ChannelSurvey(network, exciting_crops(network.graph, feed, CROPS_OF_FILTER), rows)
-
-
-def _inspect(view: LayerView, unit: int) -> Inspection:
-    assert view.group
-    crops = None if view.crops is None else view.crops[unit]
-    return Inspection(unit, view.group.nearest(unit, SHOWN), None, crops)
+        if view is None or view.pictures:
+            self.pictures = view.pictures if view else None
+            return
+        tiles = gallery.sheet(layer.name, layer.units)
+        if not (self.pictures and self.pictures.tiles is tiles):
+            self.pictures = Pictures(layer.filters, tiles, (), colour_map)
 
 
 def _view_of(
-    run: AnyRun,
+    model: InspectedModel,
     graph: Graph,
     index: int,
-    found: ChannelSurvey | None,
-    trace: SampleTrace | None,
+    kind: str,
+    explanation: Explanation | None,
     colour_map: str,
 ) -> LayerView:
-    """Return the layer's pictures, which with a `trace` are its feature maps."""
     layer = graph.structure.layers[index]
-    shrinking = graph.structure.groups.get(layer.name)
-    filters = shrinking.filters if shrinking else FilterGroup(layer.filters)
-    group = filters.worked_out() if layer.units <= MOST_CHANNELS else None
-    crops = None
-    if found and found.crops and layer.name in found.crops:
-        seen = picture_shape(graph) or (1, 1)
-        crops = model_pictures.crop_tiles(found.crops[layer.name], found.rows, run.shape, seen)
-    if trace:
-        maps = trace.maps[layer.name]
-        shape = maps.shape[1:] if maps.ndim == 3 else (1, maps[0].size)
-        tiles = mosaic.filter_tiles(np.reshape(maps, (len(maps), -1)), shape, colour_map)
-        caption = "how strongly each filter answers, across the picture"
-    elif crops is not None and index > 0:
-        tiles = model_pictures.in_fours(crops)
-        caption = "the four crops that excite each filter most"
-    else:
-        rows, shape = kernel_pictures(graph, index, run.data)
+    group = layer.filter_group.worked_out() if layer.units <= MOST_CHANNELS else None
+    if kind == "ideal":
+        return LayerView(group, kind, None)
+    if kind == "weights":
+        rows, shape = kernel_pictures(graph, index, model.run.data)
         tiles = mosaic.filter_tiles(rows, shape, colour_map)
-        pictures = Pictures(rows, tiles, shape, colour_map)
-        return LayerView(group, pictures, "each filter's weights", crops)
-    return LayerView(group, Pictures(layer.filters, tiles, (), colour_map), caption, crops)
+        return LayerView(group, kind, Pictures(rows, tiles, shape, colour_map))
+    peak = None
+    if explanation:
+        maps = explanation.maps[layer.name]
+        side = min(OVERLAY_SIDE, math.isqrt(MOST_PIXELS // layer.units))
+        tiles = map_tiles(maps, _reduced(explanation.picture, side) if kind == "overlay" else None)
+        is_trace = maps[0].size > 1 and maps[0].size == max(maps.shape[1:])
+        peak = None if is_trace else float(np.abs(maps).max())
+    else:
+        tiles = _crop_tiles(model, index)
+    return LayerView(group, kind, Pictures(layer.filters, tiles, (), colour_map), peak)
+
+
+def _crop_tiles(model: InspectedModel, index: int) -> mosaic.Pixels:
+    """Return each filter's four strongest crops as one tile, or its strongest signal."""
+    units = list(range(model.layer(index).units))
+    if model.shape[0] == 1:
+        return as_tiles(strongest_crops(model, index, units, 1)[:, 0])
+    side = min(CROP_SIDE, math.isqrt(MOST_PIXELS // (4 * len(units))))
+    crops = strongest_crops(model, index, units, 4, side)
+    return model_pictures.in_fours(np.stack([as_tiles(own) for own in crops]))
+
+
+def _reduced(picture: Floats, side: int) -> Floats:
+    """Return the picture in grey, at most `side` pixels each way. A signal stays as it is."""
+    if len(picture) == 1:
+        return picture
+    grey = Image.fromarray(picture.mean(axis=2, dtype=np.float32))
+    grey.thumbnail((side, side))
+    return np.array(grey)[..., None]

@@ -1,51 +1,62 @@
-"""One picture, sent through an ONNX model before and after a merge."""
+"""One picture, sent through an ONNX model: the answer, what drove it, and what a merge changes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fieldlab.data.dataset import Dataset
+from fieldlab.core.arrays import Floats
+from fieldlab.figures.looking import as_tiles, laid_over
+from fieldlab.figures.mosaic import Pixels
 from fieldlab.graphs.importing import graph_of
-from fieldlab.graphs.looking import previews
-from fieldlab.graphs.running.graph import Graph
+from fieldlab.graphs.looking.explaining import Explanation, explain_sample, read_sample
+from fieldlab.graphs.looking.model import InspectedModel
+from fieldlab.graphs.looking.previews import verdict
 from fieldlab.runs.graph_record import GraphStage
 from fieldlab.runs.run import AnyRun
 from fieldlab_app.state.background_value import BackgroundValue
 
 
+@dataclass(frozen=True, eq=False)
+class ExplainedPicture:
+    """This is an explanation, with its sample and the tiles that show it."""
+
+    sample: Floats  # as the model takes it
+    explanation: Explanation
+    picture: Pixels
+    heat: Pixels | None
+
+
 class PictureAnswers:
-    """The feature maps of one picture, and the answers of the original and the previewed model."""
+    """These are one picture's explanation, and the original and the previewed model's answers."""
 
     def __init__(
         self, subject: Callable[[], object], preview: Callable[[], GraphStage | None]
     ) -> None:
         self._preview = preview
-        self.trace = BackgroundValue(_trace, subject)
-        self.before = BackgroundValue(_verdict, lambda: self.trace.value)
-        self.after = BackgroundValue(_verdict, lambda: (self.trace.value, preview()))
+        self.explained = BackgroundValue(_explain, subject)
+        self.before = BackgroundValue(_verdict, subject)
+        self.after = BackgroundValue(_verdict, lambda: (subject(), preview()))
 
     def parts(self) -> list[BackgroundValue[Any]]:
-        return [self.trace, self.before, self.after]
+        return [self.explained, self.before, self.after]
 
-    def follow(self, run: AnyRun, graph: Graph, data: Dataset | None, picture: int | Path) -> None:
-        if data or isinstance(picture, Path):
-            self.trace.want(run, graph, data, picture)
-        if trace := self.trace.value:
-            self.before.want(run, run.graphs[0], trace)
+    def follow(self, model: InspectedModel, picture: int | Path, class_: int | None) -> None:
+        self.explained.want(model, picture, class_)
+        if found := self.explained.value:
+            self.before.want(model.run, model.run.graphs[0], found)
             if stage := self._preview():
-                self.after.want(run, stage, trace)
+                self.after.want(model.run, stage, found)
 
 
-def _trace(
-    run: AnyRun, graph: Graph, data: Dataset | None, picture: int | Path
-) -> previews.SampleTrace:
-    if isinstance(picture, Path):
-        return previews.trace_of_file(run, graph, picture)
-    assert data
-    rows = (data.test or data.train).rows
-    place = picture % len(rows)
-    return previews.trace_of_row(run, graph, rows[place : place + 1])
+def _explain(model: InspectedModel, picture: int | Path, class_: int | None) -> ExplainedPicture:
+    if isinstance(picture, int) and model.data:
+        picture %= len(model.data.test or model.data.train)
+    sample, label = read_sample(model, picture)
+    found = explain_sample(model, sample, label, class_)
+    heat = None if found.heat is None else laid_over(found.picture, found.heat)
+    return ExplainedPicture(sample, found, as_tiles(found.picture[None])[0], heat)
 
 
-def _verdict(run: AnyRun, stage: GraphStage, trace: previews.SampleTrace) -> str:
-    return previews.verdict(run, graph_of(stage), trace.sample)
+def _verdict(run: AnyRun, stage: GraphStage, found: ExplainedPicture) -> str:
+    return verdict(run, graph_of(stage), found.sample)

@@ -1,56 +1,52 @@
-"""The model's answers before and after: for one picture, and wherever they changed."""
-
-from pathlib import Path
+"""The test samples that a model gets wrong, and those whose answer a merge changes."""
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
+from fieldlab.core.text import counted
 from fieldlab.data.dataset import Dataset
 from fieldlab.figures.mosaic import sample_tiles
-from fieldlab.graphs.looking.previews import SampleTrace, class_name
+from fieldlab.graphs.looking.previews import class_name
 from fieldlab.runs.graph_record import GraphStage
-from fieldlab_app.dialogs import files
+from fieldlab_app.state.graph_findings import MistakeList
 from fieldlab_app.state.network import NetworkModel
-from fieldlab_app.widgets.basics import Line, button, column, described, label, on_change, row
+from fieldlab_app.widgets.basics import Line, column, described, on_change
+from fieldlab_app.widgets.picture_rows import Exhibit, PictureRows, Shelf, scrolling
 from fieldlab_app.widgets.tiles import TileView
 
 MOST_CHANGED = 60
-STRIDE = 211  # a prime, so that it wanders through a test set that is sorted by class
+NO_LABELS = "With labelled data, a classifier's mistakes will appear here."
 
 
-class OnePicture(QWidget):
+class Mistakes(QWidget):
+    """This page shows the test samples that the model gets wrong. A click explains one."""
+
     def __init__(self, model: NetworkModel) -> None:
         super().__init__()
         self._model = model
-        self.picture = TileView("Drop a picture on the window to send it through the model.")
-        self.picture.setMinimumSize(40, 40)
-        self.words = described(label(wrap=True), "verdicts", "The answers")
-        self.next = button("next_picture", "Another", "Take another test picture.", self._next)
-        own = button(
-            "own_picture",
-            "Your own…",
-            "Send a picture through the model. You can also drop one on the window.",
-            lambda: files.ask_to_open(self, "A picture", model.show_picture),
-        )
-        self.setLayout(column((self.picture, 1), self.words, row(self.next, own, None), spacing=3))
-
-    def _next(self) -> None:
-        now = self._model.picture
-        self._model.show_picture(0 if isinstance(now, Path) else now + STRIDE)
+        self.rows = described(PictureRows(), "mistakes", "The model's mistakes")
+        self.rows.picked.connect(model.show_picture)
+        self.setLayout(column(scrolling(self.rows)))
 
     def refresh(self) -> None:
-        model = self._model
-        self.next.setEnabled(model.data is not None)
-        answers = model.answers
-        is_whole = model.result is model.original
-        after = "" if is_whole else answers.after.value or "…"
-        self._show(answers.trace.value, answers.before.value, after)
+        findings = self._model.findings
+        self._show(findings.mistakes.value, findings.has_labels)
 
     @on_change
-    def _show(self, trace: SampleTrace | None, before: str | None, after: str) -> None:
-        self.picture.set_tiles(sample_tiles(trace.row, trace.shape) if trace else None)
-        lines = {"Before": before, "After": after} if before else {}
-        self.words.setText("\n".join(f"{when}: {said}" for when, said in lines.items() if said))
+    def _show(self, found: MistakeList | None, has_labels: bool) -> None:
+        if found is None:
+            waiting = "Finding the mistakes…"
+            self.rows.show_shelves([Shelf(waiting if has_labels else NO_LABELS)])
+            return
+        run = self._model.run
+        items = [
+            Exhibit(tile, f"{class_name(run, truth)}\n→ {class_name(run, answer)}", sample)
+            for tile, (sample, truth, answer) in zip(found.tiles, found.shown, strict=True)
+        ]
+        some = f" Here are {len(items)}." if len(items) < found.count else ""
+        how = " Each shows its true class → the answer." if items else ""
+        title = f"The model makes {counted(found.count, 'mistake')}.{some}{how}"
+        self.rows.show_shelves([Shelf(title, items, across=3)])
 
 
 class ChangedAnswers(QWidget):

@@ -10,6 +10,9 @@ from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.basics import described, on_change
 from fieldlab_app.widgets.canvas import Canvas, Numbers
 
+ROW_HEIGHT = 20
+STEPS = {Qt.Key.Key_Up: -1, Qt.Key.Key_Left: -1, Qt.Key.Key_Down: 1, Qt.Key.Key_Right: 1}
+
 
 class ModelMap(Canvas):
     chosen = Signal(int)
@@ -18,7 +21,6 @@ class ModelMap(Canvas):
         super().__init__("The model's layers will appear here.")
         described(self, "model_map", "The model's layers")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setMinimumHeight(theme.px(60))
         self._structure: Structure | None = None
         self._sizes: dict[str, int] = {}
         self._shown = 0
@@ -32,12 +34,11 @@ class ModelMap(Canvas):
         self._structure = structure
         self._sizes = sizes
         self._shown = shown
+        self.setMinimumHeight(theme.px(ROW_HEIGHT) * len(structure.layers if structure else ()))
         self.update()
 
-    def column(self, index: int) -> QRectF:
-        assert self._structure
-        pitch = self.width() / len(self._structure.layers)
-        return QRectF(index * pitch, 0, pitch, self.height())
+    def row(self, index: int) -> QRectF:
+        return QRectF(0, index * theme.px(ROW_HEIGHT), self.width(), theme.px(ROW_HEIGHT))
 
     def draw(self, painter: QPainter) -> None:
         structure = self._structure
@@ -45,35 +46,30 @@ class ModelMap(Canvas):
         before = structure.shares({})
         after = structure.shares(self._sizes)
         left = structure.units_left(self._sizes)
-        line = theme.px(15)
-        pitch = self.column(0).width()
-        has_names = pitch > theme.px(64)
-        has_counts = pitch > theme.px(21)
-        floor = self.height() - line * (has_names + has_counts) - 2
-        scale = (floor - line * has_names - 2) / (max(before.values()) or 1)
+        name_width = 0.46 * self.width()
+        count_width = theme.px(76)
+        scale = (self.width() - name_width - count_width - 8) / (max(before.values()) or 1)
+        middle = Qt.AlignmentFlag.AlignVCenter
         for index, layer in enumerate(structure.layers):
             name = layer.name
-            spot = self.column(index)
+            spot = self.row(index)
             if index == self._shown:
                 painter.fillRect(spot, mixed(theme.accent, theme.card, 0.14))
-            wide = min(0.72 * pitch, theme.px(70))
+            # Layers' names differ most at their ends.
+            short = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideLeft, int(name_width))
+            self.write_line(painter, spot.adjusted(3, 0, 0, 0), short, middle, theme.text)
             colour = theme.accent if name in structure.groups else theme.muted
             for share, strength in ((before[name], 0.3), (after[name], 1)):
-                tall = max(share * scale, 2)
-                bar = QRectF(spot.center().x() - wide / 2, floor - tall, wide, tall)
+                bar = QRectF(
+                    name_width + 4, spot.top() + 5, max(share * scale, 2), spot.height() - 10
+                )
                 painter.fillRect(bar, mixed(colour, theme.card, strength))
-            count = str(left[name])
-            if has_names:
-                above = QRectF(spot.x(), floor - before[name] * scale - line - 2, pitch, line)
-                self.write_line(painter, above, f"{before[name]:.0%} → {after[name]:.0%}")
-                self.write_line(painter, QRectF(spot.x(), floor + line, pitch, line), name)
-                count = f"{left[name]} of {layer.units}"
-            if has_counts:
-                below = QRectF(spot.x() - 6, floor + 1, pitch + 12, line)
-                self.write_line(painter, below, count, colour=theme.text)
+            count = f"{layer.units}" + (f" → {left[name]}" if left[name] < layer.units else "")
+            right = middle | Qt.AlignmentFlag.AlignRight
+            self.write_line(painter, spot.adjusted(0, 0, -3, 0), count, right)
 
     def _index_at(self, place: QPointF) -> int:
-        return int(place.x() / self.column(0).width())
+        return int(place.y() / theme.px(ROW_HEIGHT))
 
     def tip_at(self, place: QPointF) -> str:
         assert self._structure
@@ -89,8 +85,8 @@ class ModelMap(Canvas):
             self.chosen.emit(self._index_at(event.position()))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Left, Qt.Key.Key_Right):
-            self.chosen.emit(self._shown + (1 if event.key() == Qt.Key.Key_Right else -1))
+        if event.key() in STEPS:
+            self.chosen.emit(self._shown + STEPS[Qt.Key(event.key())])
         else:
             super().keyPressEvent(event)
 

@@ -1,90 +1,85 @@
-"""Network: see a real model's filters, drag τ, and take it home smaller."""
+"""Network: see what a real model's filters look for, drag τ, and take it home smaller."""
 
-from pathlib import Path
-
-import numpy as np
 from PySide6.QtCore import QSignalBlocker
 
 from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.palette import ORANGE
 from fieldlab.graphs.running.graph import Graph
-from fieldlab.mergeable.interface import CurvePoint
+from fieldlab.importing import resnet18
+from fieldlab.mergeable.interface import CurvePoint, Quality
 from fieldlab.runs.run import AnyRun
+from fieldlab_app.state import graph_looking as pages
 from fieldlab_app.state.network import NetworkModel
+from fieldlab_app.theme import theme
 from fieldlab_app.widgets.basics import (
     Item,
     box,
     button,
+    column,
     described,
+    discard,
+    is_barred,
     label,
     on_change,
     quietly,
     row,
     set_tip,
+    show_if,
 )
 from fieldlab_app.widgets.card import Card
 from fieldlab_app.widgets.form import Form, combo
-from fieldlab_app.widgets.inspector import Inspector
-from fieldlab_app.widgets.pages import Page
+from fieldlab_app.widgets.pages import Page, PagedCard
+from fieldlab_app.widgets.picture_rows import scrolling
 from fieldlab_app.widgets.plot import Plot
 from fieldlab_app.workspaces.base import heading
 from fieldlab_app.workspaces.merging import LayerWorkspace
-from fieldlab_app.workspaces.network.answers import ChangedAnswers, OnePicture
+from fieldlab_app.workspaces.network import words
+from fieldlab_app.workspaces.network.answers import ChangedAnswers, Mistakes
+from fieldlab_app.workspaces.network.filter_page import FilterPage
+from fieldlab_app.workspaces.network.grid import ActivationScale, ModelGrid
 from fieldlab_app.workspaces.network.model_map import ModelMap
+from fieldlab_app.workspaces.network.picture_page import PicturePage
+from fieldlab_app.workspaces.network.spare_page import SparePage
 
+SIDE_WIDTH = 322  # for the titles of its four pages
 VIEWS = {
-    "filters": ("Filters", "What each filter looks for."),
-    "maps": ("Feature maps", "Where each filter answers in one picture."),
+    "filters": ("Filters", "the first layer's weights, and a deeper layer's ideal pictures."),
+    "maps": ("Feature maps", "where each filter answers in one picture."),
+    "overlay": ("Maps on picture", "the same, laid over that picture."),
+    "crops": ("Crops", "the parts of your data that excite each filter most."),
+    "weights": ("Weights", "each filter's own numbers."),
 }
-PICTURE = 1  # its place among the closer looks
-
-
-def short(number: float) -> str:
-    for size, letter in ((1e9, " G"), (1e6, " M"), (1e3, " k")):
-        if number >= size:
-            return f"{number / size:.3g}{letter}"
-    return f"{number:g}"
 
 
 class NetworkWorkspace(LayerWorkspace):
+    grid: ModelGrid
+
     def __init__(self, model: NetworkModel) -> None:
         tip = "Make the smaller model that is previewed the present one (M)."
         super().__init__(model, "Shrink", tip)
         self.model = model
-        self.transport.step.hide()
-        set_tip(self.transport.play, "Merge to the goal on the left; pause; go on (Space).")
-        self.about = label(look="muted", wrap=True)
-        merge_form = Form(model.merging, ["rule"], prefix="merging_")
+        set_tip(self.transport.play, "Merge to the goal in the Choose menu; pause; go on (Space).")
+        tip = (
+            f"Open a real network that knows 1,000 things. The first time, {resnet18.MEGABYTES} MB "
+            f"are downloaded from Hugging Face, and kept for use offline.\n{words.CREDIT}"
+        )
+        self.resnet = button("resnet", "Try ResNet-18", tip, model.open_resnet)
+        self.transport.before_play.addWidget(self.resnet)
+        merge_form = Form(model.merging, ["rule", "measure"], prefix="merging_")
         self.build(VIEWS, merge_form, Form(model.budget, ["goal", "within", "flops"]))
-        self.accuracy = Plot(
-            "multiply-adds %",
-            "accuracy %",
-            "With data, what merging costs appears here.",
-            handle="x",
-        )
-        described(self.accuracy, "tau_curve", "Accuracy against multiply-adds")
-        self.accuracy.dragged.connect(lambda percent: model.move_to_share(percent / 100))
-        self.map = ModelMap()
-        self.map.chosen.connect(model.show_layer)
-        self.pages = Inspector(model), OnePicture(model), ChangedAnswers(model)
-        closer = self.closer_look(
-            *(
-                Page(title, page, "closer_look")
-                for title, page in zip(("Filter", "Picture", "Changed"), self.pages, strict=True)
-            )
-        )
-        layers = Card("layers", "Layers: filters left, and share of the work", (self.map, 1))
-        self.lay_out(
-            self._settings(),
-            [(self._hero(), 75), (box(row(layers), "below"), 25)],
-            [
-                (Card("trade", "What merging costs", (self.accuracy, 1)), 31),
-                (self.plots(self.tree_page), 25),
-                (closer, 44),
-            ],
-        )
+        side: list[Item] = [(self._closer_look(), 64), (self._plots(), 36)]
+        self.lay_out(self._settings(), [self._hero()], side)
+        self.side.setMinimumWidth(theme.px(SIDE_WIDTH))
+
+    def build_pictures(self) -> None:
+        if old := self.pictures.widget(0):
+            self.pictures.removeWidget(old)
+            discard(old)
+        self.grid = ModelGrid(self.model)
+        self.pictures.addWidget(self.grid)
 
     def _settings(self) -> list[Item]:
+        self.about = label(look="muted", wrap=True)
         opening = button(
             "open_model",
             "Open a model…",
@@ -109,25 +104,69 @@ class NetworkWorkspace(LayerWorkspace):
             row(opening, data, spacing=3),
             heading("Merging"),
             self.merge_form,
-            heading("Shrink finds τ for a goal"),
-            self.budget_form,
             heading("Take it home"),
             export,
         ]
 
     def _hero(self) -> Card:
-        model = self.model
-        self.figures = label(look="muted", wrap=True)
         self.layers = combo("layer", "Layer", "The layer on show.", {}, self._choose_layer)
-        self.layers.setMinimumContentsLength(12)
+        self.layers.setMinimumContentsLength(11)
         self.own = button(
             "own_cut",
-            "This layer",
-            "Give this layer a τ of its own. Otherwise one τ serves every layer.",
-            model.toggle_own_cut,
+            "Give this layer its own τ",
+            "Otherwise one τ serves every layer.",
+            self.model.toggle_own_cut,
         )
         self.own.setCheckable(True)
-        return self.filters_card([self.layers], [self.figures, self.detail], [self.own])
+        self.caption = label(look="muted", wrap=True)
+        self.scale = ActivationScale()
+        set_tip(self.scale, "The activation. All of the layer's maps share this scale.")
+        tip = "Stop drawing ideal pictures, or go on. Those that are finished are kept."
+        self.drawing = button("drawing", "Stop", tip, self._toggle_drawing, "flat")
+        under = row((self.caption, 1), self.scale, self.drawing)
+        under.addStrut(self.drawing.sizeHint().height())  # the grid must not move as they come
+        return self.filters_card([self.layers], [under], [self.own])
+
+    def _closer_look(self) -> PagedCard:
+        model = self.model
+        self.filter_page = FilterPage(model)
+        self.picture_page = PicturePage(model)
+        self.pages = self.filter_page, self.picture_page, Mistakes(model), ChangedAnswers(model)
+        tips = {
+            pages.FILTER_PAGE: "One filter and its neighbours, or two side by side.",
+            pages.PICTURE_PAGE: "One picture, the model's answers, and what drove them.",
+            pages.MISTAKES_PAGE: "The test samples that the model gets wrong.",
+            "Changed": "The test samples whose answer this merge changes.",
+        }
+        return self.closer_look(
+            *(
+                Page(title, page, "closer_look", tip)
+                for (title, tip), page in zip(tips.items(), self.pages, strict=True)
+            )
+        )
+
+    def _plots(self) -> PagedCard:
+        model = self.model
+        self.map = ModelMap()
+        self.map.chosen.connect(model.show_layer)
+        self._map_area = scrolling(self.map)
+        self.legend = label(look="muted", wrap=True)
+        layers = box(column((self._map_area, 1), self.legend, spacing=2), "layers")
+        empty = "With data, what merging costs appears here."
+        self.accuracy = Plot("multiply-adds %", "accuracy %", empty, handle="x")
+        described(self.accuracy, "tau_curve", "Accuracy against multiply-adds")
+        self.accuracy.dragged.connect(lambda percent: model.move_to_share(percent / 100))
+        self.figures = label(look="muted", wrap=True)
+        cost = box(column((self.accuracy, 1), self.figures, spacing=2))
+        self.spare = SparePage(model)
+        return self.plots(
+            Page("Layers", layers, "below", "Each layer's share of the work, and its filters."),
+            Page("Cost", cost, "trade", "The accuracy against the work that is left."),
+            self.tree_page,
+            Page(
+                pages.SPARE_PAGE, self.spare, "below", "The dead filters and twins of all layers."
+            ),
+        )
 
     def _export(self) -> None:
         model = self.model
@@ -138,35 +177,52 @@ class NetworkWorkspace(LayerWorkspace):
     def _choose_layer(self, name: str) -> None:
         self.model.show_layer(self.layers.findData(name))
 
+    def _toggle_drawing(self) -> None:
+        gallery = self.model.findings.gallery
+        gallery.is_stopped = not gallery.is_stopped
+
     def refresh(self) -> None:
         super().refresh()
         model = self.model
         graph = model.graph
+        self.transport.step.hide()
+        is_offered = not (model.is_resnet or model.job or is_barred(self.settings_panel))
+        show_if(self.resnet, is_offered)
         self._show_model(model.run, graph)
         quietly(self.layers, self.layers.setCurrentIndex, model.index)
         self.map.show_model(graph.structure if graph else None, model.sizes, model.index)
-        self._show_curve(model.curve, model.original_quality.measure)
+        self._scroll_map(model.index, self.map.height())
+        self._show_curve(model.curve, model.original_quality)
         if self.accuracy.series:
             share = 100 * model.work_left
             found = model.quality
             self.accuracy.set_handle(share, (share, found[0]) if found else None)
-        self._turn_to_selection(model.layer.selection)
-        self._turn_to_picture(model.view == "maps" and (model.picture,))
-        self.pages[self.closer.tabs.currentIndex()].refresh()
+        self.figures.setText(words.sizes(model))
+        if self.plot.shows(pages.SPARE_PAGE):
+            self.spare.refresh()
+        self._turn_to_selection(model.layer.selection, model.index)
+        self._turn_to_picture(model.view in pages.MAP_VIEWS)
+        model.findings.in_page = []
+        if self.closer.isVisibleTo(self):
+            self.pages[self.closer.tabs.currentIndex()].refresh()
         if model.exports_next and model.job is None:
             model.exports_next = False
             if not model.merges_something:  # else it failed, or was stopped
                 self.wants_export.emit()
 
     @on_change
-    def _turn_to_selection(self, selection: tuple[int, ...]) -> None:
-        if selection:
-            self.closer.turn("Filter")
+    def _scroll_map(self, index: int, height: int) -> None:
+        self._map_area.ensureVisible(0, int(self.map.row(index).center().y()), 0, theme.px(30))
 
     @on_change
-    def _turn_to_picture(self, picture: object) -> None:
-        if picture:
-            self.closer.turn("Picture")
+    def _turn_to_selection(self, selection: tuple[int, ...], index: int) -> None:
+        if selection:
+            self.closer.turn(pages.FILTER_PAGE)
+
+    @on_change
+    def _turn_to_picture(self, shows_maps: bool) -> None:
+        if shows_maps:
+            self.closer.turn(pages.PICTURE_PAGE)
 
     @on_change
     def _show_model(self, run: AnyRun, graph: Graph | None) -> None:
@@ -176,12 +232,13 @@ class NetworkWorkspace(LayerWorkspace):
             for layer in layers:
                 self.layers.addItem(layer.name, layer.name)
         self.layers.view().setMinimumWidth(self.layers.view().sizeHintForColumn(0) + 24)
-        count = f"{len(layers)} layers, of which {len(self.model.stage.sizes)} can shrink"
-        data = f"On {run.data.name}" if run.data else "Without data"
-        self.about.setText("\n".join([Path(run.settings.file).name, count if graph else "", data]))
+        self.about.setText(words.about(self.model))
+        legend = "Each layer's share of the work, and its filters."
+        self.legend.setText(words.CREDIT if self.model.is_resnet else legend)
 
     @on_change
-    def _show_curve(self, curve: list[CurvePoint], measure: str) -> None:
+    def _show_curve(self, curve: list[CurvePoint], original: Quality) -> None:
+        measure, before = original
         whole = max(self.model.original.multiply_adds, 1)
         shares = [100 * point.multiply_adds / whole for point in curve]
         values = [point.quality.value for point in curve]
@@ -189,68 +246,44 @@ class NetworkWorkspace(LayerWorkspace):
         y_range = min(values, default=0) - 2, max(values, default=0) + 0.9
         chart = Chart("multiply-adds %", f"{measure} %", [series], "", (0, 103), y_range)
         self.accuracy.show_chart(chart)
+        track = self.cut.tau.track
+        track.setVisible(self.model.run.data is not None)
+        taus = {max(point.tau, 0): point.quality.value for point in curve}
+        if measure == "output error":
+            track.show_costs(taus, lambda cost: f"{cost:.0f}% change in the outputs")
+        else:
+            costs = {tau: before - value for tau, value in taus.items()}
+            track.show_costs(costs, lambda cost: f"{cost:.1f} points lost")
 
     def show_filters(self) -> None:
         model = self.model
-        layer = model.layer
-        name = model.layer_name
-        kept = model.survivors
-        going = None if kept is None else ~np.isin(np.arange(layer.units), kept)
-        has_centroids = layer.pictures and layer.pictures.shape and self._merges_clusters
-        self.grid.refresh("clusters" if has_centroids else "before", going=going)
-        self.cut.keep.setEnabled(name in model.sizes)
-        self.own.setEnabled(name in model.sizes)
+        can_shrink = model.layer_name in model.sizes
+        self.grid.follow()
+        self.cut.keep.setEnabled(can_shrink)
+        self.own.setEnabled(can_shrink)
         self.own.setChecked(model.index in model.cuts.own)
-        self.headline.say(self._headline())
-        self.figures.setText(self._figures())
-        self.detail.setText(self._caption())
-        set_tip(self.detail, self.detail.text())
-
-    @property
-    def _merges_clusters(self) -> bool:
-        return bool(self.model.network and self.model.network.rule == "centroids")
-
-    def _headline(self) -> str:
-        model = self.model
-        text = f"{model.work_left:.0%} of the work"
-        if model.just_merged:
-            text = f"Merged: {text}"
-        if model.run.data is None:
-            return text
-        measure, before = model.original_quality
-        after = "…"
-        if found := model.quality:
-            percent, is_estimate = found
-            after = f"≈ {percent:.1f}%" if is_estimate else f"{percent:.1f}%"
-        start = f"{before:.1f}% → " if measure == "accuracy" else ""
-        return f"{text}     {measure} {start}{after}"
-
-    def _figures(self) -> str:
-        model = self.model
-        first = model.original
-        cost = model.cost
-        left = model.sizes
-        parts = [
-            f"filters {sum(first.sizes.values()):,} → {sum(left.values()):,}",
-            f"parameters {short(first.parameters)} → {short(cost.parameters)}",
-            f"multiply-adds {short(first.multiply_adds)} → {short(cost.multiply_adds)}",
-        ]
-        if model.result and (times := model.result.latencies):
-            parts.append(f"time {1000 * times[0]:.2g} → {1000 * times[1]:.2g} ms")
-        return " · ".join(parts)
-
-    def _caption(self) -> str:
-        model = self.model
+        self.headline.say(*words.headline(model))
+        self.caption.setText(words.sizes(model) if model.just_merged else words.caption(model))
         view = model.layer.view.value
-        if not (view and model.graph):
-            return ""
-        shown = f"{view.caption[0].upper()}{view.caption[1:]}."
-        if reason := model.graph.structure.reasons.get(model.layer_name):
-            return f"{shown} Left whole, because {reason}."
-        if model.layer.count == model.layer.units:
-            return shown
-        if self._merges_clusters:
-            return f"{shown} Each framed cluster becomes its mean."
-        if model.survivors is None:
-            return f"{shown} Working out which to keep…"
-        return f"{shown} Struck ones go, and the rest make up for them."
+        self._show_scale(view.peak if view else None)
+        self._show_drawing(bool(view and view.kind == "ideal"))
+
+    @on_change
+    def _show_scale(self, peak: float | None) -> None:
+        self.scale.setVisible(bool(peak))
+        if peak:
+            end = f"{float(f'{peak:.2g}'):g}"
+            self.scale.set_ends(f"−{end}", f"+{end}")
+
+    def _show_drawing(self, is_ideal: bool) -> None:
+        """Offer to stop or to go on, while some ideal pictures are still to be drawn."""
+        model = self.model
+        findings = model.findings
+        gallery = findings.gallery
+        done = len(gallery.finished(model.layer_name))
+        is_left = is_ideal and done < model.layer.units
+        is_busy = is_left and not gallery.wave.settled
+        show_if(self.drawing, is_busy or gallery.is_stopped)
+        verb = "Go on" if gallery.is_stopped else "Stop"
+        count = f" ({done:,} of {model.layer.units:,})" if is_left else ""
+        self.drawing.setText(f"{verb} drawing{count}")

@@ -104,7 +104,7 @@ def explain(
     """
     model = opened(run)
     index = None if class_ is None else model.class_index(class_)
-    return explain_sample(model, *_read(model, picture), index)
+    return explain_sample(model, *read_sample(model, picture), index)
 
 
 def explain_row(model: InspectedModel, row: Rows, index: int | None = None) -> Explanation:
@@ -187,7 +187,7 @@ def mistakes(run: AnyRun | InspectedModel) -> list[Mistake]:
     return [Mistake(i, int(samples.labels[i]), int(answers[i])) for i in wrong]
 
 
-def _read(model: InspectedModel, picture: Any) -> tuple[Floats, int | None]:
+def read_sample(model: InspectedModel, picture: Any) -> tuple[Floats, int | None]:
     """Return a sample as the model takes it, and its label if it has one."""
     run = model.run
     if isinstance(picture, int | np.integer):

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import threading
 import zlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
 from fieldlab.core.arrays import Rows, Samples, as_floats
+from fieldlab.core.control import checkpoint
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import listed, name_key
 from fieldlab.data.dataset import Dataset
@@ -48,6 +50,7 @@ class InspectedModel:
         self.run = run
         self._data = data
         self._remembered: dict[str, tuple[Hashable, Any]] = {}
+        self._locks: dict[str, threading.Lock] = {}
 
     @cached_property
     def graph(self) -> Graph:
@@ -159,11 +162,17 @@ class InspectedModel:
 
     def remembered(self, kind: str, key: Hashable, work: Callable[[], T]) -> T:
         """Return the result of the work. Only the last of each kind is kept, to bound memory."""
-        known = self._remembered.get(kind)
-        if known is None or known[0] != key:
-            known = None
-            self._remembered.pop(kind, None)
-            known = self._remembered[kind] = key, work()
+        lock = self._locks.setdefault(kind, threading.Lock())
+        while not lock.acquire(timeout=0.05):  # another thread may be doing this very work
+            checkpoint()
+        try:
+            known = self._remembered.get(kind)
+            if known is None or known[0] != key:
+                known = None
+                self._remembered.pop(kind, None)
+                known = self._remembered[kind] = key, work()
+        finally:
+            lock.release()
         result: T = known[1]
         return result
 

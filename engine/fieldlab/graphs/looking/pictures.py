@@ -1,4 +1,4 @@
-"""What the filters respond to: the crops that excite them most, and one picture's feature maps."""
+"""What the filters respond to: their weights as pictures, and the crops that excite them most."""
 
 import math
 from dataclasses import dataclass
@@ -114,27 +114,6 @@ def exciting_crops(graph: Graph, feed: Feed, top: int = 4) -> dict[str, Crops]:
             samples.astype(np.intp), boxes, responses.astype(np.float32), places.astype(np.intp)
         )
     return crops
-
-
-def feature_maps(graph: Graph, sample: Floats) -> dict[str, Floats]:
-    """Return every layer's responses to one sample, before the activation.
-
-    Each is channels × the map's axes. A dense layer's has none, or one for a transformer's tokens.
-    """
-    layers = graph.structure.layers
-    if not layers:
-        return {}
-    wanted = [layer.output for layer in layers]
-    given = graph.input.prepare(sample[None], graph.fixed_batch)
-    session = OnnxSession(EditableGraph(graph.wiring).part(given, wanted), optimised=False)
-    maps = {}
-    for layer, result in zip(layers, session.run(wanted, given), strict=True):
-        if has_maps(graph, layer):
-            result = result[:1]
-        channels_first = np.moveaxis(result, layer.axis, 0).astype(np.float32)
-        one_sample = channels_first.shape[1:2] == (1,)
-        maps[layer.name] = channels_first[:, 0] if one_sample else channels_first
-    return maps
 
 
 def _picture_size(graph: Graph) -> Ints:

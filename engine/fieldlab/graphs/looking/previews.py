@@ -1,54 +1,16 @@
-"""What an ONNX model makes of one picture: its feature maps and its answer."""
-
-from dataclasses import dataclass
-from pathlib import Path
+"""What an ONNX model makes of one picture: its answer, in words."""
 
 import numpy as np
 
-from fieldlab.core.arrays import Floats, Rows
-from fieldlab.core.errors import FieldlabError
-from fieldlab.data.preparation import Preparation
-from fieldlab.data.source import ReadOptions
-from fieldlab.feeding.new_data import new_samples
-from fieldlab.graphs.importing import classifies, feed_of
-from fieldlab.graphs.looking.pictures import feature_maps
-from fieldlab.graphs.running.feeding import RowFeed, picture_shape
+from fieldlab.core.arrays import Floats
+from fieldlab.graphs.importing import classifies
 from fieldlab.graphs.running.graph import Graph
-from fieldlab.runs.graph_record import Signature
 from fieldlab.runs.run import AnyRun
 
 
-@dataclass(frozen=True, eq=False)
-class SampleTrace:
-    """A trace holds one sample, and every layer's response to it."""
-
-    row: Rows  # one row, in `shape`
-    shape: tuple[int, ...]
-    sample: Floats  # as the model takes it
-    maps: dict[str, Floats]  # by layer
-
-
-def trace_of_row(run: AnyRun, graph: Graph, row: Rows) -> SampleTrace:
-    sample = feed_of(run, graph, row)[:1][0]
-    return SampleTrace(row, run.shape, sample, feature_maps(graph, sample))
-
-
-def trace_of_file(run: AnyRun, graph: Graph, path: Path) -> SampleTrace:
-    shape = picture_shape(graph)
-    if run.preparation:
-        row = new_samples(path, run.preparation, ReadOptions(), run.data).rows[:1]
-        return trace_of_row(run, graph, row)
-    if shape is None:
-        raise FieldlabError("This model does not take pictures.")
-    preparation = Preparation(shape, high=(255.0,), flat=False)
-    row = new_samples(path, preparation, ReadOptions(), None).rows[:1]
-    signature = Signature(own_values=graph.input.ports[0].dtype.kind != "f")
-    sample = RowFeed(graph, row, preparation, run.settings, signature)[:1][0]
-    return SampleTrace(row, shape, sample, feature_maps(graph, sample))
-
-
 def class_name(run: AnyRun, index: int) -> str:
-    names = run.class_names or (run.preparation.classes if run.preparation else ())
+    names = run.shown_names or run.class_names
+    names = names or (run.preparation.classes if run.preparation else ())
     return names[index] if 0 <= index < len(names) else f"output {index}"
 
 
