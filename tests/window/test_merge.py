@@ -213,7 +213,7 @@ def test_merge_auto_and_the_rival_reach_the_curves(small):
     assert [stage.merging.objective for stage in run.stages[1:]] == ["members"] * 2
     assert [stage.merging.objective for stage in run.as_printed] == ["paper"] * 2
     # The scan trained its choice too.
-    assert curves["paper's merge"].x[-1] == curves["rival, test"].x[-1] == 80 + 10
+    assert curves["paper's merge"].x[-1] == curves["rival"].x[-1] == 80 + 10
     gap = abs(run.rival.scores.test_error / run.as_printed[-1].scores.test_error - 1)
     assert app.view.verdict.text().startswith(f"The rival is {gap:.1%}")
 
@@ -467,7 +467,7 @@ def test_the_timeline_starts_at_the_start_however_quick_the_training(small):
     small.model.begin()
     small.model.job.wait()
     small.settle()
-    assert [run.progress[0] for run in small.model.timeline.frames] == [0, 40]
+    assert [run.progress[0] for run in small.model.timeline.frames] == [*range(41), 40]
 
 
 def test_a_lone_filter_is_inspected_without_a_row_of_neighbours(app, digits):
