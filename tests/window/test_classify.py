@@ -43,7 +43,7 @@ def test_each_layers_tau_previews_accuracy_confusion_and_maps(app):
     assert app["layer"].count() == 3
     assert not app.view.notice.isVisible()
     before, after = app.model.run.accuracies
-    assert f"{round(100 * abs(after - before), 1):g} point" in app.view.finetuning.text()
+    assert f"{before:.2%} of the answers were right before" in app.view.finetuning.toolTip()
     assert f"{after:.2%} are right after it (Λa)" in app.view.finetuning.toolTip()
     app.tab("layer", 2)
     app.click("undo")
@@ -53,6 +53,8 @@ def test_each_layers_tau_previews_accuracy_confusion_and_maps(app):
 
 def test_the_cost_on_a_layers_track_is_what_its_tau_then_costs(app):
     go(app, "classify")
+    before, after = app.model.run.accuracies
+    assert app.view.finetuning.text().startswith(f"Up {100 * (after - before):.1f} points")
     app.type("tau_1_box", 1)
     app.tab("layer", 1)
     assert (app["tau_1"].isVisible(), app["tau_2"].isVisible()) == (False, True)

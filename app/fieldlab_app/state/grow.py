@@ -172,7 +172,8 @@ class GrowModel(Document):
         # A layer that has only begun has nothing to tell yet, so the last word stands.
         for reading in readings[depth::-1] if live else [readings[depth]]:
             if told := decisions(settings, self.growth, reading):
-                return [f"Layer {len(reading.below) + 1}: {sentence}" for sentence in told]
+                layer = f"Layer {len(reading.below) + 1}"
+                return [text if text.startswith(layer) else f"{layer}: {text}" for text in told]
         return []
 
     def is_stale(self, reading: SizeEstimate) -> bool:

@@ -53,7 +53,8 @@ def finetuning_in_words(run: AnyRun) -> tuple[str, str]:
     before, after = run.accuracies
     if before is None or after is None:
         return "", ""
-    change = f"{'Up' if after >= before else 'Down'} {_points(100 * (after - before))}"
+    points = round(100 * (after - before), 1)
+    change = f"{'Up' if points > 0 else 'Down'} {_points(points)}" if points else "Unchanged"
     tip = (
         f"On the whole test set, {before:.2%} of the answers were right before fine-tuning (the "
         f"paper's Λb), and {after:.2%} are right after it (Λa)."

@@ -108,6 +108,8 @@ class GrowthDiagram(Canvas):
             painter.setBrush(QColor(fill or theme.card))
             painter.drawRoundedRect(spot, 3, 3)
             size = {"estimated": f"≈ {bar.nodes}", "stale": "?"}.get(bar.state, str(bar.nodes))
+            if bar is self.bars[-1]:  # the code's size is a setting, and so is always known
+                size = str(bar.nodes)
             below = QRectF(i * pitch - 20, room + 5, pitch + 40, theme.px(19))
             text = f"{bar.title}: {size}" if pitch > theme.px(84) else size
             self.write(painter, below, text, colour=theme.text if is_shown else theme.muted)
