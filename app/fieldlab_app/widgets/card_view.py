@@ -133,7 +133,7 @@ class CardView(Canvas):
             columns = np.arange(1, count + 1)
             side = np.minimum(width / columns / aspect, room // -(-count // columns)).max(initial=0)
         side = min(side - self._gap, theme.px(MOST_SIDE) * (1 if has_headings else 2))
-        side = max(side, LEAST_SIDE / max(aspect, 1)) * self.zoom
+        side = max(side, LEAST_SIDE / min(max(aspect, 0.75), 1)) * self.zoom
         side = min(side, (width / 3 - 2 * self._gap) / aspect)
         return max(1, int(side * aspect)), max(1, int(side))
 

@@ -99,7 +99,8 @@ class CostTrack(Canvas):
         painter.setPen(QPen(QColor(ORANGE), theme.pen))
         painter.drawPolyline(curve)
         # The words stand where the curve has fallen out of their way.
-        left = next((point.x() for point in curve if point.y() > theme.px(17)), curve[0].x())
+        last_high = max((i for i, p in enumerate(curve[:-1]) if p.y() <= theme.px(17)), default=0)
+        left = curve[last_high + 1].x()
         top_left = Qt.AlignmentFlag.AlignTop
         where = QRectF(left + 4, 0, self.width() - left - 4, theme.px(17))
         self.write_line(painter, where, f"← up to {self._words(worst)}", top_left)

@@ -18,11 +18,9 @@ from fieldlab.core.arrays import Floats, Ints
 from fieldlab.figures import mosaic
 from fieldlab.figures.charts import Subplot
 from fieldlab.figures.filters import filters_panel
-from fieldlab.figures.palette import GREEN
 from fieldlab.figures.panels import Tiles
 from fieldlab_app.theme import theme
 from fieldlab_app.widgets.canvas import Numbers
-from fieldlab_app.widgets.named_bars import strongest
 from fieldlab_app.widgets.zooming import Zoomable
 
 LARGEST_CELL = 420
@@ -39,7 +37,6 @@ class TileView(Zoomable):
         self.table: Floats | None = None  # the numbers behind the tiles, a row for each
         self.names: Sequence[str] = ()  # of that table's columns, where they have names
         self.selected: Sequence[int] = ()
-        self.ringed: Sequence[int] = ()
         self.crossed: Sequence[int] = ()
         self.describe: Callable[[int], str] = lambda _: ""
         self.columns = 1
@@ -103,13 +100,6 @@ class TileView(Zoomable):
             return [Tiles(self.tiles)]
         return [filters_panel(self.table, self.tiles, self.names, "")]
 
-    def strongest_columns(self, row: int, count: int) -> list[str]:
-        """Return the names of a table filter's strongest columns, each with its sign."""
-        if self.table is None or len(self.names) != self.table.shape[1]:
-            return []
-        weights = self.table[row]
-        return [f"{'−+'[int(weights[i] > 0)]}{self.names[i]}" for i in strongest(weights, count)]
-
     def lay_out(self) -> QSizeF:
         assert self.tiles is not None
         self._screen = None
@@ -167,10 +157,9 @@ class TileView(Zoomable):
             painter.fillRect(spot, QColor(theme.line))
             painter.drawLine(spot.topLeft(), spot.bottomRight())
             painter.drawLine(spot.topRight(), spot.bottomLeft())
-        for places, colour in ((self.ringed, GREEN), (self.selected, theme.accent)):
-            painter.setPen(QPen(QColor(colour), theme.pen + 1))
-            for place in places:
-                painter.drawRect(self.spot(place).adjusted(-1, -1, 1, 1))
+        painter.setPen(QPen(QColor(theme.accent), theme.pen + 1))
+        for place in self.selected:
+            painter.drawRect(self.spot(place).adjusted(-1, -1, 1, 1))
 
     def spot(self, place: int) -> QRectF:
         down, across = divmod(place, self.columns)
