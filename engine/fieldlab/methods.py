@@ -1,7 +1,7 @@
 """What works on every kind of run: opening it, and merging it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -154,6 +154,7 @@ def merge_to(
     within: float | None = None,
     settings: MergeSettings | None = None,
     layers: Sequence[int] = (),
+    score: Callable[[bytes], float] | None = None,
 ) -> Iterator[AnyRun]:
     """Merge to a goal, at one τ for all layers. Give either `flops` or `within`.
 
@@ -167,12 +168,16 @@ def merge_to(
         The share of the multiply-adds to keep at most, such as 0.7.
     within : float, optional
         The loss to allow: points of a classifier's accuracy, percent of an autoencoder's error, or
-        else the output error in percent. It is measured on training samples that the merge is not
+        else the output error in percent. Each output of an ONNX model is judged by what it is for,
+        and the worst must pass. The loss is measured on training samples that the merge is not
         fitted to, and never on the test samples.
     settings : MergeSettings, optional
         How to merge and retrain.
     layers : sequence of int, optional
         The layers of a dense network that may shrink, counted from 0. By default all may.
+    score : callable, optional
+        Your own measure of an ONNX model. It takes the bytes of a model's file and returns a
+        number, where higher is better. `within` is then the most that this number may fall.
 
     Yields
     ------
@@ -187,4 +192,11 @@ def merge_to(
         raise FieldlabError(f"within must be from 0 to 1000, not {within:g}.")
     if within is not None and data is None:
         raise FieldlabError("Judging the loss needs data. Import the network again with --data.")
-    return _checked(run, data, settings).merge_to(flops, within, layers)
+    network = _checked(run, data, settings)
+    if score:
+        from fieldlab.mergeable.onnx_model import OnnxNetwork
+
+        if not isinstance(network, OnnxNetwork):
+            raise FieldlabError("A score of your own is for ONNX models.")
+        network = network.with_score(score)
+    return network.merge_to(flops, within, layers)

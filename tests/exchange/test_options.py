@@ -34,6 +34,7 @@ IMPORTING = {
     "classes": "names.txt",
     "names": "names.txt",
     "input": "input=1",
+    "judge": "values",
     "layer": "b",
     "activation": "tanh",
     "last_activation": "linear",

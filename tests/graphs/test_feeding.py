@@ -294,7 +294,7 @@ def test_an_argmax_has_an_accuracy(tmp_path, random, ending):
     assert list(answers.columns()) == ["sample", "class"]
     np.testing.assert_array_equal(answers.classes, expected)
 
-    saved_earlier = replace(run, graphs=(replace(run.graphs[0], signature=None),))
+    saved_earlier = replace(run, graphs=(replace(run.graphs[0], signature=None, criteria=()),))
     if ending == "plain":  # format 2 gave the number as a value
         found = fl.apply(reopened(saved_earlier, tmp_path), x).outputs
         np.testing.assert_array_equal(found[:, 0], expected.astype(float))
@@ -313,7 +313,7 @@ def test_sigmoid_scores_are_no_classes_even_where_they_add_up_to_one(tmp_path, r
     run, data = fl.with_data(fl.import_weights(model, tmp_path / "x.npy"))
     merged = reopened(fl.finish(fl.merge(run, data, {"a": fl.Cut(keep=2)})), tmp_path)
     assert fl.apply(run, x).classes is fl.apply(merged, x).classes is None
-    assert merged.graphs[-1].output_error is not None
+    assert [own.measure for own in merged.graphs[-1].judgements] == ["same responses"]
 
 
 def test_the_kind_of_an_output_is_read_from_the_run_and_not_decided_again(tmp_path, random):

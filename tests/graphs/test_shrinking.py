@@ -2,6 +2,7 @@
 
 import contextvars
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -29,6 +30,7 @@ from fieldlab.graphs.editing.shrinking import shrink
 from fieldlab.graphs.importing import graph_of
 from fieldlab.graphs.running.comparing import Comparison
 from fieldlab.graphs.running.graph import Graph
+from fieldlab.runs.graph_record import Criterion
 
 TWINS = [(network, 1) for network in NETWORKS] + [(network, 10) for network in SCALE_FREE]
 
@@ -237,8 +239,10 @@ def test_other_models_are_judged_by_their_output_error(tmp_path):
     b = Builder((3, 8, 8))
     graph = b.graph(b.conv(b.relu(b.conv("x", "a", 3, 16, 1)), "b", 16, 3))
     run, data = imported(graph, samples(graph, 75), tmp_path)
+    criteria = (Criterion(graph.output.name, "values"),)
+    run = replace(run, graphs=(replace(run.graphs[0], criteria=criteria),))
     small = graph_of(fl.finish(fl.merge_to(run, data, within=15)).graphs[-1])
     assert small.multiply_adds < graph.multiply_adds
-    loss = Comparison(graph, samples(graph, 200, seed=2)).loss(small).amount
+    loss = Comparison(graph, samples(graph, 200, seed=2), criteria).judge(small)[0].loss
     assert loss == pytest.approx(100 * error_of(small, graph), rel=1e-3)
     assert 0 < loss < 17

@@ -19,7 +19,7 @@ from fieldlab_app.system import STOP_SIGNALS
 T = TypeVar("T")
 INTERRUPTED = 130
 SECONDS_BETWEEN_LOG_LINES = 5
-ONE_A_LINE = ("notes", "skipped", "scan", "preparation", "left_whole")
+ONE_A_LINE = ("notes", "skipped", "scan", "preparation", "left_whole", "outputs")
 
 
 def _interrupt(number: int, _: object) -> None:
@@ -119,7 +119,8 @@ def show(figures: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(figures, allow_nan=False))
         return
-    for name, value in figures.items():
+    # What a merge has cost comes first.
+    for name, value in ({"quality": None} | dict(figures)).items():
         if value in (None, [], {}):
             continue
         for line in value if name in ONE_A_LINE else [value]:

@@ -152,7 +152,8 @@ def comma_numbers(kind: type, text: str | None, flag: str) -> list[Any]:
     type=float,
     metavar="P",
     help="The smallest network whose error rises by at most P percent, or whose accuracy falls by "
-    "at most P points, on training samples that the merge is not fitted to.",
+    "at most P points, on training samples that the merge is not fitted to. An ONNX model's "
+    "outputs are each judged by what they are for (see import's --judge).",
 )
 @click.option("--join", metavar="A,B", help="Merge these filters, counted from 1, into one.")
 @click.option("--drop", metavar="A[,B]", help="Remove these filters.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldlab.core.arrays import Array, Rows
+from fieldlab.core.arrays import Array, Rows, sample_indices
 from fieldlab.core.errors import FieldlabError
 from fieldlab.core.text import listed, spelt
 from fieldlab.core.unused import given, refuse_unused
@@ -17,15 +17,21 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.feeding.class_names import read_class_names
 from fieldlab.feeding.expected_input import ExpectedInput, model_shape
 from fieldlab.feeding.for_model import ModelData, data_for_model, is_numpy_file
-from fieldlab.graphs.inputs import Input, Shape, in_words, ports_of
+from fieldlab.graphs.inputs import Input, Shape, Subset, in_words, ports_of
 from fieldlab.graphs.running import format2
 from fieldlab.graphs.running.comparing import Comparison
 from fieldlab.graphs.running.feeding import RowFeed, expected_by, picture_shape
 from fieldlab.graphs.running.graph import Graph, parsed
+from fieldlab.graphs.running.purposes import (
+    SAMPLES_LOOKED_AT,
+    asked_purposes,
+    criteria_notes,
+    guess_criteria,
+)
 from fieldlab.graphs.running.several_inputs import signature_for
 from fieldlab.graphs.settings import GraphSettings
 from fieldlab.nn.metrics import near_chance
-from fieldlab.runs.graph_record import GraphStage, Signature
+from fieldlab.runs.graph_record import Criterion, GraphStage, Judgement, Signature
 from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun, Run
 
@@ -45,6 +51,7 @@ def import_graph(
     expected = expected_by(model, inputs)
     del model  # it may be large
     if data is None:
+        refuse_unused(given(settings), {"judge": "without data nothing is measured"})
         shape = _asked_shape(expected, options)
         graph = Graph(content, shape, replace(signature, own_values=True, in_order=True))
         notes = [
@@ -65,6 +72,7 @@ def import_graph(
     stage = measured(run.graphs[0], graph, run, data)
     notes = [*data.notes, *_size_notes(graph, "It gets samples of"), *stage.notes]
     notes += _feeding_notes(graph, data)
+    notes += criteria_notes(graph, stage.criteria)
     if stage.accuracy is not None:
         notes += near_chance(stage.accuracy, count)
     return replace(run, graphs=(replace(stage, notes=tuple(notes)),)), data
@@ -203,12 +211,25 @@ def classifies(run: AnyRun, graph: Graph) -> bool:
     """Return whether the model's outputs are class scores.
 
     A row of unbounded numbers may also be a regression's. It counts as class scores only if the
-    classes have names, or if it describes a picture.
+    classes have names, or if it describes a picture. What was decided with data holds.
     """
+    if criteria := run.graphs[0].criteria:
+        return criteria[0].purpose == "classes"
     names = run.class_names or (run.preparation.classes if run.preparation else ())
     if graph.output.kind == "logits":
         return bool(names) or graph.input.layout != "flat"
     return graph.output.is_scores
+
+
+def criteria_of(run: AnyRun, data: Dataset) -> tuple[Criterion, ...]:
+    """Return how the model's outputs are judged: as the run has saved it, or else by a guess."""
+    if saved := run.graphs[-1].criteria:
+        return saved
+    graph = graph_of(run.graphs[0])
+    feed = feed_of(run, graph, data.train.rows)
+    has_names = bool(run.class_names or run.shown_names) or data.train.labels is not None
+    asked = asked_purposes(run.settings.judge, graph)
+    return guess_criteria(graph, feed, classifies(run, graph), has_names, asked)
 
 
 def measured(stage: GraphStage, graph: Graph, run: AnyRun, data: Dataset) -> GraphStage:
@@ -216,13 +237,31 @@ def measured(stage: GraphStage, graph: Graph, run: AnyRun, data: Dataset) -> Gra
     samples = data.test or data.train
     feed = feed_of(run, graph, samples.rows)
     first = run.graphs[0]
-    if not classifies(run, graph):
-        if stage is first:
-            graph.outputs(feed[:1])  # whether the data fits at all
-            return stage
-        error = Comparison(graph_of(first), feed, classifies=False).loss(graph).amount
-        return replace(stage, output_error=error)
-    answers = graph.classes(feed)
-    accuracy = None if samples.labels is None else float(np.mean(answers == samples.labels))
-    agreement = None if first.answers is None else float(np.mean(answers == first.answers))
-    return replace(stage, answers=answers, accuracy=accuracy, agreement=agreement)
+    criteria = criteria_of(run, data)
+    main = criteria[0]
+    judgements: list[Judgement] = []
+    others = criteria
+    if main.purpose == "classes" or first.answers is not None:
+        # The original's answers are saved, so it need not run again.
+        answers = graph.classes(feed)
+        accuracy = None if samples.labels is None else float(np.mean(answers == samples.labels))
+        agreement = None if first.answers is None else float(np.mean(answers == first.answers))
+        stage = replace(stage, answers=answers, accuracy=accuracy, agreement=agreement)
+        if main.purpose == "classes":
+            judgements.append(_of_the_answers(main.output, stage, first))
+            others = criteria[1:]
+    if others:
+        # The original matches itself on any samples, so a few show which measures apply.
+        compared = feed if stage.cut else Subset(feed, sample_indices(len(feed), SAMPLES_LOOKED_AT))
+        judgements += Comparison(graph_of(first), compared, others).judge(graph)
+    if stage.cut and judgements[0].measure == "output error":
+        stage = replace(stage, output_error=judgements[0].value)
+    return replace(stage, criteria=criteria, judgements=tuple(judgements))
+
+
+def _of_the_answers(output: str, stage: GraphStage, first: GraphStage) -> Judgement:
+    if stage.accuracy is not None:
+        before = stage.accuracy if first.accuracy is None else first.accuracy
+        return Judgement(output, "accuracy", 100 * stage.accuracy, 100 * (before - stage.accuracy))
+    same = 1.0 if stage.agreement is None else stage.agreement
+    return Judgement(output, "same answers", 100 * same, 100 * (1 - same))

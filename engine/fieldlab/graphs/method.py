@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from fieldlab.runs.method import Method
+from fieldlab.runs.quality import quality_of, worst_judgement
 
 if TYPE_CHECKING:
     from fieldlab.data.dataset import Dataset
@@ -35,15 +36,33 @@ class OnnxModel(Method["AnyRun"]):
         }
         if last.cut is None:
             return figures
-        return figures | {
-            "rule": last.cut.rule,
-            "flops": last.multiply_adds / first.multiply_adds,  # of the model as it was imported
-            "accuracy_before": first.accuracy,
-            "agreement": last.agreement,
-            "output_error_percent": last.output_error,
-            "latency_seconds_before": last.latencies and last.latencies[0],
-            "latency_seconds": last.latencies and last.latencies[1],
-        }
+        worst = worst_judgement(last)
+        quality = quality_of(last).in_words(quality_of(first)) if run.data or worst else None
+        if worst and worst.output and len(last.judgements) > 1:
+            quality = f"{quality} That is for {worst.output}, the output that loses most."
+        outputs = [
+            {
+                "output": own.output or None,
+                "measure": own.measure,
+                "value": own.value,
+                "loss": own.loss,
+            }
+            for own in last.judgements
+        ]
+        return (
+            {"quality": quality, "outputs": outputs}
+            | figures
+            | {
+                "rule": last.cut.rule,
+                "flops": last.multiply_adds
+                / first.multiply_adds,  # of the model as it was imported
+                "accuracy_before": first.accuracy,
+                "agreement": last.agreement,
+                "output_error_percent": last.output_error,
+                "latency_seconds_before": last.latencies and last.latencies[0],
+                "latency_seconds": last.latencies and last.latencies[1],
+            }
+        )
 
     def remarks(self, run: "AnyRun") -> list[str]:
         return list(run.graphs[-1].notes)

@@ -55,6 +55,14 @@ class FeedSettings(MethodSettings):
         kind=str,
         unset="none",
     )
+    judge: str | None = setting(
+        None,
+        "Judge as",
+        "OUTPUT=KIND: what an output is for, which is classes, responses, picture, embedding or "
+        "values. A kind alone is for the main output. Put semicolons between several outputs.",
+        kind=str,
+        unset="auto",
+    )
     file: str = ""
 
 

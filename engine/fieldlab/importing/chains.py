@@ -58,7 +58,7 @@ def import_arrays(
     if obstacle and is_stated and not (settings.layer or stated):
         problem = f"{file} is no plain chain of dense layers: {obstacle}. Explore one layer."
         raise Ambiguous(problem, "layer", [layer.name for layer in stored.layers])
-    unused = dict.fromkeys(("mean", "std", "bgr", "input"), "it is for ONNX models")
+    unused = dict.fromkeys(("mean", "std", "bgr", "input", "judge"), "it is for ONNX models")
     if settings.layer or obstacle or not (is_stated or data):
         reason = f"{file} opens as one layer alone, and not as a whole network (see --activation)"
         if obstacle:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from fieldlab.data.dataset import Dataset
 from fieldlab.data.source import ReadOptions
 from fieldlab.feeding.new_data import NewSamples
 from fieldlab.nn.metrics import Worsening
+from fieldlab.runs.quality import Quality as Quality
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import AnyStage, Cost
 
@@ -55,13 +56,6 @@ class MergePlan:
     picked: Picked | None = None  # units to join or silence, in place of any cut
 
 
-class Quality(NamedTuple):
-    """A quality is an autoencoder's error per sample, or else a measure in percent."""
-
-    measure: Literal["error", "accuracy", "same answers", "output error"]
-    value: float
-
-
 @dataclass(frozen=True, eq=False)
 class MergePreview:
     """A preview is what a plan gives at once, before any retraining."""
@@ -97,6 +91,11 @@ class Candidate(NamedTuple):
     multiply_adds: int
     loss: Worsening
     accept: Callable[[], Iterator[AnyRun]]  # adds this very merge to the run
+
+
+def at_worst(loss: Worsening) -> float:
+    """Return the most that a loss may plausibly be, on other samples like these."""
+    return loss.amount + MARGIN * loss.standard_error
 
 
 class MergeableNetwork(ABC):
@@ -280,8 +279,7 @@ class MergeableNetwork(ABC):
                 tried.add(self.share(plan))
                 candidate = attempt(plan)
                 share = candidate.multiply_adds / whole
-                loss = candidate.loss
-                if loss.amount + MARGIN * loss.standard_error <= allowed and share < enough:
+                if at_worst(candidate.loss) <= allowed and share < enough:
                     best = candidate
                     enough = share
                     continue

@@ -1,10 +1,12 @@
 """An ONNX model as a mergeable network."""
 
 import copy
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,15 @@ from fieldlab.feeding.for_model import is_numpy_file
 from fieldlab.feeding.new_data import NewSamples, new_samples
 from fieldlab.graphs.editing.choosing import Rankings, rank_channels
 from fieldlab.graphs.editing.shrinking import Rule, ShrunkModel, shrink
-from fieldlab.graphs.importing import classifies, feed_of, graph_of, measured, stage_of, straight_in
+from fieldlab.graphs.importing import (
+    classifies,
+    criteria_of,
+    feed_of,
+    graph_of,
+    measured,
+    stage_of,
+    straight_in,
+)
 from fieldlab.graphs.inputs import Feed, Subset
 from fieldlab.graphs.looking.pictures import kernel_pictures
 from fieldlab.graphs.looking.responses import compared_by
@@ -41,9 +51,11 @@ from fieldlab.mergeable.interface import (
     MergePreview,
     Outputs,
     Picked,
-    Quality,
+    at_worst,
 )
-from fieldlab.runs.graph_record import GraphCut, GraphStage
+from fieldlab.nn.metrics import Worsening
+from fieldlab.runs.graph_record import GraphCut, GraphStage, Judgement
+from fieldlab.runs.quality import quality_of as quality_of
 from fieldlab.runs.reload import preparation_of
 from fieldlab.runs.run import AnyRun
 from fieldlab.runs.stage import Cost
@@ -52,8 +64,11 @@ from fieldlab.runs.summary import missed_goal
 FEW_SAMPLES = 50
 CLEARLY_SLOWER = 1.1
 FILTERS_IN_BLOCK = 16
+SCORES_KEPT = 3  # each holds on to its model
 # Of the way from the whole model to the least that it can reach; coarse first, then finer.
 CURVE_PLACES = (0.5, 0.25, 0.75, 0.12, 0.38, 0.62, 0.88)
+
+Score = Callable[[bytes], float]  # of an ONNX file's content; higher is better
 
 
 class OnnxNetwork(MergeableNetwork):
@@ -62,6 +77,7 @@ class OnnxNetwork(MergeableNetwork):
     most_trials = 6
     can_choose = True
     has_layer_names = True
+    _score: Score | None = None
 
     @cached_property
     def graph(self) -> Graph:
@@ -190,6 +206,13 @@ class OnnxNetwork(MergeableNetwork):
             other._curve_points = {}
         return other
 
+    def with_score(self, score: Score) -> "OnnxNetwork":
+        """Return the same network, judged by the user's own score of a model."""
+        other = copy.copy(self)
+        other._score = lru_cache(SCORES_KEPT)(score)
+        other._curve_points = {}
+        return other
+
     def unused_settings(self, scans: bool = False) -> dict[str, str]:
         unused = self._unused_by_any(scans)
         unused |= dict.fromkeys(SCAN_SETTINGS, "Algorithm 2 is not for ONNX models")
@@ -279,30 +302,65 @@ class OnnxNetwork(MergeableNetwork):
         assert self._feed is not None
         clock = stopwatch()
         graph = self.graph
-        labels = data.train[held_out].labels
-        comparison = Comparison(
-            graph, Subset(self._feed, held_out), labels, classifies(self.run, graph)
-        )
+        loss_of, note = self._judge(data, held_out)
         feed = Subset(self._feed, fitting)
         rankings = rank_channels(graph, feed) if self.rule == "chosen" else None
 
         def accept(plan: MergePlan, shrunk: ShrunkModel) -> Iterator[AnyRun]:
-            stage = self._stage(shrunk, replace(self._record(plan), within=within))
-            note = (
-                f"The size was chosen on {comparison.samples:,} training samples that the refit "
-                "did not see."
-            )
-            before = self.run.graphs[-1].accuracy
-            if before is not None and stage.accuracy is not None:
-                note += missed_goal(100 * (before - stage.accuracy), within, "points")
-            yield self._added(replace(stage, seconds=clock(), notes=(*stage.notes, note)))
+            # A command cannot repeat a search by a score, so that is recorded by its sizes.
+            cut = self._record(plan) if self._score else replace(self._record(plan), within=within)
+            stage = self._stage(shrunk, cut)
+            notes = [*stage.notes, note + self._miss(stage, within)]
+            if stage.multiply_adds == graph.multiply_adds:
+                notes.append("No smaller model was clearly within the goal, so nothing is merged.")
+            yield self._added(replace(stage, seconds=clock(), notes=tuple(notes)))
 
         def attempt(plan: MergePlan) -> Candidate:
             shrunk = shrink(graph, feed, self.group_sizes(plan), self.rule, rankings)
-            loss = comparison.loss(shrunk.graph)
+            loss = loss_of(shrunk.graph)
             return Candidate(shrunk.graph.multiply_adds, loss, lambda: accept(plan, shrunk))
 
         return attempt
+
+    def _judge(self, data: Dataset, held_out: Ints) -> tuple[Callable[[Graph], Worsening], str]:
+        """Return a function that gives a merge's loss in its worst output, and a note on how."""
+        if self._score:
+            before = self._scored(self.graph)
+            note = "The size was chosen by your own score."
+            return lambda graph: Worsening(before - self._scored(graph)), note
+        samples = data.train[held_out]
+        feed = feed_of(self.run, self.graph, samples.rows)
+        comparison = Comparison(self.graph, feed, criteria_of(self.run, data), samples.labels)
+
+        def loss_of(graph: Graph) -> Worsening:
+            losses = [Worsening(own.loss, own.standard_error) for own in comparison.judge(graph)]
+            return max(losses, key=at_worst)
+
+        count = comparison.samples
+        note = f"The size was chosen on {count:,} training samples that the refit did not see."
+        return loss_of, note
+
+    def _scored(self, graph: Graph) -> float:
+        assert self._score
+        value = self._score(graph.content)
+        if not (isinstance(value, Real) and math.isfinite(value)):
+            raise FieldlabError(f"A score must be a finite number, not {value!r}.")
+        return float(value)
+
+    def _miss(self, stage: GraphStage, allowed: float) -> str:
+        """Return a warning if this merge cost the test samples clearly more than was allowed."""
+        if self._score:
+            return ""
+        last = self.run.graphs[-1]
+        earlier = {own.output: own.loss for own in last.judgements}
+        if not earlier:  # format 2 saved one figure, for the main output
+            loss = quality_of(last).loss(quality_of(self.run.graphs[0]))
+            earlier = {self.graph.output.name: loss}
+        lost, measure = max(
+            (own.loss - earlier.get(own.output, 0), own.measure) for own in stage.judgements
+        )
+        unit = "points" if measure in ("accuracy", "same answers") else "percent"
+        return missed_goal(lost, allowed, unit)
 
     def _stage(self, shrunk: ShrunkModel, cut: GraphCut) -> GraphStage:
         """Return the record of a merge, with its figures on the test samples."""
@@ -320,7 +378,14 @@ class OnnxNetwork(MergeableNetwork):
             )
         stage = stage_of(shrunk.graph)
         stage = replace(stage, cut=cut, unit_maps=shrunk.unit_maps, notes=tuple(notes))
-        return measured(stage, shrunk.graph, self.run, data) if data else stage
+        if data:
+            stage = measured(stage, shrunk.graph, self.run, data)
+        if self._score:
+            value = self._scored(shrunk.graph)
+            loss = self._scored(graph_of(self.run.graphs[0])) - value
+            own = Judgement("", "own score", value, loss)
+            stage = replace(stage, judgements=(*stage.judgements, own))
+        return stage
 
     def _with_latencies(self, stage: GraphStage) -> GraphStage:
         if stage.latencies:
@@ -350,15 +415,6 @@ class OnnxNetwork(MergeableNetwork):
         )
         between = [replace(earlier, content=None) for earlier in later]
         return replace(self.run, graphs=(first, *between, self._with_latencies(stage)))
-
-
-def quality_of(stage: GraphStage) -> Quality:
-    """Return the best measure that a model's data allows."""
-    if stage.accuracy is not None:
-        return Quality("accuracy", 100 * stage.accuracy)
-    if stage.answers is not None:
-        return Quality("same answers", 100 * (1.0 if stage.agreement is None else stage.agreement))
-    return Quality("output error", stage.output_error or 0.0)
 
 
 def _left_whole_notes(reasons: Mapping[str, str]) -> list[str]:

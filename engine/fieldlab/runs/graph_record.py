@@ -10,6 +10,11 @@ from fieldlab.data.preparation import NamedArray
 # "classes" is each sample's class itself, as an ArgMax gives it. "scores" are logits that the
 # model itself picks a class by; other "logits" may also be a regression's values.
 OutputKind = Literal["classes", "probabilities", "scores", "logits", "values"]
+# "responses" are scores at many places, of which few are strong: a detector's, or a mask.
+Purpose = Literal["classes", "responses", "picture", "embedding", "values"]
+OutputMeasure = Literal[
+    "accuracy", "same answers", "same responses", "PSNR", "cosine", "output error", "own score"
+]
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,35 @@ class Signature:
     in_order: bool = False  # whether a row's values lie as the model takes them, even a picture's
     output: str = ""  # the name of the main output, once that is decided
     kind: OutputKind = "values"
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A criterion says what one output is for, and so how it is judged.
+
+    With a `background`, a strong response is a place where another class wins. Without one, it is
+    a score above the `threshold`.
+    """
+
+    output: str
+    purpose: Purpose
+    axis: int | None = None  # of a sample: that of the classes, or of the `channels`
+    channels: tuple[int, ...] = ()  # that hold scores, where others hold boxes
+    background: int | None = None
+    threshold: float = 0.5
+    peak: float = 1.0  # the width of a picture's range
+    scored_by: str = ""  # the output whose strong responses say which of these values matter
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A judgement says how well one output has come through a merge."""
+
+    output: str  # empty for a user's own score, which is of the whole model
+    measure: OutputMeasure
+    value: float
+    loss: float = 0.0  # in the units of a goal's `within`
+    standard_error: float = 0.0  # of the loss
 
 
 @dataclass(frozen=True)
@@ -56,6 +90,8 @@ class GraphStage:
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
     signature: Signature | None = None  # a run of format 2 has none
+    criteria: tuple[Criterion, ...] = ()  # decided once, when the model first meets its data
+    judgements: tuple[Judgement, ...] = ()  # against the imported model
 
     @property
     def is_merge(self) -> bool:

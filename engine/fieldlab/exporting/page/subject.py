@@ -89,10 +89,9 @@ class PageSubject:
                 change = "as good as before"
             return Verdict(f"The rebuilt {self.noun}s are {change}.", rise, f"+{size} error")
         new = f"{after:.1f}%"
-        if measure == "output error":
-            sentence = f"The outputs differ from the original's by {new}."
-            return Verdict(sentence, after - before, f"{new} off")
-        lost = before - after
+        lost = preview.quality.loss(self._unmerged)
+        if measure not in ("accuracy", "same answers"):
+            return Verdict(preview.quality.in_words(), lost, f"{lost:.1f}% off")
         if measure == "same answers":
             return Verdict(f"{new} of the answers stay the same.", lost, f"−{lost:.1f} points")
         old = f"{before:.1f}%"

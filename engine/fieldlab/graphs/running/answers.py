@@ -17,12 +17,13 @@ SQUASHING = {"Sigmoid", "HardSigmoid", "Tanh", "Relu", "Clip"}
 UNBOUNDED = {"Gemm", "MatMul", "Conv", "Add", "LogSoftmax"}
 ONLY_MOVING = {"Identity", "Cast", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"}
 ONLY_MOVING |= {"Concat", "QuantizeLinear", "DequantizeLinear"}
+CUTTING = {"Split", "Slice", "Resize", "Upsample"}
 LOOKING_UP = {"ArrayFeatureExtractor", "Gather"}  # in a table, such as one of class names
 
 
 @dataclass(frozen=True)
 class Output:
-    """This describes a model's main output, and turns its values into classes."""
+    """This describes one of a model's outputs, and turns its values into classes."""
 
     name: str
     shape: tuple[int, ...]  # for one sample
@@ -86,6 +87,18 @@ def main_output(wiring: Wiring) -> tuple[str, OutputKind]:
     return next(iter(kinds)), "values"
 
 
+def output_kind(wiring: Wiring, name: str) -> OutputKind:
+    """Return the kind of an output that holds numbers."""
+    return (
+        "classes" if _choice(wiring, name) else _kind(wiring, name, numeric_outputs(wiring)[name])
+    )
+
+
+def last_operators(wiring: Wiring, name: str) -> set[str]:
+    """Return the operators that compute an output's values, before they are cut up or resized."""
+    return {node.op_type for node in _sources(wiring, name, ONLY_MOVING | CUTTING)}
+
+
 def numeric_outputs(wiring: Wiring) -> dict[str, Floats]:
     """Return the outputs that hold numbers for each sample, with their values for some noise."""
     labels = _class_names(wiring)
@@ -132,7 +145,7 @@ def _kind(wiring: Wiring, name: str, rows: Array) -> OutputKind:
     return "logits"
 
 
-def _sources(wiring: Wiring, name: str) -> list[NodeProto]:
+def _sources(wiring: Wiring, name: str, moving: set[str] = ONLY_MOVING) -> list[NodeProto]:
     """Return the nodes that compute a tensor's values, which others may since have moved."""
     wanted = {name}
     found = []
@@ -141,7 +154,7 @@ def _sources(wiring: Wiring, name: str) -> list[NodeProto]:
             continue
         if node.op_type == "Where":
             wanted.update(node.input[1:])
-        elif node.op_type in ONLY_MOVING:
+        elif node.op_type in moving:
             wanted.update(node.input if node.op_type == "Concat" else node.input[:1])
         else:
             found.append(node)

@@ -19,7 +19,7 @@ from fieldlab.core.errors import FieldlabError, require_memory
 from fieldlab.graphs.inputs import Feed, Shape, batches
 from fieldlab.graphs.reading.structure import Structure
 from fieldlab.graphs.reading.wiring import Wiring
-from fieldlab.graphs.running.answers import Output, main_output
+from fieldlab.graphs.running.answers import Output, main_output, output_kind
 from fieldlab.graphs.sessions import OnnxSession
 from fieldlab.runs.graph_record import OutputKind, Signature
 
@@ -67,6 +67,7 @@ class Graph:
         if not name:
             name, kind = choose_output(self.wiring)
         self.output = Output.of(self.wiring, name, kind)
+        self._outputs = {name: self.output}
         self.signature = replace(signature, arrays=self.input.arrays, output=name, kind=kind)
 
     def for_samples(self, shape: Shape) -> "Graph":
@@ -107,6 +108,12 @@ class Graph:
         by_work = MOST_WORK_IN_BATCH / max(self.multiply_adds, 1)
         return max(1, int(min(by_work, MOST_VALUES_IN_TENSOR / largest, MOST_SAMPLES_IN_BATCH)))
 
+    def output_named(self, name: str) -> Output:
+        """Return the description of any output that holds numbers."""
+        if name not in self._outputs:
+            self._outputs[name] = Output.of(self.wiring, name, output_kind(self.wiring, name))
+        return self._outputs[name]
+
     def outputs(self, feed: Feed) -> Floats:
         """Return the main output for every sample: samples × `output.shape`."""
         needed = 8 * len(feed) * math.prod(self.output.shape)
@@ -121,6 +128,13 @@ class Graph:
 
     def map_outputs(self, feed: Feed, summary: Callable[[slice, Floats], R]) -> list[R]:
         """Return `summary(rows, their outputs)` for each batch, without keeping the outputs."""
+        return self.map_named(feed, [self.output.name], lambda rows, own: summary(rows, own[0]))
+
+    def map_named(
+        self, feed: Feed, names: Sequence[str], summary: Callable[[slice, list[Floats]], R]
+    ) -> list[R]:
+        """Return `summary(rows, the values of each named output)` for each batch."""
+        wanted = [self.output_named(name) for name in names]
         _ = self._session  # opened here, or each thread would open its own
         one_by_one = self._mixes_samples
         pieces = batches(len(feed), self.batch_size)
@@ -129,7 +143,8 @@ class Graph:
         def run(rows: slice) -> R:
             samples = feed[rows]
             parts = np.split(samples, len(samples)) if one_by_one else [samples]
-            return summary(rows, np.concatenate([self._run(part) for part in parts]))
+            found = [self._run(part, wanted) for part in parts]
+            return summary(rows, [np.concatenate(own) for own in zip(*found, strict=True)])
 
         def gather(result: R) -> None:
             results.append(result)
@@ -138,10 +153,12 @@ class Graph:
         spread(run, pieces, gather)
         return results
 
-    def _run(self, samples: Floats) -> Floats:
+    def _run(self, samples: Floats, wanted: Sequence[Output]) -> list[Floats]:
         count = max(len(samples), self.fixed_batch or (1 if self._takes_one else 2))
-        (value,) = self._session.run([self.output.name], self.input.prepare(samples, count))
-        return self.output.rows(value, count)[: len(samples)]
+        names = [output.name for output in wanted]
+        values = self._session.run(names, self.input.prepare(samples, count))
+        pairs = zip(wanted, values, strict=True)
+        return [output.rows(value, count)[: len(samples)] for output, value in pairs]
 
     @cached_property
     def _takes_one(self) -> bool:
@@ -165,7 +182,9 @@ class Graph:
             return False
         pair = self.input.noise(2, self.sample_shape)
         pair[0] /= 2
-        return not np.array_equal(self._run(pair)[0], self._run(pair[[0, 0]])[0], equal_nan=True)
+        (mixed,) = self._run(pair, [self.output])
+        (alike,) = self._run(pair[[0, 0]], [self.output])
+        return not np.array_equal(mixed[0], alike[0], equal_nan=True)
 
     @cached_property
     def _session(self) -> OnnxSession:
