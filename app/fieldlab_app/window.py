@@ -202,7 +202,7 @@ class MainWindow(QMainWindow):
         self._pages.setCurrentWidget(view)
         self._toolbars.setCurrentWidget(view.toolbar)
         quietly(self.switcher, self.switcher.setCurrentIndex, WORKSPACES.index(session.current))
-        view.refresh()
+        view.redraw()
         self.lesson_panel.refresh()
         for other in self.views.values():
             other.notice_box.setVisible(other is view and not view.notice.isHidden())

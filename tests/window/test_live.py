@@ -61,6 +61,7 @@ def test_the_error_the_pictures_and_the_tree_are_of_the_filters_on_show(small, m
                 np.testing.assert_allclose(
                     layer.moment.rebuilt, network.outputs(probe.rows[:30]), atol=1e-5
                 )
+            assert not app["grid"].is_gliding
             seen.add(network)
         app.idle()
     assert len(seen) > 3
@@ -127,6 +128,7 @@ def test_train_starts_from_new_noise_until_a_seed_is_typed_or_a_lesson_plays(sma
     app.model.history.discard_others()
     app.window.opening.open(bundled_lessons()[0].path)
     app.until(lambda: app.window.lesson_panel.player.is_set)
+    app.model.settings = replace(app.model.settings, hidden=4, iterations=0)
     app.model.play_or_pause()
     app.until(lambda: app.model.job is None)
     assert app.model.run.settings.seed == 0

@@ -106,6 +106,11 @@ class Document(WorkspaceState[AnyRun]):
         return self.shown
 
     @property
+    def is_changing(self) -> bool:
+        """Return whether the filters on show are being replaced by new ones all the time."""
+        return self.replaying
+
+    @property
     def ready(self) -> bool:
         return super().ready and not self.replaying
 

@@ -116,9 +116,7 @@ class MergeModel(DenseState):
         before = self._before_edges or (self.choice, self.settings)
         self.open(example("edges"))
         self._before_edges = before
-        self.hint = (
-            "This example learnt from the bundled photographs, and Undo brings your own work back."
-        )
+        self.hint = "This example is of the bundled photographs. Undo goes back to your work."
 
     def adopt_settings(self) -> None:
         super().adopt_settings()

@@ -27,6 +27,7 @@ from fieldlab_app.widgets.basics import (
     show_if,
 )
 from fieldlab_app.widgets.card import Card, Panel
+from fieldlab_app.widgets.card_view import CardView
 from fieldlab_app.widgets.charts import TrainingCurves
 from fieldlab_app.widgets.columns import Columns
 from fieldlab_app.widgets.data_panel import DataPanel
@@ -63,6 +64,8 @@ def reconstruction_strips(data: Dataset, outputs: dict[str, Floats | None]) -> l
 
 
 class Workspace(QWidget):
+    """A workspace is the view of one state, with a part of the top bar that goes with it."""
+
     wants_pin = Signal()
     wants_trim = Signal()
     wants_figure = Signal(str, list)  # a name, and the panels
@@ -194,6 +197,10 @@ class Workspace(QWidget):
         self.notice.refresh()
         self._show_panels()
 
+    def redraw(self) -> None:
+        """Refresh the view. The window calls this on every frame."""
+        self.refresh()
+
     def paste_image(self) -> None:
         """Send the clipboard's image through the network, in a workspace that can."""
 
@@ -268,6 +275,13 @@ class DocumentWorkspace(Workspace):
         for tool, entries in ((self.undo, history.undos), (self.redo, history.redos)):
             tool.setEnabled(bool(entries))
             show_if(tool, bool(entries))
+
+    def redraw(self) -> None:
+        super().redraw()
+        # Clusters would change again before a glide ended, and leave the cards in a heap.
+        if self._document.is_changing:
+            for cards in self.findChildren(CardView):
+                cards.glide.stop()
 
     @on_change
     def _show_replay(self, is_playing: bool, is_roomy: bool) -> None:

@@ -23,10 +23,18 @@ def preview_in_words(preview: PreviewedMerge) -> str:
     return _level(run, preview.error_before)
 
 
-def training_in_words(run: AnyRun) -> str:
-    """Return the error of the very snapshot that is on show."""
-    error = _latest_error(run.stages[-1])
-    return "" if error is None else _level(run, error)
+def training_in_words(run: AnyRun, units: int | None = None) -> str:
+    """Return a sentence with a snapshot's error.
+
+    Beside a title that promises fewer filters, it must say that the error is that of all `units`.
+    """
+    if (error := _latest_error(run.stages[-1])) is None:
+        return ""
+    if units is None:
+        return _level(run, error)
+    if run.network.classifies:
+        return f"With all {units:,}, {_level(run, error)}"
+    return f"With all {units:,}, the error is {error_in_digits(error)}."
 
 
 def merge_in_words(run: AnyRun) -> tuple[str, str]:

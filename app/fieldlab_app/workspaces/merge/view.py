@@ -298,10 +298,8 @@ class MergeWorkspace(LayerWorkspace):
             return title, preview_in_words(preview)
         # Until its preview comes, a finished run has no sentence, rather than one that changes.
         is_unfinished = model.scrubbed or model.job or not run.stages[-1].scores
-        sentence = training_in_words(run) if is_unfinished else ""
-        if sentence and (picked or model.layer.count < units):  # it is not the merge's error
-            sentence = f"With all {units:,}, {sentence[0].lower()}{sentence[1:]}"
-        return title, sentence
+        is_cut = bool(picked) or model.layer.count < units
+        return title, training_in_words(run, units if is_cut else None) if is_unfinished else ""
 
     @on_change
     def _show_test_images(
