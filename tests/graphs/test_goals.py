@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from onnx import helper
-from onnx_models import Builder, samples
+from onnx_models import Builder, reference, relative_error, samples
 
 import fieldlab as fl
 from fieldlab.core.errors import FieldlabError
@@ -93,3 +93,43 @@ def test_attention_costs_the_same_however_it_is_written(form):
     model.opset_import[0].version = 23
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     assert Graph(model.SerializeToString()).multiply_adds == 5 * 8 * 24 + 2 * 5 * 5 * 8
+
+
+@pytest.fixture
+def wasteful(tmp_path):
+    """Of the 12 filters in "b", 4 are dead and one is a twin. The last is faint, but it matters."""
+    b = Builder((3, 8, 8))
+    hidden = b.relu(b.conv(b.relu(b.conv("x", "a", 3, 8)), "b", 8, 12))
+    output = b.conv(hidden, "c", 12, 2)
+    b.weights["b.bias"][:4] = -100
+    b.plant("b", 4, 5, 2)
+    b.plant("b", 11, 11, 1e-5)
+    b.weights["c.weight"][:, 11] *= 1e5
+    return imported(b, output, tmp_path)
+
+
+@pytest.mark.parametrize("goal", [{"flops": 0.7}, {"within": 0.5}])
+def test_a_goal_drops_dead_filters_and_twins_before_any_other(wasteful, goal):
+    run, data = wasteful
+    stage = fl.finish(fl.merge_to(run, data, **goal)).graphs[-1]
+    assert stage.sizes == {"a": 8, "b": 7}
+    assert stage.unit_maps["b"].tolist() == [-1, -1, -1, -1, 0, 0, 1, 2, 3, 4, 5, 6]
+    x = np.random.default_rng(5).normal(size=(20, 3, 8, 8)).astype(np.float32)
+    before, after = (reference(own.content.tobytes(), x) for own in (run.graphs[0], stage))
+    assert relative_error(after, before) < 1e-3
+
+
+def test_the_record_of_a_goal_gives_the_same_model_again(wasteful):
+    stage = fl.finish(fl.merge_to(*wasteful, flops=0.4)).graphs[-1]
+    cuts = {None: fl.Cut(stage.cut.tau), **stage.cut.cuts}
+    again = fl.finish(fl.merge(*wasteful, cuts)).graphs[-1]
+    assert stage.sizes["b"] < 7
+    assert again.content.tobytes() == stage.content.tobytes()
+
+
+def test_a_unit_that_is_silent_on_a_few_samples_is_not_taken_for_dead(tmp_path):
+    b = Builder((10,))
+    output = b.dense(b.relu(b.dense("x", "a", 10, 20)), "b", 20, 3)
+    b.weights["a.bias"][:10] = -3
+    merged = fl.finish(fl.merge_to(*imported(b, output, tmp_path), flops=0.95))
+    assert merged.graphs[-1].sizes == {"a": 19}

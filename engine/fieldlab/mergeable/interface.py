@@ -226,6 +226,10 @@ class MergeableNetwork(ABC):
         trees = [self.filters(layer).tree for layer in layers or self._shared_layers()]
         return tau_for_share(trees, lambda tau: self.share(self.plan_at(tau, layers)), share)
 
+    def plan_for_share(self, share: float, layers: Sequence[int] = ()) -> MergePlan:
+        """Return the plan that a goal takes to leave at most this share of the multiply-adds."""
+        return self.plan_at(self.tau_for(share, layers), layers)
+
     def curve(self, layer: int | None = None) -> Iterator[CurvePoint]:
         """Yield the previewed quality along one layer's τ, or along the shared τ, coarse first.
 
@@ -249,7 +253,7 @@ class MergeableNetwork(ABC):
         """Yield the run as it is merged to a goal, which `fieldlab.merge_to` describes."""
         if within is None:
             assert flops is not None
-            yield from self.merge(self.plan_at(self.tau_for(flops, layers), layers))
+            yield from self.merge(self.plan_for_share(flops, layers))
         else:
             yield from self._smallest_within(within, layers).accept()
 
@@ -264,7 +268,8 @@ class MergeableNetwork(ABC):
             )
         order = np.random.default_rng(0).permutation(count)
         held_out, fitting = np.split(order, [min(round(HELD_OUT_SHARE * count), MOST_HELD_OUT)])
-        attempt = self._trials(self.data, fitting, held_out, allowed)
+        search = self._fitted_to(fitting)
+        attempt = search._trials(self.data, fitting, held_out, allowed)
         whole = max(self.cost(MergePlan()).multiply_adds, 1)
 
         # Every τ's share of the work is known at once, so bisect the shares and not τ itself.
@@ -274,7 +279,7 @@ class MergeableNetwork(ABC):
         tried: set[float] = set()
         while len(tried) < self.most_trials and enough - too_small > FINEST_STEP:
             middle = (too_small + enough) / 2
-            plan = self.plan_at(self.tau_for(middle, layers), layers)
+            plan = search.plan_for_share(middle, layers)
             if self.share(plan) not in tried:  # sizes come in steps, so two shares may be one plan
                 tried.add(self.share(plan))
                 candidate = attempt(plan)
@@ -284,7 +289,19 @@ class MergeableNetwork(ABC):
                     enough = share
                     continue
             too_small = middle
-        return best or attempt(self.plan_at(1.0, layers))
+        if best:
+            return best
+        # The trials may have run out before the mildest plan, which only drops what is spare.
+        mildest = search.plan_for_share(1.0, layers)
+        if self.share(mildest) < 1 and self.share(mildest) not in tried:
+            candidate = attempt(mildest)
+            if at_worst(candidate.loss) <= allowed:
+                return candidate
+        return attempt(self.plan_at(1.0, layers))
+
+    def _fitted_to(self, fitting: Ints) -> "MergeableNetwork":
+        """Return the same network, with plans that look at only these training samples."""
+        return self
 
     def _unused_by_any(self, scans: bool) -> dict[str, str]:
         """Return the unused settings that do not depend on the kind of network."""

@@ -181,13 +181,28 @@ class OnnxNetwork(MergeableNetwork):
             return super().merge_to(flops, within)
         return self._merged_to_share(flops)
 
-    def plan_for_share(self, share: float, whole: Collection[str] = ()) -> MergePlan:
-        """Return the plan that leaves at most this share of the work, and these layers whole."""
-        groups = self.graph.structure.groups
-        cuts = {self._index(name): Cut(keep=groups[name].units) for name in whole}
+    def plan_for_share(self, share: float, layers: Sequence[int] = ()) -> MergePlan:
+        """Return the plan that drops dead filters and true twins, and then cuts at one τ.
+
+        Finding the dead filters takes the pass over the data that `rankings` makes.
+        """
+        if layers:
+            return super().plan_for_share(share, layers)
+        return self._plan_around((), share)
+
+    def _plan_around(self, whole: Collection[str], share: float) -> MergePlan:
+        """Return the plan for this share of the work that leaves these layers whole."""
+        structure = self.graph.structure
+        groups = structure.groups
+        rankings = (self.rankings if self.rule == "chosen" else None) or {}
+        needed = {name: own.needed for name, own in rankings.items() if not own.needed.all()}
+
+        def plan_at(tau: float) -> MergePlan:
+            sizes = structure.needed_at(tau, needed) | {name: groups[name].units for name in whole}
+            return MergePlan(tau, {self._index(name): Cut(keep=n) for name, n in sizes.items()})
+
         trees = [group.tree for group in groups.values()]
-        tau = tau_for_share(trees, lambda tau: self.share(MergePlan(tau, cuts)), share)
-        return MergePlan(tau, cuts)
+        return plan_at(tau_for_share(trees, lambda tau: self.share(plan_at(tau)), share))
 
     def survivors(self, layer: int, plan: MergePlan) -> Ints | None:
         name = self.layers[layer].name
@@ -284,9 +299,10 @@ class OnnxNetwork(MergeableNetwork):
         """
         clock = stopwatch()
         failed: dict[str, str] = {}
+        self.tau_for(share)  # what no sizes can reach is refused before any pass over the data
         while True:
             try:
-                plan = self.plan_for_share(share, failed)
+                plan = self._plan_around(failed, share)
             except FieldlabError as error:
                 raise FieldlabError(" ".join([str(error), *_left_whole_notes(failed)])) from error
             shrunk = self._shrunk(plan)
@@ -296,15 +312,19 @@ class OnnxNetwork(MergeableNetwork):
         stage = self._stage(replace(shrunk, left_whole=failed), self._record(plan))
         yield self._added(replace(stage, seconds=clock()))
 
+    def _fitted_to(self, fitting: Ints) -> "OnnxNetwork":
+        assert self._feed is not None
+        other = copy.copy(self)
+        other._feed = Subset(self._feed, fitting)
+        vars(other).pop("rankings", None)
+        return other
+
     def _trials(
         self, data: Dataset, fitting: Ints, held_out: Ints, within: float
     ) -> Callable[[MergePlan], Candidate]:
-        assert self._feed is not None
         clock = stopwatch()
         graph = self.graph
         loss_of, note = self._judge(data, held_out)
-        feed = Subset(self._feed, fitting)
-        rankings = rank_channels(graph, feed) if self.rule == "chosen" else None
 
         def accept(plan: MergePlan, shrunk: ShrunkModel) -> Iterator[AnyRun]:
             # A command cannot repeat a search by a score, so that is recorded by its sizes.
@@ -316,7 +336,7 @@ class OnnxNetwork(MergeableNetwork):
             yield self._added(replace(stage, seconds=clock(), notes=tuple(notes)))
 
         def attempt(plan: MergePlan) -> Candidate:
-            shrunk = shrink(graph, feed, self.group_sizes(plan), self.rule, rankings)
+            shrunk = self._shrunk(plan)
             loss = loss_of(shrunk.graph)
             return Candidate(shrunk.graph.multiply_adds, loss, lambda: accept(plan, shrunk))
 

@@ -1,12 +1,13 @@
 """The "chosen" rule: keep the channels that the others explain worst, and that matter most."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from fieldlab.compute.pool import serial_blas, spread
-from fieldlab.core.arrays import Doubles, Floats, Ints
+from fieldlab.core.arrays import Array, Doubles, Floats, Ints, Mask
 from fieldlab.core.control import checkpoint, report
 from fieldlab.core.errors import require_memory
 from fieldlab.graphs.editing.calibration import Calibration, require_sane
@@ -19,6 +20,11 @@ from fieldlab.graphs.sessions import OnnxSession
 
 ROWS_FOR_A_CHANNEL = 64
 LEAST_ROWS = 16_000
+# A filter is dead if its activation varies by less than this share of the layer's liveliest.
+FAINTEST = 1e-4
+# On less evidence than this, a filter that seldom fires would pass for dead.
+LEAST_SAMPLES_FOR_DEAD = 10
+LEAST_PLACES_FOR_DEAD = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,7 @@ class Ranking:
     mean: Doubles
     covariance: Doubles  # with a little added to its diagonal, so that it has an inverse
     order: Ints  # the channels, from the first to go to the last
+    needed: Mask  # the channels that are neither dead nor a twin of an earlier one
 
     def kept(self, size: int) -> Ints:
         """Return the channels that stay at this size, in rising order."""
@@ -37,6 +44,11 @@ class Ranking:
 Rankings = dict[str, Ranking]  # by the group's name
 
 
+def dead_by_range(ranges: Array) -> Mask:
+    """Return which of a layer's filters are dead, given the range of each one's activation."""
+    return np.asarray(ranges <= FAINTEST * ranges.max())
+
+
 def rank_channels(graph: Graph, feed: Feed) -> Rankings:
     """Return every group's ranking, from one pass over the samples. It serves for any sizes."""
     graph = graph.for_feed(feed)
@@ -44,12 +56,12 @@ def rank_channels(graph: Graph, feed: Feed) -> Rankings:
     entries = [group.units**2 for group in groups]
     needed = 8 * (3 * sum(entries) + 6 * max(entries, default=0))
     require_memory(needed, "Choosing among this model's filters", "Use the centroids.")
-    moments = _moments(Calibration(graph, feed), groups) if groups else []
+    measured = _moments_and_ranges(Calibration(graph, feed), groups) if groups else []
     rankings = {}
-    for done, (group, moment) in enumerate(zip(groups, moments, strict=True)):
+    for done, (group, (moment, ranges)) in enumerate(zip(groups, measured, strict=True)):
         report("Ranking the channels", done, len(groups))
         with serial_blas():
-            rankings[group.name] = _ranking(group, moment)
+            rankings[group.name] = _ranking(group, moment, ranges, len(feed))
     return rankings
 
 
@@ -86,7 +98,7 @@ def removal_order(covariance: Doubles, outgoing: Doubles) -> Ints:
     return np.array(order)
 
 
-def _ranking(group: ChannelGroup, moment: Doubles) -> Ranking:
+def _ranking(group: ChannelGroup, moment: Doubles, ranges: Doubles, samples: int) -> Ranking:
     """Return a group's ranking, from the sum of the outer products of the rows (activations, 1)."""
     rows = moment[-1, -1]
     mean = moment[-1, :-1] / rows
@@ -102,8 +114,16 @@ def _ranking(group: ChannelGroup, moment: Doubles) -> Ranking:
     outgoing = _outgoing(group)
     twins = np.setdiff1d(np.arange(group.units), distinct)
     np.add.at(outgoing, first[twins], ratios[twins, None] * outgoing[twins])
-    order = removal_order(covariance[np.ix_(distinct, distinct)], outgoing[distinct])
-    return Ranking(mean, covariance, np.concatenate([twins, distinct[order]]))
+    # Large outgoing weights can make a faint channel matter.
+    is_dead = dead_by_range(ranges) & dead_by_range(ranges * np.linalg.norm(outgoing, axis=1))
+    is_dead &= samples >= LEAST_SAMPLES_FOR_DEAD and rows >= LEAST_PLACES_FOR_DEAD
+    living = distinct[~is_dead[distinct]]
+    if not len(living):
+        living = distinct[:1]
+    order = removal_order(covariance[np.ix_(living, living)], outgoing[living])
+    dead = np.setdiff1d(distinct, living)
+    needed = np.isin(np.arange(group.units), living)
+    return Ranking(mean, covariance, np.concatenate([twins, dead, living[order]]), needed)
 
 
 def _outgoing(group: ChannelGroup) -> Doubles:
@@ -115,33 +135,39 @@ def _outgoing(group: ChannelGroup) -> Doubles:
     return np.hstack(parts, dtype=np.float64)
 
 
-def _moments(calibration: Calibration, groups: list[ChannelGroup]) -> list[Doubles]:
+def _moments_and_ranges(
+    calibration: Calibration, groups: list[ChannelGroup]
+) -> list[tuple[Doubles, Doubles]]:
+    """Return each group's moments at some places, and its channels' ranges over all places."""
     wiring = calibration.graph.wiring
     taps = [next(iter(group.readers.items())) for group in groups]
     positions = [place.positions() for _, place in taps]
-    wanted = list(dict.fromkeys(reader.input for reader, _ in taps))
+    wanted = list(dict.fromkeys(reader.input for group in groups for reader in group.readers))
     computed = EditableGraph(wiring).part(calibration.batch(0), wanted)
     session = OnnxSession(computed)
     batches = calibration.batches
     totals = [np.zeros((group.units + 1, group.units + 1)) for group in groups]
     waiting: list[list[Floats]] = [[] for _ in groups]
+    ends: list[Array] = []
     done = 0
 
-    def measure(batch: int) -> list[Floats]:
-        results = session.run(wanted, calibration.batch(batch))
+    def measure(batch: int) -> tuple[list[Floats], list[Array]]:
+        results = dict(zip(wanted, session.run(wanted, calibration.batch(batch)), strict=True))
         drawn = []
         for (reader, place), where in zip(taps, positions, strict=True):
-            tensor = results[wanted.index(reader.input)]
+            tensor = results[reader.input]
             rows = max(LEAST_ROWS, ROWS_FOR_A_CHANNEL * len(where))
             count = math.ceil(rows / batches / where.shape[1])
             places = some_places(tensor.size // len(place.channels), count, (batch,))
             values = rows_at(tensor, place.axis, places)[:, where.T].reshape(-1, len(where))
             require_sane(values, reader)
             drawn.append(np.hstack([values, np.ones((len(values), 1), np.float32)]))
-        return drawn
+        return drawn, [_ends(group, results) for group in groups]
 
-    def add(drawn: list[Floats]) -> None:
+    def add(found: tuple[list[Floats], list[Array]]) -> None:
         nonlocal done
+        drawn, new_ends = found
+        ends[:] = map(np.maximum, ends or new_ends, new_ends)
         done += 1
         report("Measuring the channels", done, batches)
         for total, pile, rows in zip(totals, waiting, drawn, strict=True):
@@ -153,4 +179,17 @@ def _moments(calibration: Calibration, groups: list[ChannelGroup]) -> list[Doubl
                 pile.clear()
 
     spread(measure, range(batches), add)
-    return totals
+    return [(total, own.sum(axis=0).max(axis=0)) for total, own in zip(totals, ends, strict=True)]
+
+
+def _ends(group: ChannelGroup, tensors: Mapping[str, Array]) -> Doubles:
+    """Return each channel's highest value and its negated lowest, as 2 × readers × channels."""
+    highest = []
+    lowest = []
+    for reader, place in group.readers.items():
+        tensor = np.moveaxis(tensors[reader.input], place.axis, 0)
+        others = tuple(range(1, tensor.ndim))
+        positions = place.positions()
+        highest.append(tensor.max(axis=others)[positions].max(axis=1))
+        lowest.append(tensor.min(axis=others)[positions].min(axis=1))
+    return np.stack([highest, np.negative(lowest)], dtype=np.float64)

@@ -12,6 +12,7 @@ from fieldlab.compute.pool import spread
 from fieldlab.core.arrays import Array, Doubles, Floats, Mask, sample_indices
 from fieldlab.core.control import report
 from fieldlab.core.errors import FieldlabError, require_memory
+from fieldlab.graphs.editing.choosing import dead_by_range
 from fieldlab.graphs.editing.draft import EditableGraph
 from fieldlab.graphs.inputs import Feed, Subset, batches
 from fieldlab.graphs.looking.tensors import activated, has_maps
@@ -25,8 +26,6 @@ WORK_IN_PASS = 2e11
 LEAST_IN_PASS = 100
 MOST_IN_PASS = 1000
 PLACES_KEPT = 2000
-# A filter is dead if its activation varies by less than this share of the layer's liveliest.
-FAINTEST = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class LayerResponses:
     @property
     def dead(self) -> Mask:
         """Return which filters give the same activation whatever the sample."""
-        return np.asarray(self.ranges <= FAINTEST * self.ranges.max())
+        return dead_by_range(self.ranges)
 
 
 def measure_responses(

@@ -8,6 +8,7 @@ import numpy as np
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.clustering.shared_tau import tau_for_share
+from fieldlab.core.arrays import Mask
 from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.reading.channels import OTHER, RULES, ChannelLayout, LeftWhole
 from fieldlab.graphs.reading.groups import ChannelGroup, find_group
@@ -115,6 +116,10 @@ class Structure:
             sizes[name] = self.group(name).tree.count(own)
         return sizes
 
+    def needed_at(self, tau: float, needed: Mapping[str, Mask]) -> dict[str, int]:
+        """Return each of these groups' size at τ, once only its `needed` channels are left."""
+        return {name: _size(self.groups[name], Cut(tau), own) for name, own in needed.items()}
+
     def sizes_for(self, share: float) -> dict[str, int]:
         """Return every group's size at the highest τ that leaves at most this share of the work."""
         whole = max(self.cost({}).multiply_adds, 1)
@@ -167,15 +172,21 @@ def _unknown_operators(wiring: Wiring) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _size(group: ChannelGroup, cut: Cut) -> int:
+def _size(group: ChannelGroup, cut: Cut, needed: Mask | None = None) -> int:
     """Return the number of clusters, rounded up for a wide convolution to a size that runs fast.
 
     onnxruntime convolves channels in blocks of 8 or 16, and a part of a block costs a whole one.
     """
-    clusters = group.tree.count(cut)
+
+    def count(cut: Cut) -> int:
+        if needed is None or needed.all():
+            return group.tree.count(cut)
+        return len(np.unique(group.tree.clusters(cut)[needed]))
+
+    clusters = count(cut)
     if group.layer.kind == "dense" or group.units < 64:
         return clusters
     step = 16 if group.units >= 128 else 8
     rounded = step * math.ceil(clusters / step)
-    distinct = group.tree.count(Cut(tau=DUPLICATE_TAU))
+    distinct = count(Cut(tau=DUPLICATE_TAU))
     return max(clusters, min(rounded, distinct))
