@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from onnx import helper
-from onnx_models import Builder, reference, relative_error, samples
+from onnx_models import Builder, reference, relative_error, residual, samples
 
 import fieldlab as fl
 from fieldlab.core.errors import FieldlabError
@@ -133,3 +133,19 @@ def test_a_unit_that_is_silent_on_a_few_samples_is_not_taken_for_dead(tmp_path):
     b.weights["a.bias"][:10] = -3
     merged = fl.finish(fl.merge_to(*imported(b, output, tmp_path), flops=0.95))
     assert merged.graphs[-1].sizes == {"a": 19}
+
+
+def test_weights_listed_as_inputs_are_constant_in_both_timed_models(tmp_path, monkeypatch):
+    b = Builder((3, 8, 8))
+    output = b.op("Mul", residual(b), b.constant(2.0, "gain"))
+    for name, value in b.weights.items():
+        b.input(name, value.shape)
+    timed = []
+
+    def latencies(graphs):
+        timed.extend([value.name for value in own.wiring.model.graph.input] for own in graphs)
+        return [1.0, 1.0]
+
+    monkeypatch.setattr("fieldlab.mergeable.onnx_model.latencies", latencies)
+    fl.finish(fl.merge_to(*imported(b, output, tmp_path), flops=0.8))
+    assert timed == [["x", "gain"], ["x", "gain"]]

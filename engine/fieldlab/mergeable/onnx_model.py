@@ -25,7 +25,7 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.feeding.for_model import is_numpy_file
 from fieldlab.feeding.new_data import NewSamples, new_samples
 from fieldlab.graphs.editing.choosing import Rankings, rank_channels
-from fieldlab.graphs.editing.shrinking import Rule, ShrunkModel, shrink
+from fieldlab.graphs.editing.shrinking import Rule, ShrunkModel, shrink, tidied
 from fieldlab.graphs.importing import (
     classifies,
     criteria_of,
@@ -411,7 +411,7 @@ class OnnxNetwork(MergeableNetwork):
         if stage.latencies:
             return stage
         original = graph_of(self.run.graphs[0])
-        before, after = latencies([original, graph_of(stage)])
+        before, after = latencies([tidied(original), graph_of(stage)])
         left = [
             stage.sizes[name]
             for name, group in original.structure.groups.items()

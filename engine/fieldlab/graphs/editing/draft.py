@@ -1,6 +1,7 @@
 """A graph while it is being edited. The original is never touched."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,6 +14,18 @@ from fieldlab.graphs.reading.nodes import attribute, needed_nodes, reads
 from fieldlab.graphs.reading.wiring import Wiring
 
 FIRST_WITH_PLAIN_WEIGHTS = 4  # files of an earlier version must list their weights as inputs
+
+
+def overridable_weights(wiring: Wiring) -> set[str]:
+    """Return the weights that are also listed as inputs, which onnxruntime cannot optimise.
+
+    A single number is left out, since it may be a setting with a default.
+    """
+    if wiring.model.ir_version < FIRST_WITH_PLAIN_WEIGHTS:
+        return set()
+    listed = {value.name for value in wiring.model.graph.input}
+    stored = wiring.initializers
+    return {name for name in listed & stored.keys() if math.prod(stored[name].dims) > 1}
 
 
 class EditableGraph:
@@ -103,7 +116,8 @@ class EditableGraph:
         graph.node.extend(needed_nodes(self.nodes(), self.wiring.outputs))
         graph.initializer.extend(self._used_by(graph.node, self.wiring.outputs))
         present = set(self.wiring.input.names) | {tensor.name for tensor in graph.initializer}
-        graph.input.extend(old for old in self.wiring.model.graph.input if old.name in present)
+        wanted = present - overridable_weights(self.wiring)
+        graph.input.extend(old for old in self.wiring.model.graph.input if old.name in wanted)
         if model.ir_version < FIRST_WITH_PLAIN_WEIGHTS:
             unlisted = present - {value.name for value in graph.input}
             graph.input.extend(

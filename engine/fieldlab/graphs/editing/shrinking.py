@@ -12,6 +12,7 @@ from fieldlab.core.errors import FieldlabError
 from fieldlab.graphs.editing.calibration import Calibration
 from fieldlab.graphs.editing.checking import failed_edits
 from fieldlab.graphs.editing.choosing import Rankings, rank_channels
+from fieldlab.graphs.editing.draft import EditableGraph, overridable_weights
 from fieldlab.graphs.editing.refit import refit
 from fieldlab.graphs.editing.survivors import Survivors, centroids, chosen, dropping, edited
 from fieldlab.graphs.inputs import Feed
@@ -75,12 +76,13 @@ def shrink(
     failed = failed_edits(graph.wiring, {group: plan[group].kept for group in plan}, samples)
     plan = {group: survivors for group, survivors in plan.items() if group not in failed}
 
-    result = graph
     if plan:
         draft, changed = edited(graph.wiring, plan)
         if calibration is not None:
             refit(draft, changed, plan, calibration)
         result = Graph(draft.content(), graph.sample_shape, graph.signature)
+    else:
+        result = tidied(graph)
     unit_maps = {name: np.arange(group.units) for name, group in graph.structure.groups.items()}
     unit_maps |= {group.name: survivors.unit_map for group, survivors in plan.items()}
     return ShrunkModel(
@@ -89,6 +91,13 @@ def shrink(
         unit_maps=unit_maps,
         left_whole={group.name: reason for group, reason in failed.items()},
     )
+
+
+def tidied(graph: Graph) -> Graph:
+    """Return the same model with constant weights, as every merge leaves them."""
+    if not overridable_weights(graph.wiring):
+        return graph
+    return Graph(EditableGraph(graph.wiring).content(), graph.sample_shape, graph.signature)
 
 
 def _smaller_groups(graph: Graph, sizes: Sizes) -> dict[ChannelGroup, int]:
