@@ -45,3 +45,19 @@ def test_views_that_are_replaced_are_freed(app):
     app.settle()
     gc.collect()
     assert [view() for view in old] == [None] * 2 * len(WORKSPACES)
+
+
+@pytest.mark.parametrize("name", WORKSPACES)
+def test_the_top_bar_drops_controls_and_never_squeezes_them(app, name):
+    app.menu("Presenter mode")
+    app.window.showNormal()
+    app.window.resize(1024, 768)
+    app.window.show_workspace(name)
+    app.menu("Step")
+    for _ in range(3):
+        app.window.refresh()
+        app.idle()
+    assert app["train"].isVisible()
+    for button in app.view.toolbar.findChildren(QAbstractButton):
+        assert not button.isVisible() or button.width() >= button.sizeHint().width()
+    assert app.view.toolbar.layout().minimumSize().width() <= app.view.toolbar.width()

@@ -143,15 +143,19 @@ def test_weights_open_with_or_without_data(app, tmp_path, trained, data):
 SMALL_FIGURE = fl.FigureSettings(width=50, type_size=4)
 
 
+ONLY_PICTURES = {("compare", "pair"), ("network", "closer_card")}
+
+
 @pytest.mark.parametrize("name", WORKSPACES)
 def test_every_card_exports_its_picture_and_numbers(app, tmp_path, name):
     app.window.show_workspace(name)
     app.settle()
     cards = [card for card in app.view.findChildren(Card) if card.isVisible()]
     for card in cards:
-        card.save_numbers(tmp_path / "c.csv")
-        with (tmp_path / "c.csv").open(encoding="utf-8-sig") as numbers:
-            assert len(list(csv.reader(numbers))) > 1
+        if (name, card.objectName()) not in ONLY_PICTURES:
+            card.save_numbers(tmp_path / f"{card.objectName()}.csv")
+            with (tmp_path / f"{card.objectName()}.csv").open(encoding="utf-8-sig") as numbers:
+                assert len(list(csv.reader(numbers))) > 1
         if card.objectName() != "figures":  # a table
             picture = Image.open(io.BytesIO(drawn(card.panels(), "png", SMALL_FIGURE)))
             assert np.asarray(picture).std() > 5

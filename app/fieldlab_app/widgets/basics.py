@@ -124,9 +124,9 @@ def is_wanted(widget: QWidget) -> bool:
 def show_if(widget: QWidget, is_needed: bool) -> None:
     """Show a widget that comes and goes. A lesson has the last word."""
     is_shown = (is_needed or is_wanted(widget)) and not is_barred(widget)
-    is_shown &= not widget.property("put_away")  # while another panel is enlarged
     widget.setProperty("comes_and_goes", True)
-    widget.setVisible(is_shown)
+    widget.setProperty("wants_room", is_shown)
+    widget.setVisible(is_shown and not widget.property("put_away"))  # to make room for others
 
 
 def button(

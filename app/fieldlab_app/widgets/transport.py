@@ -1,6 +1,6 @@
 """Train, pause, step, stop and restart, with the progress and the timeline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from PySide6.QtCore import Qt
@@ -12,6 +12,7 @@ from fieldlab_app.widgets.basics import (
     Line,
     button,
     described,
+    is_wanted,
     on_change,
     quietly,
     row,
@@ -19,6 +20,9 @@ from fieldlab_app.widgets.basics import (
     show_if,
 )
 from fieldlab_app.widgets.sliders import Slider
+
+GAP = 6
+LEAST_STATUS_WIDTH = 60
 
 
 class Transport(QWidget):
@@ -103,7 +107,7 @@ class Transport(QWidget):
         self.play.setText("Pause" if running else idle)
         self.play.setIcon(icon("pause" if running else "play", theme.card))
         self.stop.setEnabled(has_job)
-        self.bar.setVisible(running)
+        show_if(self.bar, running)
 
     @on_change
     def _show_status(self, status: str) -> None:
@@ -116,3 +120,19 @@ class Transport(QWidget):
         show_if(self.timeline, frames > 2 and not running)
         quietly(self.timeline, self.timeline.setMaximum, frames)
         quietly(self.timeline, self.timeline.setValue, place)
+
+    def fit(self, optional: Sequence[QWidget]) -> None:
+        """Put away the first of these controls, and the next, until the rest have room."""
+        parts = self.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly)
+        widths = {
+            part: max(part.sizeHint().width(), part.minimumWidth()) + GAP
+            for part in parts
+            if not part.isWindow() and (part.property("wants_room") or not part.isHidden())
+        }
+        widths[self.status] = theme.px(LEAST_STATUS_WIDTH) if self._state.job else 0
+        excess = sum(widths.values()) - self.width()
+        for part in filter(widths.__contains__, optional):
+            is_put_away = excess > 0 and not is_wanted(part)
+            excess -= widths[part] if is_put_away else 0
+            part.setProperty("put_away", is_put_away)
+            part.setHidden(is_put_away)

@@ -42,7 +42,6 @@ SETTINGS_WIDTH = 232
 SIDE_WIDTH = 284
 THREE_COLUMNS_WIDTH = 1000
 ROOMY_BAR = 700
-LEAST_BAR_FOR_DATA = 480
 EXAMPLES_SHOWN = 30
 SECONDS_BETWEEN_REDRAWS = 0.15
 
@@ -166,7 +165,7 @@ class Workspace(QWidget):
         is_changed = bool(self.changed_settings())
         self._show_settings_button(is_open, is_changed, self.is_bar_roomy)
         if self.state.trains:
-            show_if(self.data_panel.names, self.toolbar.width() > theme.px(LEAST_BAR_FOR_DATA))
+            show_if(self.data_panel.names, True)
 
     def changed_settings(self) -> set[str]:
         """Return the names of the settings that the user has moved from their defaults."""
@@ -200,6 +199,11 @@ class Workspace(QWidget):
     def redraw(self) -> None:
         """Refresh the view. The window calls this on every frame."""
         self.refresh()
+        self.transport.fit(self.optional_tools())
+
+    def optional_tools(self) -> list[QWidget]:
+        """Return the controls that leave a crowded top bar, with the least needed first."""
+        return [self.data_panel.names, self.transport.step, self.transport.bar]
 
     def paste_image(self) -> None:
         """Send the clipboard's image through the network, in a workspace that can."""
@@ -266,7 +270,7 @@ class DocumentWorkspace(Workspace):
         self.transport.show_timeline(len(frames), place, document.running)
         self.column_key.show_names(document.shown.input_names)
         show_if(self.replay, document.can_replay)
-        self._show_replay(document.replaying, self.is_bar_roomy)
+        self._show_replay(document.replaying)
         if document.trains:
             quietly(self.pace, self.pace.setCurrentIndex, self.pace.findData(document.pace))
             quietly(self.new_noise, self.new_noise.setChecked, document.new_noise)
@@ -276,6 +280,10 @@ class DocumentWorkspace(Workspace):
             tool.setEnabled(bool(entries))
             show_if(tool, bool(entries))
 
+    def optional_tools(self) -> list[QWidget]:
+        of_history = [self.redo, self.undo, self.transport.timeline, self.replay]
+        return [*super().optional_tools(), *of_history]
+
     def redraw(self) -> None:
         super().redraw()
         # Clusters would change again before a glide ended, and leave the cards in a heap.
@@ -284,9 +292,8 @@ class DocumentWorkspace(Workspace):
                 cards.glide.stop()
 
     @on_change
-    def _show_replay(self, is_playing: bool, is_roomy: bool) -> None:
-        words = "Pause" if is_playing else "Replay"
-        self.replay.setText(words if is_roomy else "")
+    def _show_replay(self, is_playing: bool) -> None:
+        self.replay.setText("Pause" if is_playing else "Replay")
         self.replay.setIcon(icon("pause" if is_playing else "replay"))
 
     def refresh_curves(self) -> None:

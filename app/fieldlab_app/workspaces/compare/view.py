@@ -153,13 +153,16 @@ class CompareWorkspace(Workspace):
         except FieldlabError as error:
             self.complain(error)
 
+    def optional_tools(self) -> list[QWidget]:
+        return [self._sweep_data, *super().optional_tools()]
+
     def refresh(self) -> None:
         model = self.model
         self._show_page(model.page, bool(model.report))
         self._show_cards()
         super().refresh()
         is_about_sweep = model.page == "sweep" or model.settings_open
-        self._sweep_data.setVisible(is_about_sweep and not self.data_panel.names.isHidden())
+        show_if(self._sweep_data, is_about_sweep)
         is_roomy = self.middle.width() > theme.px(ROOM_FOR_HINT)
         self._hint.setVisible(is_roomy and self.from_file.isVisibleTo(self) and len(model.pins) > 1)
         self.open_data.show_offers(model.other_data)
