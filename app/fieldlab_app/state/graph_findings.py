@@ -66,7 +66,7 @@ def filter_findings(
 ) -> Iterator[FilterFindings]:
     """Yield a filter's links, then its crops and, if the user chose it, what silencing it does."""
     fed_by, feeds = links_of(model, layer, unit, LINKS_SEARCHED)
-    found = FilterFindings(_once_each(fed_by), feeds)
+    found = FilterFindings(_once_each(model, fed_by), feeds)
     yield found
     if has_data and has_maps(model.graph, model.layer(layer)):
         found = replace(
@@ -77,9 +77,14 @@ def filter_findings(
             yield replace(found, effect=silencing_effect(model, layer, [unit]))
 
 
-def _once_each(links: tuple[FilterLink, ...]) -> tuple[FilterLink, ...]:
-    """Return one link for each channel of a residual sum: that of the last layer to add to it."""
-    return tuple({(link.filter, link.weight): link for link in links}.values())
+def _once_each(model: InspectedModel, links: tuple[FilterLink, ...]) -> tuple[FilterLink, ...]:
+    """Return one link for each channel of a residual sum, to which several layers add.
+
+    It is that of the layer with the largest filters, which is the main path and not a shortcut.
+    """
+    by_size = sorted(links, key=lambda link: model.layer(link.layer).filters.shape[1])
+    chosen = {(link.filter, link.weight): link for link in by_size}
+    return tuple(link for link in links if link in chosen.values())
 
 
 def mistake_list(model: InspectedModel) -> MistakeList:

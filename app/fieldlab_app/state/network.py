@@ -139,6 +139,12 @@ class NetworkModel(MergingState[GraphLayer]):
         return self.data is not None and self.has_maps and not self.job
 
     @property
+    def finished_run(self) -> AnyRun | None:
+        """Return no run for a bare ResNet-18, whose one remark would only cover its pictures."""
+        is_bare = self.is_resnet and self.run.data is None and self.stage is self.original
+        return None if is_bare else super().finished_run
+
+    @property
     def is_resnet(self) -> bool:
         return Path(self.run.settings.file).parts[-3:] == resnet18.kept_file().parts[-3:]
 

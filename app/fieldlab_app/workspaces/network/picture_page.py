@@ -98,7 +98,7 @@ class PicturePage(QWidget):
             return
         explanation = found.explanation
         explained = explanation.explained
-        pictures = [Exhibit(found.picture, "the picture")]
+        pictures = [Exhibit(found.picture, "the input")]
         if explained:
             tip = f"What drove “{explained.name}”, by {explanation.method}"
             pictures.append(Exhibit(found.heat, "red for, blue against", tip=tip))
@@ -130,7 +130,7 @@ class PicturePage(QWidget):
         exhibits = []
         for unit in explanation.strongest(layer).tolist():
             value = explanation.maps[layer][unit].max() if effects is None else effects[unit]
-            exhibits.append(filter_exhibit(model, layer, unit, f"{value:+.2f}"))
+            exhibits.append(filter_exhibit(model, layer, unit, f"{value:+.2g}"))
         shelves = [Shelf(title, exhibits)]
         if explained and model.class_layer:
             ideal = filter_exhibit(model, model.class_layer, explained.output, "")

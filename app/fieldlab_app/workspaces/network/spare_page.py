@@ -1,5 +1,6 @@
 """One list of the filters that a model could do without, across all of its layers."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractItemView, QListWidget, QWidget
 
 from fieldlab.core.text import counted
@@ -23,6 +24,7 @@ class SparePage(QWidget):
         set_tip(self.summary, TIP)
         self.list = described(QListWidget(), "spare", "Dead filters and twins", TIP)
         self.list.setUniformItemSizes(True)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.list.currentRowChanged.connect(self._go_to)
         self.setLayout(column(self.summary, (self.list, 1), spacing=2))
@@ -47,7 +49,7 @@ class SparePage(QWidget):
             self._found += [(layer.name, "twins", pair[:2]) for pair in layer.twins]
             self._found += [(layer.name, "opposite twins", pair[:2]) for pair in layer.opposites]
         self.list.addItems(
-            [f"{row['layer']}: {row['filters']}, {row['kind']}" for row in self.numbers()]
+            [f"{row['kind']}: {row['filters']} in {row['layer']}" for row in self.numbers()]
         )
         kinds = [kind for _, kind, _ in self._found]
         pairs = (

@@ -42,6 +42,7 @@ from fieldlab_app.workspaces.network.picture_page import PicturePage
 from fieldlab_app.workspaces.network.spare_page import SparePage
 
 SIDE_WIDTH = 322  # for the titles of its four pages
+LEAST_WIDTH_FOR_ONE_ROW = 660
 VIEWS = {
     "filters": ("Filters", "the first layer's weights, and a deeper layer's ideal pictures."),
     "maps": ("Feature maps", "where each filter answers in one picture."),
@@ -125,7 +126,17 @@ class NetworkWorkspace(LayerWorkspace):
         self.drawing = button("drawing", "Stop", tip, self._toggle_drawing, "flat")
         under = row((self.caption, 1), self.scale, self.drawing)
         under.addStrut(self.drawing.sizeHint().height())  # the grid must not move as they come
-        return self.filters_card([self.layers], [under], [self.own])
+        self._beside_headline = row()
+        self._under_headline = row()
+        above: list[Item] = [self._under_headline, under]
+        return self.filters_card([self._beside_headline], above, [self.own])
+
+    @on_change
+    def _place_choices(self, is_narrow: bool) -> None:
+        """Put the layer and the view under the headline where they would squeeze it."""
+        place = self._under_headline if is_narrow else self._beside_headline
+        for choice in (self.layers, self.views):
+            place.addWidget(choice)
 
     def _closer_look(self) -> PagedCard:
         model = self.model
@@ -186,6 +197,7 @@ class NetworkWorkspace(LayerWorkspace):
         model = self.model
         graph = model.graph
         self.transport.step.hide()
+        self._place_choices(self.hero.width() < theme.px(LEAST_WIDTH_FOR_ONE_ROW))
         is_offered = not (model.is_resnet or model.job or is_barred(self.settings_panel))
         show_if(self.resnet, is_offered)
         self._show_model(model.run, graph)

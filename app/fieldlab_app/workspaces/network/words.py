@@ -30,7 +30,9 @@ def headline(model: NetworkModel) -> tuple[str, str]:
         title = f"Merged: {title}"
     if model.run.data is None:
         if is_whole and model.layer.units:
-            return counted(model.layer.units, "filter"), "Nothing is merged at this τ."
+            units = model.layer.units
+            count = f"{units:,} classes" if model.shows_classes else counted(units, "filter")
+            return count, "Nothing is merged at this τ."
         return title, "Without data, the loss is not measured."
     if (quality := model.quality) is None:
         return title, "Measuring what that costs…"
@@ -68,6 +70,8 @@ def caption(model: NetworkModel) -> str:
         return ""
     findings = model.findings
     parts = [TILES[view.kind]]
+    if model.shows_classes:
+        parts = [TILES[view.kind].replace("filter", "class")]
     if view.kind != findings.tile_kind():
         parts.append("The next view is on its way…")
     elif model.view in MAP_VIEWS and view.kind not in MAP_VIEWS:

@@ -109,7 +109,9 @@ class InspectedModel:
         is_stated = self.run.data is not None or not self.run.graphs
         if shape is None and is_stated and math.prod(self.run.shape) == inputs:
             shape = self.run.shape
-        return (*shape, 1)[:3] if shape and len(shape) > 1 else (1, inputs, 1)
+        if not shape or shape[0] == inputs:  # a signal may be stored as a column
+            return 1, inputs, 1
+        return (*shape, 1)[:3]
 
     @property
     def layers(self) -> Sequence[WeightedLayer]:
