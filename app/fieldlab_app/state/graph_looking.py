@@ -123,4 +123,5 @@ class ModelFindings:
             unseen = [(name, unit) for unit in range(state.layer.units)]
         if state.job:
             seen = unseen = []
-        self.gallery.follow(model, seen, unseen)
+        others = (part for part in state.parts() if part is not self.gallery.wave)
+        self.gallery.follow(model, seen, unseen, not all(part.settled for part in others))

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fieldlab.compute.pool import CORES
 from fieldlab.core.arrays import Array
 from fieldlab.core.errors import FieldlabError
 from fieldlab.figures.looking import as_tiles
 from fieldlab.figures.mosaic import Pixels
+from fieldlab.graphs.looking.ascent import FLAT_IN_BATCH, PICTURES_IN_BATCH
 from fieldlab.graphs.looking.ideal import ideal, keep_ideal, kept_pictures
 from fieldlab.graphs.looking.model import InspectedModel
 from fieldlab.runs.ideal_record import IdealPictures
 from fieldlab_app.state.background_value import BackgroundValue
 
 FilterAddress = tuple[str, int]  # a layer's name, and a filter counted from 0
-PICTURES_IN_WAVE = 8
-ROWS_IN_WAVE = 128  # a dense model's pictures cost far less
 BLANK = 128  # the grey from which every picture forms
 
 
@@ -78,6 +78,7 @@ class IdealGallery:
         model: InspectedModel | None,
         seen: Sequence[FilterAddress],
         unseen: Sequence[FilterAddress],
+        is_pool_busy: bool,
     ) -> None:
         """Take what has formed, and ask for the next wave: of the `seen`, or else the `unseen`."""
         if model is not self._model:
@@ -88,7 +89,7 @@ class IdealGallery:
         if self.is_stopped or not (seen or unseen):
             self.wave.pause()
         elif model and (is_free or (urgent and self._asked.isdisjoint(urgent))):
-            self._ask(model, urgent or self.missing(unseen))
+            self._ask(model, urgent or self.missing(unseen), is_pool_busy)
 
     def missing(self, wishes: Sequence[FilterAddress]) -> list[FilterAddress]:
         """Return those of the wishes that can be drawn, and are not yet."""
@@ -98,11 +99,14 @@ class IdealGallery:
             (layer, unit) for layer, unit in wishes if layer in done and unit not in done[layer]
         ]
 
-    def _ask(self, model: InspectedModel, wishes: list[FilterAddress]) -> None:
+    def _ask(self, model: InspectedModel, wishes: list[FilterAddress], is_pool_busy: bool) -> None:
         if not wishes:
             return
         layer = wishes[0][0]
-        most = ROWS_IN_WAVE if model.graph.input.layout == "flat" else PICTURES_IN_WAVE
+        graph = model.graph
+        batch = FLAT_IN_BATCH if graph.input.layout == "flat" else PICTURES_IN_BATCH
+        # One batch runs on its own thread. More would wait, at every step, in the pool's queue.
+        most = (graph.fixed_batch or batch) if is_pool_busy else batch * max(2, CORES // 2)
         units = tuple(dict.fromkeys(unit for name, unit in wishes if name == layer))[:most]
         self._asked = {(layer, unit) for unit in units}
         self.wave.want(model, layer, units, interrupt=True)

@@ -12,7 +12,7 @@ from fieldlab.core.text import counted
 from fieldlab.figures import mosaic
 from fieldlab.figures.cards import Section
 from fieldlab_app.state.network import NetworkModel
-from fieldlab_app.theme import theme
+from fieldlab_app.theme import mixed, theme
 from fieldlab_app.widgets.basics import on_change
 from fieldlab_app.widgets.canvas import ColourBar, image_of
 from fieldlab_app.widgets.card_view import Atlas
@@ -21,7 +21,6 @@ from fieldlab_app.widgets.cluster_grid import ClusterGrid
 # The least side of a tile, in pixels, at which each kind can be read.
 LEAST_SIDES = {"ideal": 84, "crops": 104, "maps": 44, "overlay": 72}
 CLASS_SIDE = 104
-WAITING = 0.12  # the opacity of a tile that is not begun
 FAINT = 0.25  # the opacity of a dead or silenced filter, so that its cross can be seen
 
 
@@ -31,9 +30,13 @@ class LiveAtlas(Atlas):
     def __init__(self, tiles: mosaic.Pixels) -> None:
         self.height, self.width = tiles.shape[1:3]
         self._tiles = tiles
+        self.begun: set[int] | None = None  # of tiles that form; the others are left blank
 
     def draw(self, painter: QPainter, index: int, where: QRectF) -> None:
-        painter.drawImage(where, image_of(self._tiles[index]))
+        if self.begun is None or index in self.begun:
+            painter.drawImage(where, image_of(self._tiles[index]))
+        else:
+            painter.fillRect(where, mixed(theme.line, theme.card, 0.6))
 
 
 class ActivationScale(ColourBar):
@@ -66,10 +69,9 @@ class ModelGrid(ClusterGrid):
         self.refresh("clusters", silenced=(*silenced, *model.dead), going=self._going)
         # Filters that go are not dimmed, which would hide how alike the members of a card are.
         self.brightness = np.ones(self.layer.units, np.float32)
-        if self._kind == "ideal":
-            self.brightness[:] = WAITING
-            self.brightness[list(model.findings.gallery.begun(model.layer_name))] = 1
         self.brightness[[*silenced, *model.dead]] = FAINT
+        if self._kind == "ideal" and isinstance(self._atlas, LiveAtlas):
+            self._atlas.begun = model.findings.gallery.begun(model.layer_name)
         self._show_revision(model.findings.gallery.revision)
         in_view = [] if self.empty else self.units_in_view().tolist()
         model.findings.in_grid = [(model.layer_name, unit) for unit in in_view]
