@@ -21,8 +21,13 @@ from fieldlab_assets import EXAMPLES
 
 
 def previewed(app):
-    app.until(lambda: app.model.ready and app.model.result is not None and app.model.quality)
-    app.idle(0.1)
+    def is_measured():
+        app.window.refresh()
+        model = app.model
+        return model.ready and model.can_preview and model.preview and model.result
+
+    app.until(lambda: is_measured() or app.model.failure)
+    app.window.refresh()
 
 
 @pytest.fixture

@@ -4,10 +4,12 @@ import threading
 
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
 
 import fieldlab as fl
 from fieldlab.core.control import report
+from fieldlab.figures.looking import TRACE_SHAPE
 from fieldlab.graphs.gradient.backward import MissingRule
 from fieldlab.importing import resnet18
 from fieldlab_app.state import ideal_gallery
@@ -168,3 +170,21 @@ def test_resnet_is_fetched_only_on_request_with_progress_and_credit(app, monkeyp
     assert not app["resnet"].isVisible()
     app.click("undo")
     assert app.model.run is example("network")
+
+
+def test_a_sound_that_is_stored_as_a_column_is_drawn_as_a_trace(app, tmp_path, random):
+    graph = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        sound (float[n, 400, 1] x) => (float[n, 2, 398] y)
+        <float[2, 1, 3] w = {1, 0, -1, 1, 2, 1}>
+        { t = Transpose<perm = [0, 2, 1]>(x) y = Conv(t, w) }
+    """)
+    onnx.save(graph, tmp_path / "sound.onnx")
+    np.savez(tmp_path / "x.npz", x=random.normal(size=(12, 400, 1)).astype(np.float32))
+    app.window.opening.show_run(fl.import_weights(tmp_path / "sound.onnx", tmp_path / "x.npz"))
+    app.window.refresh()
+    app.choose("view", "maps")
+    rows = app["explanation"]
+    app.until(lambda: rows.spots and "answers" in app.view.caption.text())
+    assert rows.spots[0][1].tile.shape[:2] == TRACE_SHAPE
+    assert app.view.grid.tiles.shape[1:3] == TRACE_SHAPE

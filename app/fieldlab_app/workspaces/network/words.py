@@ -83,6 +83,8 @@ def caption(model: NetworkModel) -> str:
     reason = model.graph.structure.reasons.get(model.layer_name)
     if reason:
         parts.append(f"Left whole, because {reason}.")
+    elif model.network and model.network.rule == "chosen" and model.survivors is None:
+        parts.append("Working out which to keep…")
     return " ".join(parts)
 
 
