@@ -101,7 +101,7 @@ def main(words: list[str]) -> int:
     command = [
         str(PYTHON),
         "-m",
-        *(["pytest", *words[1:]] if testing else ["fieldlab_app", *words]),
+        *(["pytest", "-n", "2", *words[1:]] if testing else ["fieldlab_app", *words]),
     ]
     if testing:
         os.chdir(ROOT)

@@ -25,6 +25,7 @@ from driver import Driver  # noqa: E402
 
 def picture(app, widget=None):
     app.settle()
+    app.idle(0.4)  # the filters glide
     return Image.fromarray(pixels_of((widget or app.window).grab().toImage()))
 
 
@@ -32,7 +33,6 @@ def main(folder):
     IMAGES.mkdir(exist_ok=True)
     prepare_interpreter(QApplication([]))
     app = Driver(folder)
-    app.click("grid", app["grid"].spot(52).center().toPoint())
     frames = []
     for share in np.linspace(0.9, 0.2, 15):
         app.slide("tau", share)
@@ -52,13 +52,15 @@ def main(folder):
 
     app.menu("Dark theme")
     app.slide("tau", 0.6)
-    app.click("grid", app["grid"].spot(53).center().toPoint(), Qt.KeyboardModifier.ShiftModifier)
+    picture(app)
+    grid = app["grid"]
+    keys = Qt.KeyboardModifier.NoModifier, Qt.KeyboardModifier.ShiftModifier
+    for unit, key in zip(grid.layout_.members[0], keys, strict=False):
+        app.click(grid, grid.spot(unit).center().toPoint(), key)
     picture(app).save(IMAGES / "merge.png")
     app.menu("Dark theme")
     for name in ("grow", "classify", "compare", "network"):
         app.window.show_workspace(name)
-        if name == "compare":
-            app.click("train")
         if name == "network":
             app.settle()
             app.type("tau_box", 0.6)

@@ -258,8 +258,8 @@ class MainWindow(QMainWindow):
             menus[0].close_menu()
         elif self.workspace.columns.enlarged:
             self.workspace.columns.restore()
-        elif self.workspace.state.job:
-            self.workspace.state.stop()
+        elif self.workspace.is_working:
+            self.workspace.stop()
         elif (document := self.session.document) and document.replaying:
             document.scrub(len(document.timeline.frames))
         elif theme.presenting:

@@ -197,10 +197,7 @@ def test_a_sweep_of_open_data_is_saved_resumed_and_repeated(app, digits, tmp_pat
     app.window.show_workspace("compare")
     app.settle()
     assert app["data"].currentText() == "own.npy"
-    app.choose("data", "mfeat")
-    app.settle()
     app.click("open_settings")
-    app.click("use_merge_data")
     app.choose("vary", "hidden")
     app.type("values", "4, many")
     assert "whole number" in app.view.form.rows[0].complaint.text()

@@ -79,6 +79,9 @@ def test_the_example_s_recording_is_of_its_own_training():
 
 def test_the_example_replays_for_a_presenter_and_can_be_held(app, monkeypatch):
     app.menu("Presenter mode")
+    app.window.showNormal()
+    app.window.resize(1024, 768)
+    app.idle()
     app.settle()
     run = app.model.run
     said = app.view.headline.sentence.text()

@@ -190,7 +190,7 @@ def test_a_model_with_several_inputs_asks_for_them(app, tmp_path, random):
     assert app["import_fit"].isVisible()
     app.click(dialog.use)
     app.until(lambda: app.window.session.current == "network")
-    previewed(app)
+    app.settle()
     assert "same answers" in app.view.headline.text()
     assert "--input gain=2" in commands_for(app.model.run).replace('"', "")
 

@@ -57,7 +57,7 @@ def test_ideal_pictures_in_view_come_first_can_be_stopped_and_are_saved(net, mon
     permits.release()
     net.until(lambda: gallery.finished("conv3"))
     net.window.refresh()
-    net.click("drawing")
+    net.menu("Stop")
     net.window.refresh()
     assert gallery.wave.settled
     assert gallery.finished("conv3") <= seen

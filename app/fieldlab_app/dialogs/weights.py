@@ -14,6 +14,7 @@ from fieldlab.data.source import ReadOptions
 from fieldlab.feeding.for_model import left_to_model
 from fieldlab.figures import mosaic
 from fieldlab.graphs.settings import FeedSettings
+from fieldlab.importing import resnet18
 from fieldlab.importing.models import import_again, kind_of
 from fieldlab.importing.settings import ImportSettings
 from fieldlab.runs.run import AnyRun
@@ -108,7 +109,9 @@ class WeightsDialog(ReadingDialog):
         is_own = location == self._own.location
         options = left_to_model(self._own.options) if is_own else ReadOptions()
         kept = {n: value for n, value in given(self.options.settings).items() if n in THE_MODELS}
-        self.options.show_settings(replace(options, **kept))
+        file = self._source if isinstance(self._source, Path) else self._source.settings.file
+        usual = given(resnet18.usual_options(file, location or None))
+        self.options.show_settings(replace(options, **(usual | kept)))
 
     def _offer(self) -> None:
         """Show the usual options, and any other that a failure names."""

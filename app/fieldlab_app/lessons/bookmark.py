@@ -24,6 +24,7 @@ LOOK = (
     "sketch",
     "sample",
     "picture",
+    "explained_class",
     "node",
     "cell",
 )

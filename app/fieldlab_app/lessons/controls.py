@@ -87,14 +87,14 @@ class Controls:
     def _each(self, names: Iterable[str]) -> set[str]:
         return {part for name in names for part in self._parts(name)} - {"workspaces"}
 
-    def restrict(self, lesson: Lesson, step: Step) -> None:
+    def restrict(self, lesson: Lesson, step: Step, is_set: bool) -> None:
         """Hide, show and lock what the step asks for. This follows the workspace's own refresh."""
         no_tabs = "workspaces" in lesson.hide
         self._restrict_switcher(no_tabs, no_tabs or "workspaces" in lesson.lock)
         hidden = {*lesson.hide} - {*step.show, "workspaces"}
         if hidden & {"merge", "auto"} and "smallest" not in step.show:
             hidden.add("smallest")  # it does what they do
-        self._arrange(step, self._each(hidden) - self._each(step.show), self._find("side"))
+        self._arrange(step, self._each(hidden) - self._each(step.show), self._find("side"), is_set)
         barred = {*lesson.lock, *(hidden & WITH_KEYS)} - {"workspaces"}
         if "cut" in hidden | barred:
             barred.add("tau")
@@ -120,8 +120,11 @@ class Controls:
                 pages.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, is_acting)
 
     @on_change
-    def _arrange(self, step: Step, hidden: set[str], view: object) -> None:
-        """Hide these controls, and open whatever holds one that the step needs."""
+    def _arrange(self, step: Step, hidden: set[str], *occasion: object) -> None:
+        """Hide these controls, and open whatever holds one that the step needs.
+
+        The `occasion` changes with the view, and whenever the scene is set again.
+        """
         for marked in filter(isValid, self._marked):
             _mark(marked, "")
         if {"keep", "smallest", "auto"} <= hidden:

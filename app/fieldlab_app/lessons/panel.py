@@ -315,7 +315,7 @@ class LessonPanel(Panel):
         self.forward.setEnabled(may_go_on)
         self.forward.setText("Next lesson" if player.is_last else "Next")
         self.forward.setVisible(not player.is_last or self._following is not None)
-        self._controls.restrict(player.lesson, step)
+        self._controls.restrict(player.lesson, step, player.is_set)
         self._controls.keep_hands_off(self.window(), player.is_acting)
         is_pointing = player.may_act if step.task else player.is_set
         self._controls.point_at(step.point if is_pointing else "")

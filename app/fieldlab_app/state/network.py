@@ -146,7 +146,7 @@ class NetworkModel(MergingState[GraphLayer]):
 
     @property
     def is_resnet(self) -> bool:
-        return Path(self.run.settings.file).parts[-3:] == resnet18.kept_file().parts[-3:]
+        return resnet18.is_kept_as(self.run.settings.file)
 
     @property
     def tau(self) -> float:
@@ -200,17 +200,18 @@ class NetworkModel(MergingState[GraphLayer]):
         return quality_of(self.original)
 
     @property
-    def quality(self) -> tuple[float, bool] | None:
-        """Return the merge's quality in percent, and whether it is only read off the curve."""
+    def quality(self) -> Quality | None:
+        """Return the merge's quality. Until it has been measured, it is read off the curve."""
         if self.run.data and self.result:
-            return quality_of(self.result).value, False
+            return quality_of(self.result)
         works = [point.multiply_adds for point in self.curve]
         work = self.cost.multiply_adds
-        if (
-            self.cuts.own or self.picked or not works or work < works[0]
-        ):  # the curve is of the shared τ alone
+        measures = {point.quality.measure for point in self.curve}
+        is_shared_tau = not (self.cuts.own or self.picked)  # the curve is of that alone
+        if not is_shared_tau or len(measures) != 1 or work < works[0]:
             return None
-        return float(np.interp(work, works, [point.quality.value for point in self.curve])), True
+        values = [point.quality.value for point in self.curve]
+        return Quality(measures.pop(), float(np.interp(work, works, values)))
 
     @property
     def survivors(self) -> Ints | None:
@@ -242,7 +243,7 @@ class NetworkModel(MergingState[GraphLayer]):
             "work_left": 100 * self.work_left,
             "weights_left": 100 * self.cost.parameters / max(self.original.parameters, 1),
             "accuracy": self.original_quality.value if has_classes else None,
-            "merged_accuracy": self.quality[0] if self.quality else None,
+            "merged_accuracy": self.quality.value if self.quality else None,
         }
 
     def scene(self) -> dict[str, Any]:

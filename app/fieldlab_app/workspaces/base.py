@@ -205,6 +205,14 @@ class Workspace(QWidget):
         """Return the controls that leave a crowded top bar, with the least needed first."""
         return [self.data_panel.names, self.transport.step, self.transport.bar]
 
+    @property
+    def is_working(self) -> bool:
+        return self.state.job is not None
+
+    def stop(self) -> None:
+        """Stop whatever is under way, as the user has asked."""
+        self.state.stop()
+
     def paste_image(self) -> None:
         """Send the clipboard's image through the network, in a workspace that can."""
 

@@ -66,11 +66,17 @@ def is_meant_by(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path) == NAME and not Path(path).is_file()
 
 
+def is_kept_as(path: str | os.PathLike[str]) -> bool:
+    """Return whether a path names the downloaded model, on this computer or on another."""
+    return Path(path).parts[-3:] == kept_file().parts[-3:]
+
+
 def usual_options(path: str | os.PathLike[str], data: object) -> ReadOptions:
     """Return the defaults for reading a model's data. ResNet-18 takes its photographs cropped."""
     place = Path(data) if isinstance(data, str | os.PathLike) else None
     has_files = place is not None and (place.is_dir() or place.suffix.lower() == ".zip")
-    return ReadOptions(crop=CROP) if has_files and is_meant_by(path) else ReadOptions()
+    is_resnet = is_meant_by(path) or is_kept_as(path)
+    return ReadOptions(crop=CROP) if has_files and is_resnet else ReadOptions()
 
 
 def _download() -> bytes:

@@ -44,8 +44,10 @@ class VaryRow(QWidget):
         self.setLayout(column(head, self.values, self.complaint, spacing=3))
 
     def _choose(self, name: str) -> None:
-        self._model.plan = planning.varying(self._model.plan, self._place, name)
-        self._model.problem = None
+        plan = self._model.plan
+        if not name or name in variables.specs_of(plan.method):  # the list may be a frame old
+            self._model.plan = planning.varying(plan, self._place, name)
+            self._model.problem = None
 
     def _read_values(self) -> None:
         plan = self._model.plan

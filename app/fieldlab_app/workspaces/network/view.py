@@ -1,6 +1,7 @@
 """Network: see what a real model's filters look for, drag τ, and take it home smaller."""
 
 from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QWidget
 
 from fieldlab.figures.charts import Chart, Series
 from fieldlab.figures.palette import ORANGE
@@ -192,11 +193,24 @@ class NetworkWorkspace(LayerWorkspace):
         gallery = self.model.findings.gallery
         gallery.is_stopped = not gallery.is_stopped
 
+    @property
+    def is_working(self) -> bool:
+        is_drawing = not (self.drawing.isHidden() or self.model.findings.gallery.is_stopped)
+        return super().is_working or is_drawing
+
+    def stop(self) -> None:
+        if self.model.job is None:
+            self.model.findings.gallery.is_stopped = True
+        super().stop()
+
+    def optional_tools(self) -> list[QWidget]:
+        return [*super().optional_tools(), self.resnet]
+
     def refresh(self) -> None:
         super().refresh()
         model = self.model
         graph = model.graph
-        self.transport.step.hide()
+        show_if(self.transport.step, False)
         self._place_choices(self.hero.width() < theme.px(LEAST_WIDTH_FOR_ONE_ROW))
         is_offered = not (model.is_resnet or model.job or is_barred(self.settings_panel))
         show_if(self.resnet, is_offered)
@@ -208,7 +222,7 @@ class NetworkWorkspace(LayerWorkspace):
         if self.accuracy.series:
             share = 100 * model.work_left
             found = model.quality
-            self.accuracy.set_handle(share, (share, found[0]) if found else None)
+            self.accuracy.set_handle(share, (share, self._height(found)) if found else None)
         self.figures.setText(words.sizes(model))
         if self.plot.shows(pages.SPARE_PAGE):
             self.spare.refresh()
@@ -250,22 +264,28 @@ class NetworkWorkspace(LayerWorkspace):
 
     @on_change
     def _show_curve(self, curve: list[CurvePoint], original: Quality) -> None:
-        measure, before = original
         whole = max(self.model.original.multiply_adds, 1)
         shares = [100 * point.multiply_adds / whole for point in curve]
-        values = [point.quality.value for point in curve]
+        values = [self._height(point.quality) for point in curve]
         series = Series("", shares, values, ORANGE, "marked")
         y_range = min(values, default=0) - 2, max(values, default=0) + 0.9
-        chart = Chart("multiply-adds %", f"{measure} %", [series], "", (0, 103), y_range)
-        self.accuracy.show_chart(chart)
+        title = "accuracy %" if self._plots_accuracy else "worst loss %"
+        self.accuracy.show_chart(Chart("multiply-adds %", title, [series], "", (0, 103), y_range))
         track = self.cut.tau.track
         track.setVisible(self.model.run.data is not None)
-        taus = {max(point.tau, 0): point.quality.value for point in curve}
-        if measure == "output error":
-            track.show_costs(taus, lambda cost: f"{cost:.0f}% change in the outputs")
-        else:
-            costs = {tau: before - value for tau, value in taus.items()}
-            track.show_costs(costs, lambda cost: f"{cost:.1f} points lost")
+        costs = {max(point.tau, 0): point.quality.loss(original) for point in curve}
+        unit = " points" if self._plots_accuracy else "%"
+        track.show_costs(costs, lambda cost: f"{cost:.1f}{unit} lost")
+
+    @property
+    def _plots_accuracy(self) -> bool:
+        return {point.quality.measure for point in self.model.curve} <= {"accuracy"}
+
+    def _height(self, quality: Quality) -> float:
+        """Return where a quality lies in the plot. Other measures compare only by their loss."""
+        original = self.model.original_quality
+        loss = quality.loss(original)
+        return original.value - loss if self._plots_accuracy else loss
 
     def show_filters(self) -> None:
         model = self.model

@@ -5,6 +5,7 @@ from pathlib import Path
 from fieldlab.core.text import counted
 from fieldlab.graphs.looking.silencing import SilencingEffect
 from fieldlab.importing import resnet18
+from fieldlab.runs.quality import Quality
 from fieldlab_app.state.graph_looking import MAP_VIEWS
 from fieldlab_app.state.network import NetworkModel
 
@@ -36,28 +37,15 @@ def headline(model: NetworkModel) -> tuple[str, str]:
         return title, "Without data, the loss is not measured."
     if (quality := model.quality) is None:
         return title, "Measuring what that costs…"
-    value, is_estimate = quality
-    about = "about " if is_estimate else ""
-    measure, before = model.original_quality
-    if measure == "output error":
-        return title, f"The outputs change by {about}{value:.1f}%."
-    if measure == "same answers":
-        return title, f"It gives the same answers for {about}{value:.1f}% of the samples."
-    if is_whole:
-        return title, f"{before:.1f}% of the answers are right."
-    return title, _accuracy_change(value - before, about)
-
-
-def _accuracy_change(points: float, about: str = "") -> str:
-    points = round(points, 1)
-    if not points:
-        return f"The accuracy stays {about}the same."
-    return f"The accuracy {'rises' if points > 0 else 'falls'} by {about}{abs(points):.1f} points."
+    if is_whole and quality.measure == "accuracy":
+        return title, f"{quality.value:.1f}% of the answers are right."
+    return title, quality.in_words(model.original_quality, is_estimate=model.result is None)
 
 
 def _silenced(effect: SilencingEffect) -> str:
     if effect.accuracy is not None and effect.accuracy_before is not None:
-        return _accuracy_change(100 * (effect.accuracy - effect.accuracy_before))
+        before = Quality("accuracy", 100 * effect.accuracy_before)
+        return Quality("accuracy", 100 * effect.accuracy).in_words(before)
     if effect.changed_answers is not None:
         return f"{effect.changed_answers:,} of {effect.samples:,} answers change."
     return f"The outputs change by {effect.output_change:.1%}."
