@@ -531,3 +531,16 @@ def test_a_figure_shows_only_the_selection_if_that_is_asked_for(app):
     clusters = app.model.layer.clusters
     assert len(whole) == 200
     assert part.tolist() == np.flatnonzero(clusters == clusters[unit]).tolist()
+
+
+def test_a_deeper_layers_ideal_pictures_are_a_view(app):
+    app.model.open(example("classify"))
+    app.settle()
+    app.choose("filters_of", "1 filters")
+    app.choose("view", "ideal")
+    app.settle()
+    expected = fl.finish(fl.ideal(app.model.run, 1))
+    in_order = expected.pixels[np.argsort(expected.filters)]
+    assert np.abs(app["grid"].tiles.astype(int) - in_order).max() <= 1
+    app.choose("view", "clusters")
+    assert app["grid"].tiles is app.model.layer.pictures.tiles

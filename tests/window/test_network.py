@@ -54,7 +54,7 @@ def test_what_is_previewed_is_what_is_merged_and_exported(net, tmp_path):
     net.pick_file(path := tmp_path / "small.onnx")
     net.until(lambda: len(net.model.run.graphs) == 2 and net.model.graph and net.model.ready)
     net.idle(0.1)
-    assert view.headline.text() == f"Merged: {promised}"
+    assert view.headline.text() == promised.replace("Needs", "Now needs")
     assert " ms" in view.caption.text()
     assert not net["merge"].isEnabled()
 
@@ -107,7 +107,7 @@ def test_a_model_whose_edit_failed_is_shown_whole(net, monkeypatch, raises):
     monkeypatch.setattr("fieldlab.mergeable.onnx_model.shrink", failing)
     net.type("tau_box", 0.1)
     previewed(net)
-    assert net.view.headline.text().startswith("100% of the work")
+    assert net.view.headline.text().startswith("Needs 100% of the work")
     assert not net["merge"].isEnabled()
 
 

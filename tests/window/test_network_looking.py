@@ -99,7 +99,9 @@ def test_a_click_walks_to_a_neighbour_which_can_be_silenced_and_dropped(net):
     page = net.view.filter_page
     layer, unit = click_on(net, page.rows, lambda own: own.target and own.target[0] == "conv2")
     assert (net["layer"].currentText(), net.model.layer.selection) == (layer, (unit,))
-    net.until(lambda: "Fed by conv1: against" in page.rows.text() and "eed" in page.rows.text())
+    net.until(
+        lambda: "Fed by conv1: negative weights" in page.rows.text() and "eed" in page.rows.text()
+    )
     net.click("silence")
     net.until(lambda: "accuracy" in net.view.headline.text() and net.model.ready)
     assert net.view.headline.title.text() == f"Without filter {unit + 1}"

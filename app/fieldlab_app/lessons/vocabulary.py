@@ -150,7 +150,7 @@ FACTS = {
     "bias": "its bias",
     "activation": "its activation",
     "picked": "silence, join or none",
-    "view": "clusters, before, after or similarity; in Network, filters or maps",
+    "view": "clusters, before, after, similarity or ideal; in Network, filters or maps",
     "side": "encoder or decoder",
     "outgoing": "refit, sum or mean",
     "drawn": "1 once an image is on the pad",

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 import fieldlab
 from fieldlab.autoencoders.settings import LIVE_SETTINGS, TrainSettings
 from fieldlab.clustering.dendrogram import Cut
@@ -18,6 +20,7 @@ from fieldlab_app.state.data_cache import DataCache, DataChoice
 from fieldlab_app.state.dense import DenseState
 from fieldlab_app.state.examples import example
 from fieldlab_app.state.inspection import Inspection, inspect
+from fieldlab_app.state.layer import Pictures
 from fieldlab_app.state.previewing import PreviewedMerge
 
 COARSE_POINTS = 6  # of the curve, which is shown once it has this many
@@ -25,6 +28,20 @@ COARSE_POINTS = 6  # of the curve, which is shown once it has this many
 
 def _yardsticks_of(data: Dataset) -> Yardsticks:
     return yardsticks(data.train, data.probe)
+
+
+def _ideal_pictures(run: AnyRun, data: Dataset, index: int) -> Iterator[Pictures]:
+    """Yield a layer's ideal pictures as they form. Those that are not yet begun are grey."""
+    from fieldlab.figures.looking import as_tiles
+    from fieldlab.graphs.looking.ideal import ideal
+    from fieldlab.graphs.looking.model import InspectedModel
+
+    filters = run.network.filters(index)
+    for formed in ideal(InspectedModel(run, data), index):
+        begun = as_tiles(formed.pixels)
+        tiles = np.full((len(filters), *begun.shape[1:]), 128, np.uint8)
+        tiles[formed.filters] = begun
+        yield Pictures(filters, tiles, (), "grey")
 
 
 class MergeModel(DenseState):
@@ -38,6 +55,9 @@ class MergeModel(DenseState):
         self.settings = TrainSettings()
         self._before_edges: tuple[DataChoice, TrainSettings] | None = None
         self._yardsticks = BackgroundValue(_yardsticks_of, lambda: self.data, leisurely=True)
+        self._ideal: BackgroundValue[Pictures] = BackgroundValue(
+            _ideal_pictures, lambda: (self.shown.network, self.index)
+        )
         self._inspection = BackgroundValue(
             inspect, lambda: (self.subject(), self.layer.selection[:1])
         )
@@ -49,7 +69,7 @@ class MergeModel(DenseState):
         return super().indices()
 
     def parts(self) -> list[BackgroundValue[Any]]:
-        return [*super().parts(), self._inspection, self._yardsticks]
+        return [*super().parts(), self._inspection, self._yardsticks, self._ideal]
 
     @property
     def inspection(self) -> Inspection | None:
@@ -58,6 +78,11 @@ class MergeModel(DenseState):
     @property
     def yardsticks(self) -> Yardsticks | None:
         return self._yardsticks.value
+
+    @property
+    def ideal_pictures(self) -> Pictures | None:
+        """Return the layer's ideal pictures, if they are asked for and have begun to form."""
+        return self._ideal.value if self.view == "ideal" else None
 
     @property
     def can_pick(self) -> bool:
@@ -86,6 +111,10 @@ class MergeModel(DenseState):
             self._curve.forget()
         if (unit := self.layer.inspected) is not None:
             self._inspection.want(network, self.index, unit)
+        if self.view == "ideal" and is_current and self.data and not self.job:
+            self._ideal.want(network.run, self.data, self.index, interrupt=True)
+        else:
+            self._ideal.pause()
         if self.data and self.preview and not self.running:
             self._yardsticks.want(self.data)
 

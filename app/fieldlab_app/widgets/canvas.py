@@ -115,15 +115,17 @@ class Canvas(QWidget):
 
 
 class ColourBar(Canvas):
-    def __init__(self, low: str = "−", high: str = "+") -> None:
+    def __init__(self, low: str = "−", high: str = "+", middle: str = "") -> None:
         super().__init__()
         self._ends = low, high
+        self._middle = middle
         self._ramp = image_of(mosaic.lookup_table(theme.colour_map)[None])
         self.setFixedSize(theme.px(96), theme.px(25))
         self.setAccessibleName("Colour scale")
 
-    def set_ends(self, low: str, high: str) -> None:
+    def set_ends(self, low: str, high: str, middle: str = "") -> None:
         self._ends = low, high
+        self._middle = middle
         self.update()
 
     def draw(self, painter: QPainter) -> None:
@@ -131,5 +133,6 @@ class ColourBar(Canvas):
         painter.drawImage(QRectF(0, 1, width, theme.px(8)), self._ramp)
         below = QRectF(0, theme.px(9), width, theme.px(15))
         sides = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
+        self.write(painter, below, self._middle)
         for text, side in zip(self._ends, sides, strict=True):
             self.write(painter, below, text, side | Qt.AlignmentFlag.AlignVCenter)

@@ -32,6 +32,7 @@ class ClusterGrid(CardView):
         described(self, "grid", "Filters", "")
         self.layer = layer
         self._view = ""
+        self._other_pictures: Pictures | None = None
         self.picked.connect(layer.select)
 
     def refresh(
@@ -40,14 +41,21 @@ class ClusterGrid(CardView):
         activations: Floats | None = None,
         silenced: tuple[int, ...] = (),
         going: Mask | None = None,
+        pictures: Pictures | None = None,
     ) -> None:
-        """Follow the layer. `going` marks the filters that are removed, and not merged."""
+        """Follow the layer, with its own pictures unless others are given.
+
+        `going` marks the filters that are removed, and not merged.
+        """
         layer = self.layer
+        self._other_pictures = pictures
         if layer.pictures is None:
             self._show_cut(None, None, None, 0, view, None)
             return
         self._view = view
-        self._show_cut(layer.pictures, layer.group, layer.order, layer.count, view, going)
+        self._show_cut(
+            pictures or layer.pictures, layer.group, layer.order, layer.count, view, going
+        )
         self._show_marks(self.sections, layer.selection, silenced, activations, going)
         self._follow(layer.selection)
 
@@ -150,7 +158,7 @@ class ClusterGrid(CardView):
 
     def panels(self, selected: Sequence[int] = ()) -> list[Subplot]:
         layer = self.layer
-        if (pictures := layer.pictures) is None:
+        if (pictures := self._other_pictures or layer.pictures) is None:
             return []
         # Paper is white, whatever the window's theme.
         colour_map = "grey" if theme.grey_filters else "light"

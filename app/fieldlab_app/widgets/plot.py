@@ -286,7 +286,7 @@ class Plot(QWidget):
         font.setPixelSize(theme.px(SMALL_PIXELS))
         for number, (x, text) in enumerate(marks):
             options = {
-                "position": 0.9 - 0.17 * (number % 3),
+                "position": 0.62 - 0.17 * (number % 3),
                 "color": theme.muted,
                 "fill": theme.card,
             }

@@ -103,7 +103,7 @@ class CostTrack(Canvas):
         left = curve[last_high + 1].x()
         top_left = Qt.AlignmentFlag.AlignTop
         where = QRectF(left + 4, 0, self.width() - left - 4, theme.px(17))
-        self.write_line(painter, where, f"← up to {self._words(worst)}", top_left)
+        self.write_line(painter, where, f"The cost: up to {self._words(worst)}", top_left)
 
     def tip_at(self, place: QPointF) -> str:
         if not self.costs:
@@ -195,7 +195,7 @@ class CutControl(QWidget):
         if step:
             tip = "Merge the next most similar pair, slowly (,)."
             onwards = button("merge_next", "Merge the next pair", tip, lambda: step(-1))
-            back = button("merge_back", "Split the last", "Take it back (.).", lambda: step(1))
+            back = button("merge_back", "Split the last pair", "Take it back (.).", lambda: step(1))
             parts.append(row(onwards, back))
         self.keeping = box(column(*parts))
         self.setLayout(row((self.tau, 1), self.keeping))

@@ -55,7 +55,7 @@ def sections_at(tree: Tree, count: int, order: Ints | None = None) -> list[Secti
     lone = order[sizes[clusters[order]] == 1]
     sections = []
     if cards:
-        heading = f"{len(joined):,} filters are alike, and become {len(cards):,}"
+        heading = f"{len(joined):,} alike filters (small) would merge into {len(cards):,} (large)"
         sections.append(Section(heading, cards=cards))
     if len(lone) == 1:
         sections.append(Section("1 has no match at this τ, and stays", singles=lone))

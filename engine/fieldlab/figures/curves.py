@@ -200,7 +200,7 @@ def coefficient_chart(
     ]
     return Chart(
         "nodes",
-        "score",
+        "redundancy",
         series,
         y_range=(min(0.2, threshold - 0.03), max(0.87, threshold + 0.03)),
         shade=(inputs, span[1]) if span[1] > inputs else None,

@@ -102,7 +102,7 @@ class ClassifyWorkspace(MergingWorkspace):
         )
         set_tip(self.detail, "The size at these τ, and one core's time to classify the test set.")
         self.detail.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self.scale = ColourBar("against", "for")
+        self.scale = ColourBar(middle="weight")
         self.layers = tabs("layer", "The layer on show", [], self.model.show_layer)
         self.layers.setUsesScrollButtons(True)
         self.grids = QStackedWidget()

@@ -123,7 +123,7 @@ class PairsPage(QWidget):
         if entry < 0:
             live = pairing.live
             entry = int(live[len(live) // 2]) if len(live) else 0
-            title = "The middle pair"
+            title = "A typical pair"
         words = pair_in_words(pairing, entry)
         is_measured = entry in pairing.live
         self.closer.title.setText(

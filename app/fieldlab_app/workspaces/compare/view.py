@@ -114,7 +114,7 @@ class CompareWorkspace(Workspace):
         report = box(column(None, self.report_state, row(None, self.open_report, None), None))
         for page in (self.pairs, self._pins, sweep, report):
             self._pages.addWidget(page)
-        self._hint = label("To add your own, choose Run → Pin for Compare elsewhere.", "muted")
+        self._hint = label("In any other tab, Run → Pin adds your own.", "muted")
         self._hint.setMinimumWidth(1)  # it must not widen its column
         head: list[Item] = [self.page_tabs, None, self._hint, self.from_file, self._sweep_tools]
         self._scale = ColourBar("−max", "+max")

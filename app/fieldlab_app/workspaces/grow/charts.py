@@ -20,7 +20,7 @@ class LayerScores(QWidget):
     def __init__(self, number: int) -> None:
         super().__init__()
         self.setObjectName(f"layer_{number}")
-        self.plot = Plot("nodes", "score", "", handle="y")
+        self.plot = Plot("nodes", "redundancy", "", handle="y")
         described(self.plot, f"coefficients_{number}", "Score against nodes")
         self.title = label(look="title", wrap=True)
         set_tip(

@@ -157,7 +157,7 @@ class NodePage(QWidget):
             self.sentence.setText("With more nodes than inputs, the others can make any filter.")
         else:
             share = f"The others can make {parts.main[0]:.0%} of it"
-            self.sentence.setText(f"{share}, for a score of {score:.3f}.")
+            self.sentence.setText(f"{share}, for a redundancy score of {score:.3f}.")
         made = f"{parts.parallel[0]:.2f}"
         fraction = Fraction(made, f"{made} + {parts.perpendicular[0]:.2f}")
         correction = f"× {ALPHA + (1 - ALPHA) * parts.tune[0]:.2f} ="

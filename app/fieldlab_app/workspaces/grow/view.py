@@ -88,7 +88,7 @@ class GrowWorkspace(DocumentWorkspace):
             "The error is the squared difference from the input, summed over a sample and averaged "
             "over the test samples.",
         )
-        self.scale = ColourBar("against", "for")
+        self.scale = ColourBar(middle="weight")
         self.diagram = GrowthDiagram()
         self.diagram.chosen.connect(model.show_layer)
         self.grid = NodeGrid()

@@ -21,6 +21,7 @@ from fieldlab_app.widgets.basics import (
     button,
     column,
     described,
+    is_barred,
     label,
     on_change,
     quietly,
@@ -48,11 +49,13 @@ from fieldlab_app.workspaces.merge.faithfulness import Faithfulness
 from fieldlab_app.workspaces.merge.tau_curve import ErrorAgainstTau
 from fieldlab_app.workspaces.merging import LayerWorkspace
 
+PREMISE = "Each tile is a filter, the pattern that one unit looks for. Twins can merge into one."
 VIEWS = {
     "clusters": ("Clusters", "each merged filter, with its members beside it."),
     "before": ("Before", "every filter, in a plain grid."),
     "after": ("After", "the filters that this τ would leave."),
     "similarity": ("Similarity", "how alike every pair of filters is."),
+    "ideal": ("Ideal pictures", "the sample that would excite each filter most."),
 }
 
 
@@ -103,7 +106,8 @@ class MergeWorkspace(LayerWorkspace):
         tip = "The paper's Algorithm 2 raises τ while that still helps, then merges and retrains."
         self.auto = button("auto", "Choose τ automatically, and merge", tip, model.auto)
         set_tip(self.headline, ERROR_TIP)
-        hero = self.filters_card([self.scale, self.which], [], [self.auto])
+        self.premise = label(PREMISE, "muted", wrap=True)
+        hero = self.filters_card([self.scale, self.which], [self.premise], [self.auto])
 
         self.curves = TrainingCurves("The error will appear here as a network trains.")
         tip = "Train a network of this size from scratch, for as many steps, onto the same curves."
@@ -173,6 +177,8 @@ class MergeWorkspace(LayerWorkspace):
         self.form.show_settings(model.settings)
         self._refresh_choices()
         self._turn_to_selection(layer.selection)
+        is_taught = theme.presenting or is_barred(self.settings_panel)  # by a teacher or a lesson
+        show_if(self.premise, not is_taught)
         self.faithfulness.refresh()
         preview = model.drawn_preview
         self._show_costs(model.curve, preview.error_before if preview else None)
@@ -250,7 +256,7 @@ class MergeWorkspace(LayerWorkspace):
 
     @on_change
     def _show_scale(self, on_matrix: bool, shape: tuple[int, ...], roomy: bool) -> None:
-        self.scale.set_ends(*(("−1", "+1") if on_matrix else ("against", "for")))
+        self.scale.set_ends(*(("−1", "+1", "alike") if on_matrix else ("−", "+", "weight")))
         self.scale.setVisible(
             roomy and not theme.presenting and (on_matrix or not is_colour(shape))
         )
@@ -272,13 +278,13 @@ class MergeWorkspace(LayerWorkspace):
         model = self.model
         on_matrix = model.view == "similarity" and model.layer.group is not None
         self.pictures.setCurrentIndex(on_matrix)
-        self._show_scale(on_matrix, model.shown.shape, self.is_roomy)
+        self._show_scale(on_matrix, model.shown.shape, self.is_roomy and not model.ideal_pictures)
         if on_matrix:
             self.matrix.refresh()
         else:
-            self.grid.refresh(
-                model.view, self.sketch.lit(model.layer), model.picked.drop if model.picked else ()
-            )
+            silenced = model.picked.drop if model.picked else ()
+            lit = self.sketch.lit(model.layer)
+            self.grid.refresh(model.view, lit, silenced, pictures=model.ideal_pictures)
         self.headline.say(*self._headline())
 
     def _headline(self) -> tuple[str, str]:

@@ -136,7 +136,7 @@ class FilterPage(QWidget):
             title = f"Those that stay give {stand_ins.explained:.0%} of it. These stand in most"
             shelves.append(self._links(title, stand_ins.stand_ins[:SHOWN]))
         for verb, links in (("Fed by", found.fed_by), ("Feeds", found.feeds)) if found else ():
-            for way, sign in (("for", 1), ("against", -1)):
+            for way, sign in (("positive weights", 1), ("negative weights", -1)):
                 own = [link for link in links if sign * link.weight > 0][:SHOWN]
                 layers = listed(list(dict.fromkeys(link.layer for link in own)))
                 if own:
@@ -159,7 +159,7 @@ class FilterPage(QWidget):
         if not found or found.crops is None:
             return Shelf("", exhibits, across=2 if model.data is None else 3)
         tip = "One of the parts of the training samples that excite this filter most."
-        crops = [Exhibit(tile, f"crop {n}", tip=tip) for n, tile in enumerate(found.crops, 1)]
+        crops = [Exhibit(tile, f"example {n}", tip=tip) for n, tile in enumerate(found.crops, 1)]
         return Shelf("", [*exhibits, *crops][:6], across=3)
 
     def _links(self, title: str, links: Sequence[FilterLink]) -> Shelf:

@@ -124,7 +124,7 @@ class NetworkWorkspace(LayerWorkspace):
         self.scale = ActivationScale()
         set_tip(self.scale, "The activation. All of the layer's maps share this scale.")
         tip = "Stop drawing ideal pictures, or go on. Those that are finished are kept."
-        self.drawing = button("drawing", "Stop", tip, self._toggle_drawing, "flat")
+        self.drawing = button("drawing", "Stop", tip, self._toggle_drawing)
         under = row((self.caption, 1), self.scale, self.drawing)
         under.addStrut(self.drawing.sizeHint().height())  # the grid must not move as they come
         self._beside_headline = row()

@@ -26,9 +26,7 @@ def headline(model: NetworkModel) -> tuple[str, str]:
         sentence = _silenced(found.effect) if found and found.effect else "Measuring…"
         return f"Without filter {model.picked.drop[0] + 1}", sentence
     is_whole = model.result is model.original
-    title = f"{model.work_left:.0%} of the work"
-    if model.just_merged:
-        title = f"Merged: {title}"
+    title = f"{'Now needs' if model.just_merged else 'Needs'} {model.work_left:.0%} of the work"
     if model.run.data is None:
         if is_whole and model.layer.units:
             units = model.layer.units

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fieldlab.core.arrays import Floats, Ints, Rows
+from fieldlab.core.arrays import Floats, Ints
 from fieldlab.core.errors import FieldlabError
 from fieldlab.data.preparation import Preparation
 from fieldlab.data.source import ReadOptions
@@ -105,11 +105,6 @@ def explain(
     model = opened(run)
     index = None if class_ is None else model.class_index(class_)
     return explain_sample(model, *read_sample(model, picture), index)
-
-
-def explain_row(model: InspectedModel, row: Rows, index: int | None = None) -> Explanation:
-    """Return the explanation of a row like those of the run's data, such as a drawing."""
-    return explain_sample(model, model.feed(row.reshape(1, -1))[:1][0], None, index)
 
 
 def explain_sample(
