@@ -158,7 +158,7 @@ def networks(folder):
 
     def to_accuracy(tau):
         app.type("tau_box", tau)
-        app.until(lambda: app.model.preview is not None)
+        app.until(lambda: app.model.exact_preview is not None)
 
     times = []
     for tau in (0.5, 0.15, 0.4, 0.25, 0.33):
