@@ -21,7 +21,7 @@ from fieldlab_app.widgets.canvas import Canvas
 from fieldlab_app.widgets.plot import Plot
 
 # These leave the window or the computer.
-AVOIDED = {"Quit", "open_report", "usps", "alphadigits", "yale", "norb"}
+AVOIDED = {"Quit", "open_report", "resnet", "usps", "alphadigits", "yale", "norb"}
 WORDS = ["", "0", "1", "3", "12", "40", "0.5", "-1", "0.02", "8,4", "6,5,4", "abc", "1e9"]
 KEYS = [
     Qt.Key.Key_Left,

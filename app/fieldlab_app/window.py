@@ -281,6 +281,9 @@ class MainWindow(QMainWindow):
         grown = self.session.state("grow")
         merge = self.session.state("merge")
         run = grown.shown
+        if not run.stages:  # the button can be a frame behind the run
+            self.notice.say("The layers are still growing, so there is no network to trim yet.")
+            return
         index = grown.index
         self.opening.show_run(
             run,

@@ -29,6 +29,7 @@ def fiddle(app, luck):
             for part in (app.view, app.view.toolbar)
             for widget in part.findChildren(QWidget)
             if isinstance(widget, monkey.KINDS) and widget.isVisible() and widget.isEnabled()
+            if widget.objectName() not in monkey.AVOIDED
         ]
         if luck.random() < 0.2:
             app.menu(luck.choice(KEYS))

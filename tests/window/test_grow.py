@@ -133,3 +133,13 @@ def test_the_classroom_layer_only_ever_grows_and_each_decision_is_told(app):
     assert sizes == sorted(sizes)
     assert sorted(set(sizes)) == [100, 120, 140]
     assert any(text.startswith("Layer 2: 100 nodes score") for text in told)
+
+
+def test_layers_that_are_still_growing_are_not_handed_to_merge(app):
+    example = app.model.run
+    app.window.show_workspace("grow")
+    app.menu("Step")
+    app.settle()
+    app.window.trim()
+    assert "no network to trim" in app.window.notice.text.text()
+    assert app.window.session.state("merge").run is example
