@@ -45,7 +45,7 @@ class ClusterGrid(CardView):
     ) -> None:
         """Follow the layer, with its own pictures unless others are given.
 
-        `going` marks the filters that are removed, and not merged.
+        `going` marks filters that are removed, and not averaged. A subclass then makes the cards.
         """
         layer = self.layer
         self._other_pictures = pictures
@@ -56,7 +56,7 @@ class ClusterGrid(CardView):
         self._show_cut(
             pictures or layer.pictures, layer.group, layer.order, layer.count, view, going
         )
-        self._show_marks(self.sections, layer.selection, silenced, activations, going)
+        self._show_marks(self.sections, layer.selection, silenced, activations)
         self._follow(layer.selection)
 
     @on_change
@@ -77,9 +77,7 @@ class ClusterGrid(CardView):
         heads = None
         self.stands_for = None
         self.has_bars = len(pictures.shape) == 1
-        if going is not None and view == "clusters":
-            sections = _staying_and_going(order, going)
-        elif group is None or view == "before":
+        if group is None or view == "before" or going is not None:
             sections = [Section("", singles=order)]
         elif view == "after":
             clusters = self.layer.clusters
@@ -105,12 +103,11 @@ class ClusterGrid(CardView):
         selection: tuple[int, ...],
         silenced: tuple[int, ...],
         activations: Floats | None,
-        going: Mask | None,
     ) -> None:
         group = self.layer.group
         self.selected = selection
         self.crossed = [*silenced, *(np.flatnonzero(group.dead).tolist() if group else ())]
-        self.brightness = None if going is None else np.where(going, 0.45, 1).astype(np.float32)
+        self.brightness = None
         if activations is not None and len(activations) == self.layer.units:
             self.brightness = 0.1 + 0.9 * np.abs(activations) / (np.abs(activations).max() + 1e-9)
         self.update()
@@ -185,15 +182,3 @@ class ClusterGrid(CardView):
             {"cluster": cluster + 1, "filter": number, **dict(zip(names, row, strict=True))}
             for number, (cluster, row) in enumerate(rows, 1)
         ]
-
-
-def _staying_and_going(order: Ints, going: Mask) -> list[Section]:
-    parts = {
-        "are removed, and the rest make up for them": order[going[order]],
-        "stay": order[~going[order]],
-    }
-    return [
-        Section(f"{len(units):,} {fate}", singles=units)
-        for fate, units in parts.items()
-        if len(units)
-    ]

@@ -67,7 +67,7 @@ class ModelGrid(ClusterGrid):
         self._going = self._mask(None if kept is None else tuple(kept.tolist()), self.layer.units)
         silenced = model.picked.drop if model.picked else ()
         self.refresh("clusters", silenced=(*silenced, *model.dead), going=self._going)
-        # Filters that go are not dimmed, which would hide how alike the members of a card are.
+        # Only silent filters are faint. Dimming those that go would hide how alike a card's are.
         self.brightness = np.ones(self.layer.units, np.float32)
         self.brightness[[*silenced, *model.dead]] = FAINT
         if self._kind == "ideal" and isinstance(self._atlas, LiveAtlas):
