@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QWidget
+from PySide6.QtWidgets import QBoxLayout, QStackedWidget, QToolButton, QWidget
 
 from fieldlab.clustering.dendrogram import Cut
 from fieldlab.figures.mosaic import is_colour
@@ -105,6 +105,9 @@ class ClassifyWorkspace(MergingWorkspace):
         self.scale = ColourBar(middle="weight")
         self.layers = tabs("layer", "The layer on show", [], self.model.show_layer)
         self.layers.setUsesScrollButtons(True)
+        arrows = self.layers.findChildren(QToolButton)
+        for arrow, tip in zip(arrows, ("Earlier layers.", "Later layers."), strict=True):
+            set_tip(arrow, tip)
         self.grids = QStackedWidget()
         self._cuts = QStackedWidget()
         self._keeping = column()
